@@ -9,25 +9,17 @@ using ir::Op;
 
 const Number zero = literal(0), one = literal(1);
 
-Dims reduced_axes(const ir::Primitive& reduction) {
-  Dims axes;
-  for (int axis = 0; axis < reduction.rank(); ++axis) {
-    if (reduction.reduces(axis)) axes.push_back(axis);
-  }
-  return axes;
-}
-
 Tensor is_chosen(const Tensor& x, const Tensor& extreme) { return x == extreme || isnan(x); }
 
 // Equal extremes share the gradient.
 Tensor extreme_gradient(const Step& step, const Tensor& g) {
   const Tensor chosen = is_chosen(step.operand(0), step.result());
-  return where(chosen, g / sum(astype(chosen, g.dtype()), reduced_axes(step.primitive()), keepdims), zero);
+  return where(chosen, g / sum(astype(chosen, g.dtype()), step.primitive().reduced_axes(), keepdims), zero);
 }
 
 // The product of the others, without dividing by a zero.
 Tensor product_gradient(const Step& step, const Tensor& g) {
-  const Dims axes = reduced_axes(step.primitive());
+  const Dims axes = step.primitive().reduced_axes();
   const Tensor x = step.operand(0);
   const Tensor is_zero = x == zero;
   const Tensor nonzero = where(is_zero, one, x);

@@ -29,8 +29,6 @@ struct Site {
 };
 using Sites = std::vector<Site>;
 
-constexpr bool is_anchor(Op op) { return ir::needs_schedule(op) && !ir::is_reduction(op); }
-
 class Grouper {
  public:
   Grouper(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone)

@@ -23,23 +23,35 @@ std::vector<ir::NodeId> all_roots(const ir::Graph& graph) {
 
 }  // namespace
 
-std::vector<Access> accesses(const ir::Graph& graph, ir::Indices& indices, std::span<const ir::NodeId> roots,
-                             ir::Index at) {
+std::vector<Access> reads(const ir::Graph& graph, ir::Indices& indices, std::span<const ir::NodeId> roots,
+                          ir::Index at) {
   std::vector<std::vector<ir::Index>> read_at(graph.nodes.size());
   for (const ir::NodeId root : roots) add_once(read_at[root], at);
   std::vector<Access> found;
   for (ir::NodeId id = graph.size() - 1; id >= 0; --id) {
     const ir::Node& node = graph[id];
-    if (ir::needs_schedule(node.op)) continue;
+    const bool is_leaf = node.op == ir::Op::Input || ir::needs_schedule(node.op);
     for (const ir::Index index : read_at[id]) {
-      if (node.op == ir::Op::Input) found.push_back({id, index});
-      for (int k = 0; k < node.arity(); ++k) {
+      if (is_leaf) found.push_back({id, index});
+      for (int k = 0; k < node.arity() && !is_leaf; ++k) {
         add_once(read_at[node.operand_ids[k]], ir::operand_index(indices, graph, node, k, index));
       }
     }
   }
   std::ranges::reverse(found);
   return found;
+}
+
+std::vector<Access> accesses(const ir::Graph& graph, ir::Indices& indices, std::span<const ir::NodeId> roots,
+                             ir::Index at) {
+  std::vector<Access> found = reads(graph, indices, roots, at);
+  std::erase_if(found, [&](const Access& read) { return graph[read.input].op != ir::Op::Input; });
+  return found;
+}
+
+ir::NodeId behind_turns(const ir::Graph& graph, ir::NodeId id) {
+  while (graph[id].op == ir::Op::Permute || graph[id].op == ir::Op::Reshape) id = graph[id].operand_ids[0];
+  return id;
 }
 
 std::vector<ir::NodeId> roots_of_size(const ir::Graph& graph, std::int64_t extent) {

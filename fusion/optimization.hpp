@@ -16,15 +16,21 @@ namespace ingot::fusion {
 /// An update is the only output. The outputs of the others have the anchor's size, and read it only at their own
 /// element.
 ///
+/// The anchor may also be a Matmul, and is then the last of up to `max_siblings`, which have one left operand, shape
+/// and type. An output of theirs may be *turned*: Permutes and Reshapes of a node that reads them at its own element.
+///
 /// An output may be given the buffer of an input of its size that is read nowhere but at the element being written. So
 /// a schedule does all the loads for an element before its stores, and never loads that element again. With a sort,
-/// none is; with an update, only one that just the base reads.
+/// none is; with an update, only one that just the base reads; with products, none that their operands read.
 struct Optimization {
   ir::Graph graph;
   std::optional<Domain> domain;
   ir::NodeId anchor = ir::no_node;
-  std::vector<ir::NodeId> sources;  ///< for each node, the node of the planned graph that it stands for
+  std::vector<ir::NodeId> sources;  ///< for each node, the node of the planned graph that it comes from
+  std::vector<int> slots;           ///< for each Input and output, its place in the plan's Storage
 };
+
+inline constexpr int max_siblings = 4;
 
 /// A load: element `index` of an Input.
 struct Access {
@@ -35,6 +41,13 @@ struct Access {
 /// The distinct loads that computing `roots` at element `at` takes, short of what is behind a reduction or an anchor.
 std::vector<Access> accesses(const ir::Graph& graph, ir::Indices& indices, std::span<const ir::NodeId> roots,
                              ir::Index at);
+
+/// The same, and also the elements that it reads of reductions and anchors.
+std::vector<Access> reads(const ir::Graph& graph, ir::Indices& indices, std::span<const ir::NodeId> roots,
+                          ir::Index at);
+
+/// The first node behind a chain of Permutes and Reshapes, which may be empty.
+ir::NodeId behind_turns(const ir::Graph& graph, ir::NodeId id);
 
 /// The nodes that an optimization computes at each of `extent` elements or rows: outputs, and the operands of
 /// reductions and anchors.

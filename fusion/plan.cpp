@@ -30,7 +30,7 @@ Optimization extract(const ir::Graph& graph, const Group& group, const std::vect
     for (int k = 0; k < node.arity(); ++k) node.operand_ids[k] = renumbered(node.operand_ids[k]);
     if (ir::is_reduction(node.op)) result.domain = group.domain;
     const NodeId added = result.graph.add(node);
-    if (ir::needs_schedule(node.op) && !ir::is_reduction(node.op)) result.anchor = added;
+    if (ir::is_anchor(node.op)) result.anchor = added;
   }
   for (const NodeId output : group.outputs) result.graph.outputs.push_back(renumbered(output));
   std::ranges::sort(result.graph.outputs);
@@ -61,6 +61,9 @@ Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bo
     for (const NodeId output : group.outputs) is_stored[output] = true;
   }
   result.storage = assign_storage(graph, simplified.holder, result.optimizations);
+  for (Optimization& optimization : result.optimizations) {
+    for (const NodeId source : optimization.sources) optimization.slots.push_back(result.storage.slot_of[source]);
+  }
   return result;
 }
 

@@ -57,7 +57,7 @@ class Assigner {
 
   void find_lifetimes() {
     std::vector<bool> is_written(graph_.nodes.size());
-    for (int step = 0; const auto& [graph, domain, anchor, sources] : optimizations_) {
+    for (int step = 0; const auto& [graph, domain, anchor, sources, slots] : optimizations_) {
       for (NodeId id = 0; id < graph.size(); ++id) {
         if (graph[id].op == Op::Input) last_use_[sources[id]] = step;
       }

@@ -84,4 +84,26 @@ Below in_first_part(Indices& indices, const Graph& graph, const Node& concat, In
   return indices.below(coordinate(indices, at, concat.shape, concat.axis), first_extent);
 }
 
+std::optional<int> padded_operand(const Graph& graph, const Node& node) {
+  if (node.op != Op::Concat) return std::nullopt;
+  for (const int side : {0, 1}) {
+    const Node* fill = &graph[node.operand_ids[side]];
+    while (is_view(fill->op)) fill = &graph[fill->operand_ids[0]];
+    if (fill->op == Op::Literal && fill->bits == 0) return 1 - side;
+  }
+  return std::nullopt;
+}
+
+Index viewing_index(Indices& indices, const Graph& graph, const Node& view, Index at) {
+  if (view.op == Op::Reshape) return at;
+  const Shape& from = graph[view.operand_ids[0]].shape;
+  return flatten(indices, view.shape,
+                 [&](int axis) { return coordinate(indices, at, from, view.permuted_axis(axis)); });
+}
+
+Index batch_index(Indices& indices, const Graph& graph, const Node& product, int operand, Index batch) {
+  const auto batch_shape = [](const Node& node) { return with_extent(with_extent(node.shape, -1, 1), -2, 1); };
+  return broadcast_index(indices, batch, batch_shape(product), batch_shape(graph[product.operand_ids[operand]]));
+}
+
 }  // namespace ingot::ir

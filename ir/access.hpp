@@ -1,5 +1,7 @@
 // Which elements of its operands a node reads. An element is named by its row-major position.
 #pragma once
+#include <optional>
+
 #include "ir/graph.hpp"
 #include "ir/index.hpp"
 
@@ -21,5 +23,14 @@ Index joined_index(Indices& indices, const Graph& graph, const Node& concat, int
 
 /// When element `at` of a Concat comes from its first operand.
 Below in_first_part(Indices& indices, const Graph& graph, const Node& concat, Index at);
+
+/// Of a Concat that has only zeros on one side: the number of the other operand.
+std::optional<int> padded_operand(const Graph& graph, const Node& node);
+
+/// The element of a Permute or a Reshape that reads element `at` of its operand.
+Index viewing_index(Indices& indices, const Graph& graph, const Node& view, Index at);
+
+/// The number of the matrix in an operand of a Matmul that matrix `batch` of the result reads.
+Index batch_index(Indices& indices, const Graph& graph, const Node& product, int operand, Index batch);
 
 }  // namespace ingot::ir

@@ -26,6 +26,7 @@ struct Primitive {
   DType dtype = DType::F32;
   /// The user sees this F32 result only through a half type, so Div, Sqrt and the transcendentals may be off by 2^-13
   /// of their value, and Div may multiply by a reciprocal. On a half type itself, only the transcendentals may.
+  /// On a Matmul of F32, the operands may be cut to the 11 significant bits of TF32.
   bool approximate = false;
   std::uint8_t axis = 0;
   Bits bits = 0;
@@ -39,7 +40,30 @@ struct Primitive {
   std::int64_t bytes() const { return size() * size_of(dtype); }
   bool reduces(int i) const { return ((bits >> i) & 1) != 0; }
   int permuted_axis(int i) const { return static_cast<int>((bits >> (4 * i)) & 15); }
+  Dims reduced_axes() const;
+  Dims permutation() const;
 };
+
+inline Dims Primitive::reduced_axes() const {
+  Dims axes;
+  for (int i = 0; i < rank(); ++i) {
+    if (reduces(i)) axes.push_back(i);
+  }
+  return axes;
+}
+
+inline Dims Primitive::permutation() const {
+  Dims axes;
+  for (int i = 0; i < rank(); ++i) axes.push_back(permuted_axis(i));
+  return axes;
+}
+
+/// The `bits` of a Permute.
+inline Bits permutation_bits(const Dims& axes) {
+  Bits bits = 0;
+  for (int shift = -4; const std::int64_t axis : axes) bits |= static_cast<Bits>(axis) << (shift += 4);
+  return bits;
+}
 
 using NodeId = std::int32_t;
 inline constexpr NodeId no_node = -1;

@@ -95,6 +95,11 @@ enum class Op : std::uint8_t {
 
   ArgSort,  ///< I64, of U32 or U64 keys: the positions on `axis` in stable ascending order, as many as the shape takes
 
+  /// (left [..., M, K], right [..., K, N]) of one type other than Bool, whose leading axes broadcast: [..., M, N]. Sums
+  /// in
+  /// any order, with fused multiply-adds. Half types sum in F32, and give that or round it to their own type
+  Matmul,
+
   // Reductions over the axes in the mask `bits`, which stay in the shape with extent 1. At least two elements meet.
   // The operand is never of a half type, and has the result's type except for the last two
   Sum,
@@ -105,7 +110,7 @@ enum class Op : std::uint8_t {
   ArgMax,
 };
 
-enum class OpClass : std::uint8_t { Source, Scalar, View, Move, Update, Scan, Sort, Reduce };
+enum class OpClass : std::uint8_t { Source, Scalar, View, Move, Update, Scan, Sort, Product, Reduce };
 
 struct OpInfo {
   std::string_view name;
@@ -117,23 +122,29 @@ struct OpInfo {
 inline constexpr auto op_table = [] {
   using enum OpClass;
   return std::to_array<OpInfo>({
-      {"input", Source, 0, 0},       {"number", Source, 0, 0},     {"literal", Source, 0, 0}, {"iota", Source, 0, 1},
-      {"random", Source, 2, 20},     {"neg", Scalar, 1, 1},        {"abs", Scalar, 1, 1},     {"add", Scalar, 2, 1},
-      {"sub", Scalar, 2, 1},         {"mul", Scalar, 2, 1},        {"min", Scalar, 2, 1},     {"max", Scalar, 2, 1},
-      {"eq", Scalar, 2, 1},          {"ne", Scalar, 2, 1},         {"lt", Scalar, 2, 1},      {"le", Scalar, 2, 1},
-      {"floor_div", Scalar, 2, 25},  {"mod", Scalar, 2, 25},       {"shl", Scalar, 2, 1},     {"shr", Scalar, 2, 1},
-      {"not", Scalar, 1, 1},         {"and", Scalar, 2, 1},        {"or", Scalar, 2, 1},      {"xor", Scalar, 2, 1},
-      {"div", Scalar, 2, 8},         {"fmod", Scalar, 2, 40},      {"fma", Scalar, 3, 1},     {"sqrt", Scalar, 1, 8},
-      {"floor", Scalar, 1, 1},       {"ceil", Scalar, 1, 1},       {"trunc", Scalar, 1, 1},   {"round", Scalar, 1, 1},
-      {"rsqrt", Scalar, 1, 4},       {"exp", Scalar, 1, 10},       {"expm1", Scalar, 1, 20},  {"log", Scalar, 1, 20},
-      {"log1p", Scalar, 1, 25},      {"sin", Scalar, 1, 30},       {"cos", Scalar, 1, 30},    {"tanh", Scalar, 1, 15},
-      {"erf", Scalar, 1, 20},        {"erfc", Scalar, 1, 25},      {"pow", Scalar, 2, 60},    {"atan2", Scalar, 2, 40},
-      {"select", Scalar, 3, 1},      {"cast", Scalar, 1, 1},       {"bitcast", Scalar, 1, 0}, {"reshape", View, 1, 0},
-      {"broadcast", View, 1, 0},     {"permute", View, 1, 0},      {"slice", View, 1, 0},     {"unfold", View, 1, 0},
-      {"barrier", View, 1, 0},       {"concat", Move, 2, 1},       {"gather", Move, 2, 4},    {"scatter", Update, 3, 4},
-      {"scatter_add", Update, 3, 4}, {"cumsum", Scan, 1, 4},       {"cumprod", Scan, 1, 4},   {"cummin", Scan, 1, 4},
-      {"cummax", Scan, 1, 4},        {"argsort", Sort, 1, 50},     {"sum", Reduce, 1, 1},     {"prod", Reduce, 1, 1},
-      {"reduce_min", Reduce, 1, 1},  {"reduce_max", Reduce, 1, 1}, {"argmin", Reduce, 1, 4},  {"argmax", Reduce, 1, 4},
+      {"input", Source, 0, 0},      {"number", Source, 0, 0},     {"literal", Source, 0, 0},
+      {"iota", Source, 0, 1},       {"random", Source, 2, 20},    {"neg", Scalar, 1, 1},
+      {"abs", Scalar, 1, 1},        {"add", Scalar, 2, 1},        {"sub", Scalar, 2, 1},
+      {"mul", Scalar, 2, 1},        {"min", Scalar, 2, 1},        {"max", Scalar, 2, 1},
+      {"eq", Scalar, 2, 1},         {"ne", Scalar, 2, 1},         {"lt", Scalar, 2, 1},
+      {"le", Scalar, 2, 1},         {"floor_div", Scalar, 2, 25}, {"mod", Scalar, 2, 25},
+      {"shl", Scalar, 2, 1},        {"shr", Scalar, 2, 1},        {"not", Scalar, 1, 1},
+      {"and", Scalar, 2, 1},        {"or", Scalar, 2, 1},         {"xor", Scalar, 2, 1},
+      {"div", Scalar, 2, 8},        {"fmod", Scalar, 2, 40},      {"fma", Scalar, 3, 1},
+      {"sqrt", Scalar, 1, 8},       {"floor", Scalar, 1, 1},      {"ceil", Scalar, 1, 1},
+      {"trunc", Scalar, 1, 1},      {"round", Scalar, 1, 1},      {"rsqrt", Scalar, 1, 4},
+      {"exp", Scalar, 1, 10},       {"expm1", Scalar, 1, 20},     {"log", Scalar, 1, 20},
+      {"log1p", Scalar, 1, 25},     {"sin", Scalar, 1, 30},       {"cos", Scalar, 1, 30},
+      {"tanh", Scalar, 1, 15},      {"erf", Scalar, 1, 20},       {"erfc", Scalar, 1, 25},
+      {"pow", Scalar, 2, 60},       {"atan2", Scalar, 2, 40},     {"select", Scalar, 3, 1},
+      {"cast", Scalar, 1, 1},       {"bitcast", Scalar, 1, 0},    {"reshape", View, 1, 0},
+      {"broadcast", View, 1, 0},    {"permute", View, 1, 0},      {"slice", View, 1, 0},
+      {"unfold", View, 1, 0},       {"barrier", View, 1, 0},      {"concat", Move, 2, 1},
+      {"gather", Move, 2, 4},       {"scatter", Update, 3, 4},    {"scatter_add", Update, 3, 4},
+      {"cumsum", Scan, 1, 4},       {"cumprod", Scan, 1, 4},      {"cummin", Scan, 1, 4},
+      {"cummax", Scan, 1, 4},       {"argsort", Sort, 1, 50},     {"matmul", Product, 2, 50},
+      {"sum", Reduce, 1, 1},        {"prod", Reduce, 1, 1},       {"reduce_min", Reduce, 1, 1},
+      {"reduce_max", Reduce, 1, 1}, {"argmin", Reduce, 1, 4},     {"argmax", Reduce, 1, 4},
   });
 }();
 static_assert(op_table.size() == static_cast<std::size_t>(Op::ArgMax) + 1);
@@ -146,6 +157,8 @@ constexpr bool is_update(Op op) { return info(op).op_class == OpClass::Update; }
 constexpr bool is_scan(Op op) { return info(op).op_class == OpClass::Scan; }
 /// An element depends on many of its operands', so it cannot be computed wherever it is needed: it takes a schedule.
 constexpr bool needs_schedule(Op op) { return info(op).op_class >= OpClass::Update; }
+/// It takes a schedule of its own kind, which is no reduction's.
+constexpr bool is_anchor(Op op) { return needs_schedule(op) && !is_reduction(op); }
 constexpr bool checks_indices(Op op) { return op == Op::Gather || is_update(op); }
 constexpr bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Le; }
 constexpr bool is_constant(Op op) { return op == Op::Number || op == Op::Literal; }

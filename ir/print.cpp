@@ -19,25 +19,13 @@ std::string constant_text(Bits bits, DType dtype) {
   return dtype == DType::F64 ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
 }
 
-/// The order of a Permute, or the axes that a reduction removes.
-Dims axes_of(const Node& node) {
-  Dims axes;
-  for (int i = 0; i < node.rank(); ++i) {
-    if (node.op == Op::Permute) {
-      axes.push_back(node.permuted_axis(i));
-    } else if (node.reduces(i)) {
-      axes.push_back(i);
-    }
-  }
-  return axes;
-}
-
 std::string attributes_text(const Node& node) {
   if (is_constant(node.op)) return " " + constant_text(node.bits, node.dtype);
-  if (is_reduction(node.op) || node.op == Op::Permute) return " axes=" + to_string(axes_of(node));
+  if (is_reduction(node.op)) return " axes=" + to_string(node.reduced_axes());
+  if (node.op == Op::Permute) return " axes=" + to_string(node.permutation());
   if (node.op == Op::Slice || node.op == Op::Unfold)
     return fmt::format(" axis={} start={} step={}", node.axis, node.start, node.step);
-  if (info(node.op).op_class >= OpClass::Move) return fmt::format(" axis={}", node.axis);
+  if (info(node.op).op_class >= OpClass::Move && node.op != Op::Matmul) return fmt::format(" axis={}", node.axis);
   return node.approximate ? " approximate" : "";
 }
 

@@ -5,6 +5,14 @@
 
 namespace ingot::ir {
 
+/// Hardware that multiplies small matrices, summing in F32.
+struct MatrixUnit {
+  int rows = 0, columns = 0, depth = 0;  ///< of a subgroup's product of half types. Zero if there is no such unit
+  bool takes_bf16 = false;               ///< as well as F16
+  bool takes_tf32 = false;               ///< at half the depth
+  double operations_per_second = 0;      ///< of the whole device, counting a multiply-add as two
+};
+
 struct Target {
   enum class Kind : std::uint8_t { Cpu, Gpu };
 
@@ -20,6 +28,16 @@ struct Target {
   int max_workgroup_size = 1024;
   int max_cluster_size = 1;  ///< workgroups that can read each other's memory
   int workgroup_memory_bytes = 48 * 1024;
+  /// What a workgroup may take if it has its processor to itself, where that is more.
+  int large_workgroup_memory_bytes = 0;
+
+  MatrixUnit matrix = {};
+  bool has_async_copies = false;  ///< from a buffer into workgroup memory, passing no register
+  bool has_warpgroups = false;    ///< Hopper's: their products, tile loads and signals
+
+  /// Of a CPU core.
+  int vector_registers = 16;
+  int level1_cache_bytes = 32 * 1024, level2_cache_bytes = 512 * 1024;
 
   // The planner's cost model.
   double bytes_per_second = 3e12;

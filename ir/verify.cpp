@@ -14,11 +14,6 @@ bool broadcasts_to(const Shape& from, const Shape& to) {
   return std::equal(from.begin(), from.end(), to.end() - from.size(), fits);
 }
 
-Shape with_extent(Shape shape, int axis, std::int64_t extent) {
-  shape[axis] = extent;
-  return shape;
-}
-
 /// Whether a scalar operation is defined on operands of this type.
 bool is_defined_on(Op op, DType dtype) {
   if (op >= Op::Select || op == Op::Min || op == Op::Max || is_comparison(op)) return true;
@@ -43,6 +38,7 @@ class NodeVerifier {
       case OpClass::Update: return verify_update();
       case OpClass::Scan: return verify_scan();
       case OpClass::Sort: return verify_sort();
+      case OpClass::Product: return verify_product();
       case OpClass::Reduce: return verify_reduction();
     }
   }
@@ -186,6 +182,19 @@ class NodeVerifier {
     require(with_extent(node_.shape, node_.axis, keys.shape[node_.axis]) == keys.shape,
             "its operand differs on another axis");
     require(node_.shape[node_.axis] <= keys.shape[node_.axis], "it is longer than its operand");
+  }
+
+  void verify_product() const {
+    const Node &left = operand(0), &right = operand(1);
+    require_type(right, left.dtype);
+    require(left.dtype != DType::Bool, "its operands are bool");
+    if (!is_half(left.dtype) || node_.dtype != DType::F32) require_type(node_, left.dtype);
+    require(std::min({left.rank(), right.rank(), node_.rank()}) >= 2, "it or an operand is no matrix");
+    require(left.shape[-1] == right.shape[-2], "the inner sizes differ");
+    require(left.shape[-2] == node_.shape[-2] && right.shape[-1] == node_.shape[-1], "the outer sizes differ");
+    require(broadcasts_to(with_extent(left.shape, -1, 1), node_.shape) &&
+                broadcasts_to(with_extent(right.shape, -2, 1), node_.shape),
+            "an operand's batch does not broadcast");
   }
 
   void verify_reduction() const {

@@ -24,10 +24,7 @@ Tensor as_tensor(const Call& call, const Operand& x, DType dtype, Device device)
 Tensor reshaped(const Call& call, const Tensor& x, const Shape& shape);
 Tensor broadcasted(const Call& call, const Tensor& x, const Shape& shape);
 
-inline Shape with_extent(Shape shape, int axis, std::int64_t extent) {
-  shape[axis] = extent;
-  return shape;
-}
+using ir::with_extent;
 
 /// The shape with its `count` axes from `axis` on replaced by `extents`.
 Shape spliced(const Shape& shape, int axis, int count, const Dims& extents);

@@ -14,11 +14,8 @@ namespace {
 /// `axes` is a permutation, counted from the front.
 Tensor permuted(const Call& call, const Tensor& x, const Dims& axes) {
   if (std::ranges::is_sorted(axes)) return x;
-  ir::Primitive view{.op = ir::Op::Permute, .dtype = x.dtype()};
-  for (int i = 0; i < x.rank(); ++i) {
-    view.bits |= static_cast<ir::Bits>(axes[i]) << (4 * i);
-    view.shape.push_back(x.shape()[axes[i]]);
-  }
+  ir::Primitive view{.op = ir::Op::Permute, .dtype = x.dtype(), .bits = ir::permutation_bits(axes)};
+  for (const std::int64_t axis : axes) view.shape.push_back(x.shape()[axis]);
   return call.record(std::move(view), x);
 }
 

@@ -12,9 +12,7 @@ namespace {
 using ir::Op;
 
 bool has_effect(const Instruction& instruction) {
-  if (instruction.code == Code::Store || instruction.code == Code::AtomicAdd) return true;
-  if (instruction.code == Code::Barrier) return true;
-  if (instruction.code == Code::ClusterBarrier || instruction.code == Code::Prefetch) return true;
+  if (instruction.blocks.empty()) return instruction.results.empty() || instruction.code == Code::WarpgroupWait;
   return std::ranges::any_of(instruction.blocks,
                              [](const Block& block) { return std::ranges::any_of(block.instructions, has_effect); });
 }
@@ -157,6 +155,32 @@ Value Builder::cluster_load(Memory memory, Value index, Value rank, int lanes) {
   return emit(std::move(instruction), {kernel_.dtype(memory), lanes});
 }
 
+Value Builder::zero_fragment(int lanes) {
+  return emit({.code = Code::Splat, .operands = {constant(DType::F32, 0)}}, {DType::F32, lanes, Fragment::Sum});
+}
+
+Value Builder::fragment_load(Type fragment, Memory array, Value index, Value pitch, bool transposed) {
+  return emit(
+      {.code = Code::FragmentLoad, .memory = array, .immediate = transposed ? 1U : 0U, .operands = {index, pitch}},
+      fragment);
+}
+
+Value Builder::fragment_multiply(Value left, Value right, Value sum) {
+  return emit({.code = Code::FragmentMultiply, .operands = {left, right, sum}}, type(sum));
+}
+
+void Builder::fragment_store(Memory array, Value index, Value pitch, Value sum) {
+  append({.code = Code::FragmentStore, .memory = array, .operands = {sum, index, pitch}});
+}
+
+void Builder::copy_async(Memory array, Value index, Memory buffer, Value source_index, int lanes, Value mask) {
+  Instruction instruction{
+      .code = Code::CopyAsync, .memory = array, .second = buffer, .operands = {index, source_index}};
+  instruction.immediate = static_cast<std::uint64_t>(lanes);
+  if (mask) instruction.operands.push_back(mask);
+  append(std::move(instruction));
+}
+
 void Builder::when(Value condition, const std::function<void()>& body) {
   if (!condition) {
     body();
@@ -208,6 +232,13 @@ Value Builder::emit(Instruction instruction, Type result) {
   instruction.results = {value};
   append(std::move(instruction));
   return value;
+}
+
+Values Builder::emit_in_place(Instruction instruction) {
+  for (const Value operand : instruction.operands) instruction.results.push_back(new_value(type(operand)));
+  Values results = instruction.results;
+  append(std::move(instruction));
+  return results;
 }
 
 Value Builder::new_value(Type type) {

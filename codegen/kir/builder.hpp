@@ -81,6 +81,15 @@ class Builder {
   void cluster_barrier();
   Value cluster_load(Memory memory, Value index, Value rank, int lanes = 1);
 
+  Value zero_fragment(int lanes);
+  Value fragment_load(Type fragment, Memory array, Value index, Value pitch, bool transposed);
+  Value fragment_multiply(Value left, Value right, Value sum);
+  void fragment_store(Memory array, Value index, Value pitch, Value sum);
+
+  void copy_async(Memory array, Value index, Memory buffer, Value source_index, int lanes, Value mask = {});
+  void copy_commit() { append({.code = Code::CopyCommit}); }
+  void copy_wait(int pending) { append({.code = Code::CopyWait, .immediate = static_cast<std::uint64_t>(pending)}); }
+
   /// Runs `body` where `condition` holds; with no condition, always.
   void when(Value condition, const std::function<void()>& body);
   /// Yields what the chosen side returns. A side that returns scalars is splat to match the other.
@@ -91,6 +100,8 @@ class Builder {
 
   /// Appends an instruction with no blocks, giving it one result of this type.
   Value emit(Instruction instruction, Type result);
+  /// The same, with one result for each operand, of its type.
+  Values emit_in_place(Instruction instruction);
   void append(Instruction instruction);
   /// Whether the instructions being written may use `value`: its block is still open.
   bool is_visible(Value value) const { return open_[defined_in_[static_cast<std::size_t>(value.id)]]; }

@@ -13,7 +13,8 @@ class Hasher {
     for (const Parameter& each : kernel_.parameters) {
       add(each.is_buffer, each.dtype, each.written, each.is_flag, each.is_streamed);
     }
-    for (const WorkgroupArray& array : kernel_.workgroup_arrays) add(array.dtype, array.size);
+    for (const WorkgroupArray& array : kernel_.workgroup_arrays) add(array.dtype, array.size, array.holds_tiles);
+    for (const TileMap& map : kernel_.tile_maps) add(map.buffer, map.sizes, map.lines, map.multicasts);
     add_block(kernel_.body);
     return ir::hash(words_);
   }
@@ -25,7 +26,7 @@ class Hasher {
     add(values.size());
     for (const Value value : values) {
       numbers_[value.id] = words_.size();
-      add(kernel_.type(value).dtype, kernel_.type(value).lanes);
+      add(kernel_.type(value).dtype, kernel_.type(value).lanes, kernel_.type(value).fragment);
     }
   }
 
@@ -38,7 +39,8 @@ class Hasher {
     define(block.arguments);
     add(block.instructions.size());
     for (const Instruction& each : block.instructions) {
-      add(each.code, each.op, each.approximate, each.memory.space, each.memory.index, each.immediate);
+      add(each.code, each.op, each.approximate, each.memory.space, each.memory.index, each.second.index,
+          each.immediate);
       use(each.operands);
       for (const Block& nested : each.blocks) add_block(nested);
       define(each.results);

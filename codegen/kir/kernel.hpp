@@ -10,9 +10,14 @@
 
 namespace ingot::kir {
 
+/// A matrix of Target::matrix's shape that the threads of a subgroup hold between them, in a layout that only the
+/// target knows. It comes from a Splat or a fragment instruction, and only those, If and For take it.
+enum class Fragment : std::uint8_t { None, Left, Right, Sum };
+
 struct Type {
   DType dtype = DType::Bool;
   int lanes = 1;  ///< a power of two; 1 is a scalar
+  Fragment fragment = Fragment::None;
   bool operator==(const Type&) const = default;
 };
 
@@ -61,6 +66,45 @@ enum class Code : std::uint8_t {
   ClusterLoad,  ///< (index, I32 rank): a Load from the workgroup memory of that member of the cluster, which must not
                 ///< end before a later ClusterBarrier
 
+  // With Target::matrix. A whole subgroup takes part, with the same indices. Rows start `pitch` elements apart in a
+  // workgroup array, at multiples of 16 bytes. F32 factors are cut to TF32
+  FragmentLoad,      ///< (index, pitch): a Left or a Right. With `immediate` 1, the array holds its transpose
+  FragmentMultiply,  ///< (left, right, sum): left @ right + sum
+  FragmentStore,     ///< (sum, index, pitch)
+
+  // With Target::has_async_copies
+  /// (index, source index, [scalar mask]): starts to copy `immediate` elements, of 4, 8 or 16 bytes in all and aligned
+  /// to that, from the buffer `second` to a workgroup array. Where the mask is off, it writes zeros.
+  CopyAsync,
+  CopyCommit,  ///< closes a batch of this thread's copies
+  CopyWait,    ///< until all but this thread's last `immediate` batches have landed
+
+  // With Target::has_warpgroups. A warpgroup is 128 consecutive threads.
+  //
+  // A signal is an element of a U64 workgroup array. Its phase ends, and the next begins, when all its arrivals and the
+  // bytes that it expects are in. What came before an arrival is ordered before what follows the wait.
+  //
+  // A tile is made of lines of 128 bytes, and starts at a multiple of eight lines. It is swizzled: the 16-byte piece p
+  // of line l lies at place p ^ l % 8.
+  SignalInit,    ///< (index): each phase takes `immediate` arrivals. A barrier must follow
+  SignalArrive,  ///< (index, [I32 rank]): in this workgroup, or in that member of the cluster
+  SignalExpect,  ///< (index, I32 bytes): arrives, and has the phase wait for these bytes of tile loads too
+  SignalCopies,  ///< (index): arrives when this thread's copies so far have landed
+  SignalWait,    ///< (index, I32 parity): until the current phase's number, counted from 0, has the other parity
+  /// (index, signal index, I32 column, I32 row, I32 start): starts to load lines through tile map `immediate`, counting
+  /// their bytes on a signal in `second`. The matrix begins `start` pieces of 16 bytes into its buffer.
+  TileLoad,
+  TileFence,  ///< lets warpgroup products see the ordinary stores and copies that are ordered before it
+  /// (sum, left index, right index, Bool keep): starts left @ right, plus the sum if that is kept. Left is a tile in
+  /// `memory` with 64 rows, and right one in `second` with twice as many columns as the sum has F32 lanes. The depth is
+  /// one line. Each row of left and each column of right is a line, except where bit 0 or 1 of `immediate` says that
+  /// the operand is turned: then a line holds 64 of them at one depth, and 64 lines come before the next 64 of them.
+  /// Thread t has in lane i row t / 32 * 16 + t % 32 / 4 + i / 2 % 2 * 8, and column i / 4 * 8 + t % 4 * 2 + i % 2.
+  /// Only another such product, or a WarpgroupWait, may take the result.
+  WarpgroupMultiply,
+  WarpgroupWait,  ///< (sums...): the same, once all but the warpgroup's last `immediate` products are done
+  SetRegisters,   ///< each thread of this warpgroup now has `immediate`, out of those that the workgroup started with
+
   If,   ///< (scalar condition), blocks {then, else}. Results are what the chosen block yields
   For,  ///< (begin, end, positive step, initial values...), blocks {body}. The body's arguments are the counter and the
         ///< carried values, and it yields the next ones. Results are the last ones
@@ -78,7 +122,7 @@ struct Instruction {
   Code code = Code::Constant;
   ir::Op op = ir::Op::Add;
   bool approximate = false;  ///< as in ir::Primitive
-  Memory memory = {};
+  Memory memory = {}, second = {};
   std::uint64_t immediate = 0;
   std::vector<Value> operands = {};
   std::vector<Value> results = {};
@@ -101,13 +145,26 @@ struct Parameter {
 
 struct WorkgroupArray {
   DType dtype = DType::F32;
-  std::int64_t size = 0;  ///< elements. The array is aligned to Target::vector_bytes and starts undefined
+  std::int64_t size = 0;     ///< elements. The array is aligned to Target::vector_bytes and starts undefined
+  bool holds_tiles = false;  ///< which aligns it to `tile_alignment`
+};
+
+inline constexpr int warpgroup_size = 128;
+inline constexpr int tile_line_bytes = 128, tile_alignment = 8 * tile_line_bytes;
+
+/// Matrices in a buffer, from which TileLoad takes one line from each of `lines` rows. Past their edges it reads zeros.
+struct TileMap {
+  int buffer = 0;  ///< a parameter
+  int sizes = 0;   ///< the first of four I64 parameters: columns, rows, the rows' pitch, and the buffer's elements
+  int lines = 0;
+  bool multicasts = false;  ///< the lines and their bytes arrive at the same places in every member of the cluster
 };
 
 struct Kernel {
   std::string name;  ///< a C identifier that says what it does
   std::vector<Parameter> parameters;
   std::vector<WorkgroupArray> workgroup_arrays;
+  std::vector<TileMap> tile_maps;
   int workgroup_size = 1;
   int cluster_size = 1;
   /// How many workgroups should fit one processor at once, which caps a thread's registers. Zero leaves it open.
@@ -121,6 +178,9 @@ struct Kernel {
     return memory.space == Memory::Space::Global ? parameters[at].dtype : workgroup_arrays[at].dtype;
   }
 };
+
+/// Where each workgroup array starts if they are laid out in order, in bytes, and last where they end.
+std::vector<std::int64_t> workgroup_offsets(const Kernel& kernel);
 
 /// Throws an Internal error that names the first instruction that breaks the rules above.
 void verify(const Kernel& kernel);

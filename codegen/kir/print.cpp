@@ -12,10 +12,41 @@
 namespace ingot::kir {
 namespace {
 
-constexpr std::array code_names{"constant",        "argument",     "thread_id", "workgroup_id", "scalar",
-                                "splat",           "ramp",         "extract",   "pack",         "load",
-                                "store",           "atomic_add",   "prefetch",  "shuffle_xor",  "barrier",
-                                "cluster_barrier", "cluster_load", "if",        "for"};
+constexpr std::array code_names{"constant",
+                                "argument",
+                                "thread_id",
+                                "workgroup_id",
+                                "scalar",
+                                "splat",
+                                "ramp",
+                                "extract",
+                                "pack",
+                                "load",
+                                "store",
+                                "atomic_add",
+                                "prefetch",
+                                "shuffle_xor",
+                                "barrier",
+                                "cluster_barrier",
+                                "cluster_load",
+                                "fragment_load",
+                                "fragment_multiply",
+                                "fragment_store",
+                                "copy_async",
+                                "copy_commit",
+                                "copy_wait",
+                                "signal_init",
+                                "signal_arrive",
+                                "signal_expect",
+                                "signal_copies",
+                                "signal_wait",
+                                "tile_load",
+                                "tile_fence",
+                                "warpgroup_multiply",
+                                "warpgroup_wait",
+                                "set_registers",
+                                "if",
+                                "for"};
 static_assert(code_names.size() == static_cast<std::size_t>(Code::For) + 1);
 
 bool exists(const Kernel& kernel, Value value) { return value && std::cmp_less(value.id, kernel.types.size()); }

@@ -129,6 +129,7 @@ class Verifier {
       case Code::ClusterLoad: return check_cluster_load();
       case Code::If: return check_if();
       case Code::For: return check_for();
+      default: return;
     }
   }
 

@@ -34,6 +34,7 @@ struct Schedule {
   std::string description;  ///< the decisions, for dumps
   std::vector<Launch> launches;
   std::vector<std::int64_t> scratch_bytes;
+  int variants = 1;  ///< how many the tuner may try for this problem, itself included
 };
 
 /// Either way, a schedule is right for the optimization's own sizes, and need be for no others. A Generic one passes
@@ -44,6 +45,8 @@ struct Problem {
   const fusion::Optimization& optimization;
   const ir::Target& target;
   Sizes sizes;
+  int variant = 0;                ///< below Schedule::variants. The first is the heuristic's choice, and each is right
+  bool is_deterministic = false;  ///< no sum may depend on timing, as one of float atomics does
 
   const ir::Graph& graph() const { return optimization.graph; }
   bool is_exact() const { return sizes == Sizes::Exact; }

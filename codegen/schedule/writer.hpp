@@ -47,6 +47,10 @@ class KernelWriter {
   /// The same, but an argument of its own, whatever other size it happens to equal.
   kir::Value own_size(std::int64_t value);
 
+  /// Adds a map of the matrices in an Input, and gives its number. `pitch` is in elements.
+  int tile_map(ir::NodeId input, std::int64_t columns, std::int64_t rows, std::int64_t pitch, int lines,
+               bool multicasts);
+
   // Scalars of the index type.
   kir::Value integer(std::int64_t value) { return builder_.integer(index_type_, value); }
   kir::Value thread_id() { return builder_.cast(builder_.thread_id(), index_type_); }

@@ -1,6 +1,7 @@
 #pragma once
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <iosfwd>
 #include <span>
 #include <string>
@@ -31,6 +32,7 @@ struct Stats {
   std::int64_t fallbacks;    ///< times that a kernel could not be built, so that a slower path ran
   std::int64_t allocations;  ///< buffers taken from the pool
   std::int64_t bytes_in_use, bytes_reserved, peak_bytes;
+  std::int64_t tunings;  ///< kernels whose candidates were timed
 };
 
 /// A place where tensors live and kernels run. Cheap to copy; a device stays open until the program ends.
@@ -62,11 +64,18 @@ class Device {
 
   /// With fusion off, each primitive runs as a kernel of its own. Applies from the next flush.
   void set_fusion(bool enabled) const;
+  /// Makes a program repeat bit for bit on this device: no tuning, and no float atomics. Applies from the next flush.
+  void set_deterministic(bool enabled) const;
   /// Past this many reserved bytes, allocation throws an OutOfMemory error. Zero lifts the limit.
   void set_memory_limit(std::int64_t bytes) const;
   /// Gives the pool's unused memory back to the system.
   void trim_memory() const;
   Stats stats() const;
+
+  /// Writes the plans, tunings and kernels used so far to a folder that can be moved and shipped.
+  void save_state(const std::filesystem::path& folder) const;
+  /// Makes such a folder's work ready for use. It holds code, so load only what you trust.
+  void load_state(const std::filesystem::path& folder) const;
 
   runtime::Context& context() const { return *context_; }  ///< For ingot's own use.
 

@@ -1,11 +1,13 @@
 // All of ingot.
 #pragma once
+#include "ingot/convolution.hpp"
 #include "ingot/creation.hpp"
 #include "ingot/device.hpp"
 #include "ingot/dims.hpp"
 #include "ingot/dtype.hpp"
 #include "ingot/elementwise.hpp"
 #include "ingot/error.hpp"
+#include "ingot/explain.hpp"
 #include "ingot/files.hpp"
 #include "ingot/gradients.hpp"
 #include "ingot/losses.hpp"
@@ -14,6 +16,8 @@
 #include "ingot/operand.hpp"
 #include "ingot/optimizers.hpp"
 #include "ingot/pooling.hpp"
+#include "ingot/products.hpp"
+#include "ingot/program.hpp"
 #include "ingot/random.hpp"
 #include "ingot/reductions.hpp"
 #include "ingot/resampling.hpp"

@@ -53,10 +53,10 @@ class Launches final : public Executable {
       storage.slots[slot].bytes = std::max(storage.slots[slot].bytes, bytes);
       ++slot;
     }
-    const auto slot_of = [&](ir::NodeId node) { return storage.slot_of[optimization.sources[node]]; };
+    const std::vector<int>& slots = optimization.slots;
     for (std::size_t i = 0; const codegen::Launch& launch : compiled.schedule.launches) {
       const std::shared_ptr<const LoadedKernel>& kernel = compiled.kernels[i++];
-      if (launch.copies != ir::no_node && slot_of(launch.copies) == slot_of(optimization.anchor)) continue;
+      if (launch.copies != ir::no_node && slots[launch.copies] == slots[optimization.anchor]) continue;
       ensure(launch.arguments.size() <= max_arguments, "a kernel has too many parameters");
       Step& step = steps_.emplace_back(Step{kernel, launch.workgroups, {}});
       for (const codegen::Argument& argument : launch.arguments) step.bindings.push_back(bind(optimization, argument));
@@ -67,9 +67,9 @@ class Launches final : public Executable {
     const auto value = static_cast<std::uint64_t>(argument.value);
     if (argument.kind == Kind::Size) return {Binding::Source::Constant, value};
     if (argument.kind == Kind::Scratch) return {Binding::Source::Memory, first_scratch_ + value};
-    const auto node = static_cast<std::uint64_t>(optimization.sources[value]);
-    if (argument.kind != Kind::Buffer) return {Binding::Source::Word, node};
-    return {Binding::Source::Memory, static_cast<std::uint64_t>(storage.slot_of[node])};
+    if (argument.kind != Kind::Buffer)
+      return {Binding::Source::Word, static_cast<std::uint64_t>(optimization.sources[value])};
+    return {Binding::Source::Memory, static_cast<std::uint64_t>(optimization.slots[value])};
   }
 
   std::vector<Step> steps_;

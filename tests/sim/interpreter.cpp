@@ -136,6 +136,7 @@ class Launch {
       case Code::ClusterLoad: return cluster_load(active);
       case Code::If: return branch(instruction, active);
       case Code::For: return loop(instruction, active);
+      default: throw Fault{"an instruction that the simulator lacks"};
     }
   }
 

@@ -1,0 +1,160 @@
+#include "codegen/schedule/product.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "ir/access.hpp"
+
+namespace ingot::codegen {
+namespace {
+
+using ir::Index;
+using ir::NodeId;
+using ir::Op;
+
+constexpr double no_stride = 1e30;
+
+bool is_variable(const ir::Indices& indices, const ir::Term& term, Index variable) {
+  const std::vector<ir::Term>& terms = indices.sum(variable).terms;
+  return !terms.empty() && terms.front().atom == term.atom;
+}
+
+// How far an index moves, at the least, when a variable goes up by one.
+double finest_stride(const ir::Indices& indices, Index index, Index variable) {
+  double finest = no_stride;
+  for (const ir::Term& term : indices.sum(index).terms) {
+    const ir::Atom& atom = indices.atom(term);
+    const bool follows = atom.kind != ir::Atom::Kind::Variable && atom.divisor == 1;
+    const double step = follows                                ? finest_stride(indices, atom.of, variable)
+                        : is_variable(indices, term, variable) ? 1
+                                                               : no_stride;
+    finest = std::min(finest, step * static_cast<double>(std::abs(term.coefficient)));
+  }
+  return finest;
+}
+
+// Follows views back to the first node that is none.
+std::pair<NodeId, Index> behind_views(ir::Indices& indices, const ir::Graph& graph, NodeId id, Index at) {
+  for (; ir::is_view(graph[id].op); id = graph[id].operand_ids[0])
+    at = ir::operand_index(indices, graph, graph[id], 0, at);
+  return {id, at};
+}
+
+// An output that is Permutes and Reshapes of a base is turned if it is the base that is in step with the products.
+NodeId base_of(const ir::Graph& graph, NodeId output) {
+  const NodeId base = fusion::behind_turns(graph, output);
+  ir::Indices indices;
+  const Index at = indices.variable(graph[base].size());
+  const auto is_in_step = [&](const fusion::Access& read) {
+    return graph[read.input].op != Op::Matmul || read.index == at;
+  };
+  return std::ranges::all_of(fusion::reads(graph, indices, std::array{base}, at), is_in_step) ? base : output;
+}
+
+Index turned_index(ir::Indices& indices, const ir::Graph& graph, NodeId id, NodeId base, Index at) {
+  if (id == base) return at;
+  return ir::viewing_index(indices, graph, graph[id], turned_index(indices, graph, graph[id].operand_ids[0], base, at));
+}
+
+}  // namespace
+
+Product::Product(const Problem& problem) : graph_(problem.graph()) {
+  const ir::Node& anchor = graph_[problem.optimization.anchor];
+  const ir::Node& left_node = graph_[anchor.operand_ids[0]];
+  depth = left_node.shape[-1];
+  columns = anchor.shape[-1];
+  const bool is_batched = graph_[anchor.operand_ids[1]].size() > depth * columns;
+  rows = is_batched ? anchor.shape[-2] : anchor.size() / columns;
+  batches = anchor.size() / (rows * columns);
+  factor_type = left_node.dtype;
+  sum_type = ir::is_half(factor_type) ? DType::F32 : factor_type;
+  result_type = anchor.dtype;
+  allows_tf32 = anchor.approximate && factor_type == DType::F32;
+
+  left = describe(problem.optimization.anchor, true);
+  for (NodeId id = 0; id < graph_.size(); ++id) {
+    if (graph_[id].op == Op::Matmul) rights.push_back(describe(id, false));
+  }
+  for (const NodeId output : graph_.outputs) bases_.push_back(base_of(graph_, output));
+}
+
+// The largest input behind a factor says which way it runs.
+Factor Product::describe(NodeId product, bool is_left) const {
+  Factor factor{graph_[product].operand_ids[is_left ? 0 : 1], product, is_left, false, is_left ? rows : columns};
+  ir::Indices indices;
+  const Index outer = indices.variable(factor.outer), along_depth = indices.variable(depth);
+  const Index at = factor_index(indices, factor, indices.variable(batches), outer, along_depth);
+  std::int64_t largest = 0;
+  for (const auto& [input, index] : fusion::accesses(graph_, indices, std::array{factor.node}, at)) {
+    if (graph_[input].size() <= largest) continue;
+    largest = graph_[input].size();
+    factor.is_turned = finest_stride(indices, index, outer) < finest_stride(indices, index, along_depth);
+  }
+  return factor;
+}
+
+std::string Product::description() const {
+  const auto times = [](std::int64_t count) { return count == 1 ? "" : fmt::format("{} x ", count); };
+  return times(batches) + ir::to_string(factor_type, {rows, depth}) + " @ " + times(siblings()) +
+         ir::to_string({depth, columns});
+}
+
+Index Product::factor_index(ir::Indices& indices, const Factor& factor, Index batch, Index outer,
+                            Index along_depth) const {
+  const Index matrix = ir::batch_index(indices, graph_, graph_[factor.product], factor.is_left ? 0 : 1, batch);
+  if (factor.is_left) return indices.multiply_add(indices.multiply_add(matrix, rows, outer), depth, along_depth);
+  return indices.multiply_add(indices.multiply_add(matrix, depth, along_depth), columns, outer);
+}
+
+Index Product::result_index(ir::Indices& indices, Index batch, Index row, Index column) const {
+  return indices.multiply_add(indices.multiply_add(batch, rows, row), columns, column);
+}
+
+std::optional<Strided> Product::strided(const Factor& factor) const {
+  ir::Indices indices;
+  const Index batch = indices.variable(batches), outer = indices.variable(factor.outer),
+              along_depth = indices.variable(depth);
+  const auto [input, at] =
+      behind_views(indices, graph_, factor.node, factor_index(indices, factor, batch, outer, along_depth));
+  if (graph_[input].op != Op::Input) return std::nullopt;
+
+  Strided result{input};
+  for (const ir::Term& term : indices.sum(at).terms) {
+    if (is_variable(indices, term, outer)) result.outer_stride = term.coefficient;
+    if (is_variable(indices, term, along_depth)) result.depth_stride = term.coefficient;
+  }
+  const Index start = start_index(indices, factor, batch);
+  const Index within = indices.multiply_add(along_depth, result.depth_stride, start);
+  if (at != indices.multiply_add(outer, result.outer_stride, within)) return std::nullopt;
+  result.start_multiple = indices.sum(start).constant;
+  for (const ir::Term& term : indices.sum(start).terms)
+    result.start_multiple = std::gcd(result.start_multiple, term.coefficient);
+  return result;
+}
+
+Index Product::start_index(ir::Indices& indices, const Factor& factor, Index batch) const {
+  const Index zero = indices.constant(0);
+  return behind_views(indices, graph_, factor.node, factor_index(indices, factor, batch, zero, zero)).second;
+}
+
+void Product::store(KernelWriter& writer, Evaluator& evaluator, std::span<const Position> positions,
+                    std::span<const kir::Values> sums) const {
+  kir::Values results;
+  for (std::size_t i = 0; i < positions.size(); ++i) {
+    for (std::size_t sibling = 0; sibling < rights.size(); ++sibling) {
+      evaluator.bind_row(rights[sibling].product, writer.builder().cast(sums[i][sibling], result_type));
+    }
+    for (const NodeId base : bases_) results.push_back(evaluator.evaluate(base, positions[i]));
+  }
+  auto result = results.begin();
+  for (const Position& at : positions) {
+    for (std::size_t i = 0; const NodeId output : graph_.outputs) {
+      const Index index = turned_index(writer.indices(), graph_, output, bases_[i++], at.index);
+      writer.store(writer.buffer(output), {index, at.mask}, *result++);
+    }
+  }
+}
+
+}  // namespace ingot::codegen

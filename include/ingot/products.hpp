@@ -1,0 +1,24 @@
+// Matrix products. Half types sum in F32, and integers wrap.
+#pragma once
+#include <optional>
+
+#include "ingot/operand.hpp"
+
+namespace ingot {
+
+struct MatmulOptions {
+  std::optional<DType> out = {};  ///< the result's type, else the operands'. A wider one also widens the sums
+  bool tf32 = false;              ///< lets F32 operands be cut to 11 significant bits, for tensor cores
+};
+
+/// NumPy's rules: the leading axes broadcast, and a vector is a row on the left and a column on the right.
+Tensor matmul(Operand a, Operand b, MatmulOptions options = {});
+
+/// `x @ transpose(weight) + bias`, for a weight of shape [outputs, inputs].
+Tensor linear(Operand x, Operand weight, const std::optional<Tensor>& bias = {});
+
+/// Sums over the last `axes` axes of `a` and the first of `b`.
+Tensor tensordot(Operand a, Operand b, int axes = 2);
+Tensor tensordot(Operand a, Operand b, Dims axes_of_a, Dims axes_of_b);
+
+}  // namespace ingot
