@@ -20,6 +20,7 @@ Tensor primitive_gradient(const std::shared_ptr<History>& history, int number, c
   const Step step(call, history);
   if (ir::is_scalar(primitive.op)) return scalar_gradient(step, number, g);
   if (ir::is_reduction(primitive.op) || ir::is_scan(primitive.op)) return reduction_gradient(step, g);
+  if (primitive.op == ir::Op::Matmul) return product_gradient(step, number, g);
   return movement_gradient(step, number, g);
 }
 

@@ -18,7 +18,7 @@ Tensor extreme_gradient(const Step& step, const Tensor& g) {
 }
 
 // The product of the others, without dividing by a zero.
-Tensor product_gradient(const Step& step, const Tensor& g) {
+Tensor prod_gradient(const Step& step, const Tensor& g) {
   const Dims axes = step.primitive().reduced_axes();
   const Tensor x = step.operand(0);
   const Tensor is_zero = x == zero;
@@ -63,7 +63,7 @@ Tensor running_extreme_gradient(const Step& step, const Tensor& g) {
 Tensor reduction_gradient(const Step& step, const Tensor& g) {
   switch (step.primitive().op) {
     case Op::Sum: return broadcasted(step.call(), g, step.like(0).shape);
-    case Op::Prod: return product_gradient(step, g);
+    case Op::Prod: return prod_gradient(step, g);
     case Op::CumSum: return summed_backwards(step, g);
     case Op::CumProd: return running_product_gradient(step, g);
     case Op::CumMin:

@@ -26,7 +26,8 @@ class Step {
 // Each gives the gradient of operand `number` from the result's gradient `g`.
 Tensor scalar_gradient(const Step& step, int number, const Tensor& g);
 Tensor movement_gradient(const Step& step, int number, const Tensor& g);  ///< views, concats, gathers and updates
-Tensor reduction_gradient(const Step& step, const Tensor& g);             ///< reductions and scans
+Tensor product_gradient(const Step& step, int number, const Tensor& g);
+Tensor reduction_gradient(const Step& step, const Tensor& g);  ///< reductions and scans
 
 /// Sums over the axes along which `shape` was broadcast to that of `g`.
 Tensor unbroadcast(const Tensor& g, const Shape& shape);

@@ -1,5 +1,6 @@
 #include "runtime/value.hpp"
 
+#include "runtime/derived.hpp"
 #include "runtime/stream.hpp"
 
 namespace ingot::runtime {
@@ -11,6 +12,10 @@ void destroy(Value* value) noexcept {
     for (Value*& operand : value->operands) {
       if (operand != nullptr && drop_reference(operand)) operand->next = std::exchange(dead, operand);
       operand = nullptr;
+    }
+    while (const std::unique_ptr<Derived> kept{value->derived.load(std::memory_order_relaxed)}) {
+      value->derived.store(kept->next, std::memory_order_relaxed);
+      if (drop_reference(kept->value)) kept->value->next = std::exchange(dead, kept->value);
     }
     value->buffer = {};
     value->checks.reset();

@@ -13,6 +13,7 @@ namespace ingot::runtime {
 class Context;
 class Stream;
 class Checks;
+struct Derived;
 
 /// A value is pending (in its stream's window), a recipe (outside it, holding its operands) or stored. Stored is final.
 /// The first three fields never change. Until it is stored, the stream's lock guards the fields after `stored`.
@@ -27,11 +28,12 @@ struct Value {
   std::atomic<std::int64_t> saves = 0;  ///< how often gradient tapes hold it
   std::atomic<bool> stored = false;
 
-  ir::NodeId node = ir::no_node;        ///< while pending, its place in the window; once stored, in `checks`
-  std::array<Value*, 3> operands{};     ///< while a recipe, with a reference to each
-  BufferRef buffer = {};                ///< once stored; none if empty
-  std::shared_ptr<Checks> checks = {};  ///< once stored: what may turn out to have spoiled it
-  Value* next = nullptr;                ///< in a list of dead values
+  ir::NodeId node = ir::no_node;            ///< while pending, its place in the window; once stored, in `checks`
+  std::array<Value*, 3> operands{};         ///< while a recipe, with a reference to each
+  BufferRef buffer = {};                    ///< once stored; none if empty
+  std::shared_ptr<Checks> checks = {};      ///< once stored: what may turn out to have spoiled it
+  std::atomic<Derived*> derived = nullptr;  ///< once stored: what is kept with it
+  Value* next = nullptr;                    ///< in a list of dead values
 
   bool is_stored() const { return stored.load(std::memory_order_acquire); }
 };

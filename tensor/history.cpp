@@ -30,6 +30,7 @@ unsigned needed_by_rule(Op op, unsigned wanted) {
   const unsigned crosswise = (wanted & 1) << 1 | (wanted & 2) >> 1;
   switch (op) {
     case Op::Mul:
+    case Op::Matmul:
     case Op::Fma: return crosswise;
     case Op::Div: return (wanted & 2) != 0 ? 2 | result_bit : 2;
     case Op::Fmod: return (wanted & 2) != 0 ? 3 : 0;

@@ -6,6 +6,7 @@
 #include "ir/fail.hpp"
 #include "runtime/host/lines.hpp"
 #include "runtime/host/philox.hpp"
+#include "runtime/host/products.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -169,6 +170,7 @@ void run(std::span<const Source> sources, const Result& result) {
   if (ir::is_view(op)) return run_view(sources[0], result);
   if (ir::is_scan(op)) return run_scan(sources[0], result);
   if (op == Op::ArgSort) return run_argsort(sources[0], result);
+  if (op == Op::Matmul) return run_matmul(sources[0], sources[1], result);
   if (ir::is_reduction(op)) return run_reduction(sources[0], result);
   ensure(ir::is_scalar(op), "an input or a constant was given to the interpreter");
   switch (sources.size()) {
