@@ -55,12 +55,7 @@ class Emitter {
 
   std::string function(const ir::Target& target, const Dialect& dialect) {
     out_.block(signature(kernel_, dialect.occupancy), [&] {
-      for (int number = 0; const kir::WorkgroupArray& array : kernel_.workgroup_arrays) {
-        const std::string name = cxx::name_of({kir::Memory::Space::Workgroup, number++});
-        out_.line(fmt::format("__shared__ __align__({}) {} {}_array[{}];", target.vector_bytes,
-                              memory_type(array.dtype), name, array.size));
-        out_.line(fmt::format("const u32 {0} = shared_address({0}_array);", name));
-      }
+      declare_arrays(target);
       if (waits_for_predecessor(target)) out_.line("wait_for_predecessor();");
       print(kernel_.body, {});
       if (farewell_ != nullptr) out_.line("cluster_wait();");
@@ -70,6 +65,23 @@ class Emitter {
 
  private:
   Registers& at(Value value) { return values_[static_cast<std::size_t>(value.id)]; }
+
+  void declare_arrays(const ir::Target& target) {
+    const bool is_dynamic = !is_amd(target) && dynamic_workgroup_bytes(kernel_) > 0;
+    if (is_dynamic) out_.line(fmt::format("extern __shared__ __align__({}) u8 arrays[];", kir::tile_alignment));
+    const std::vector<std::int64_t> offsets = kir::workgroup_offsets(kernel_);
+    for (int number = 0; const kir::WorkgroupArray& array : kernel_.workgroup_arrays) {
+      const std::string name = cxx::name_of({kir::Memory::Space::Workgroup, number});
+      if (is_dynamic) {
+        out_.line(fmt::format("const u32 {} = shared_address(arrays) + {};", name, offsets[number]));
+      } else {
+        out_.line(fmt::format("__shared__ __align__({}) {} {}_array[{}];", target.vector_bytes,
+                              memory_type(array.dtype), name, array.size));
+        out_.line(fmt::format("const u32 {0} = shared_address({0}_array);", name));
+      }
+      ++number;
+    }
+  }
 
   /// The block's yields go to the variables of `results`.
   void print(const kir::Block& block, std::span<const Value> results) {
@@ -187,6 +199,13 @@ class Emitter {
 };
 
 }  // namespace
+
+std::int64_t dynamic_workgroup_bytes(const kir::Kernel& kernel) {
+  constexpr std::int64_t max_static_bytes = std::int64_t{48} * 1024;
+  const std::int64_t bytes = kir::workgroup_offsets(kernel).back();
+  const bool holds_tiles = std::ranges::any_of(kernel.workgroup_arrays, &kir::WorkgroupArray::holds_tiles);
+  return bytes > max_static_bytes || holds_tiles ? bytes : 0;
+}
 
 std::string emit(const kir::Kernel& kernel, const ir::Target& target) {
   const Dialect dialect = is_amd(target) ? hip_dialect(kernel, target) : cuda_dialect(kernel, target);

@@ -19,4 +19,7 @@ bool waits_for_predecessor(const ir::Target& target);
 /// The kernel's symbol. Its bare name might be taken: "exp", "max".
 inline std::string entry_name(const kir::Kernel& kernel) { return "ingot_" + kernel.name; }
 
+/// The workgroup memory that a launch must ask for, where the kernel does not declare it itself.
+std::int64_t dynamic_workgroup_bytes(const kir::Kernel& kernel);
+
 }  // namespace ingot::codegen::cxx

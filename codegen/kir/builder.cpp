@@ -227,6 +227,13 @@ Values Builder::loop(Value begin, Value end, Value step, const Values& initial,
   return results;
 }
 
+void Builder::repeat(Value begin, Value end, std::int64_t step, const std::function<void(Value)>& body) {
+  loop(begin, end, like(begin, step), {}, [&](Value counter, const Values&) {
+    body(counter);
+    return Values{};
+  });
+}
+
 Value Builder::emit(Instruction instruction, Type result) {
   const Value value = new_value(result);
   instruction.results = {value};

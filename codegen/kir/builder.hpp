@@ -98,6 +98,9 @@ class Builder {
   Values loop(Value begin, Value end, Value step, const Values& initial,
               const std::function<Values(Value, const Values&)>& body);
 
+  /// A loop that carries nothing.
+  void repeat(Value begin, Value end, std::int64_t step, const std::function<void(Value)>& body);
+
   /// Appends an instruction with no blocks, giving it one result of this type.
   Value emit(Instruction instruction, Type result);
   /// The same, with one result for each operand, of its type.

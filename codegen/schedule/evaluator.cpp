@@ -15,9 +15,12 @@ using kir::Value;
 
 // The planner bounds a kernel's operations, and with them the depth of this recursion.
 Value Evaluator::evaluate(ir::NodeId id, const Position& at) {
-  Value& known = known_[key(id, at)];
-  if (!known || !writer_.builder().is_visible(known)) known = compute(id, at);
-  return known;
+  for (const Mask& mask : {at.mask, Mask{}}) {
+    const auto found = known_.find(key(id, {at.index, mask}));
+    if (found != known_.end() && writer_.builder().is_visible(found->second)) return found->second;
+  }
+  const Value value = compute(id, at);
+  return known_[key(id, at)] = value;
 }
 
 std::optional<Location> Evaluator::locate(ir::NodeId id, const Position& at) {

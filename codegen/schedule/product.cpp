@@ -139,6 +139,13 @@ Index Product::start_index(ir::Indices& indices, const Factor& factor, Index bat
   return behind_views(indices, graph_, factor.node, factor_index(indices, factor, batch, zero, zero)).second;
 }
 
+// The evaluator reuses what has the same index later, and the rest is dropped as unused. A gather would not be dropped.
+void Product::hoist(KernelWriter& writer, Evaluator& evaluator, const Position& at) const {
+  if (rows == 1 || std::ranges::any_of(graph_.nodes, ir::checks_indices, &ir::Node::op)) return;
+  for (const Factor& right : rights) evaluator.bind_row(right.product, writer.builder().constant(result_type, 0));
+  for (const NodeId base : bases_) evaluator.evaluate(base, at);
+}
+
 void Product::store(KernelWriter& writer, Evaluator& evaluator, std::span<const Position> positions,
                     std::span<const kir::Values> sums) const {
   kir::Values results;

@@ -46,6 +46,8 @@ class Product {
   /// Where a matrix of a strided factor starts in its Input.
   ir::Index start_index(ir::Indices& indices, const Factor& factor, ir::Index batch) const;
 
+  /// Computes ahead what the epilogue has in common down a column, given that column's position in any row.
+  void hoist(KernelWriter& writer, Evaluator& evaluator, const Position& at) const;
   /// The epilogue: computes all outputs at these positions of the result, and then stores them. `sums` has for each
   /// position a value for each sibling, of the sum's type or the result's. The first position is the lowest.
   void store(KernelWriter& writer, Evaluator& evaluator, std::span<const Position> positions,

@@ -94,12 +94,11 @@ Value KernelWriter::own_size(std::int64_t value) {
   return builder_.argument(builder_.add_parameter({.dtype = index_type_}));
 }
 
-int KernelWriter::tile_map(ir::NodeId input, std::int64_t columns, std::int64_t rows, std::int64_t pitch, int lines,
+int KernelWriter::tile_map(kir::Memory buffer, std::int64_t columns, std::int64_t rows, std::int64_t pitch, int lines,
                            bool multicasts) {
   kir::Kernel& kernel = launch_.kernel;
-  const int parameter = buffer(input).index;
-  kernel.tile_maps.push_back({parameter, static_cast<int>(kernel.parameters.size()), lines, multicasts});
-  for (const std::int64_t value : {columns, rows, pitch, problem_.graph()[input].size()}) {
+  kernel.tile_maps.push_back({buffer.index, static_cast<int>(kernel.parameters.size()), lines, multicasts});
+  for (const std::int64_t value : {columns, rows, pitch, kernel.parameters[buffer.index].size}) {
     launch_.arguments.push_back({Argument::Kind::Size, value});
     builder_.add_parameter({.dtype = DType::I64});
   }

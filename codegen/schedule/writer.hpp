@@ -47,8 +47,8 @@ class KernelWriter {
   /// The same, but an argument of its own, whatever other size it happens to equal.
   kir::Value own_size(std::int64_t value);
 
-  /// Adds a map of the matrices in an Input, and gives its number. `pitch` is in elements.
-  int tile_map(ir::NodeId input, std::int64_t columns, std::int64_t rows, std::int64_t pitch, int lines,
+  /// Adds a map of the matrices in a buffer, and gives its number. `pitch` is in elements.
+  int tile_map(kir::Memory buffer, std::int64_t columns, std::int64_t rows, std::int64_t pitch, int lines,
                bool multicasts);
 
   // Scalars of the index type.
@@ -67,6 +67,11 @@ class KernelWriter {
   void assume_aligned(ir::Index index) { aligned_.push_back(index); }
   /// The lanes of `first + lane` that lie in [0, end). Only with `may_be_negative` can `first` be below zero.
   Mask run_mask(kir::Value first, int lanes, kir::Value end, kir::Value active = {}, bool may_be_negative = false);
+
+  /// `coordinate < extent`, in a loop over tiles of `tile`. Absent where the tiles are known to end with the extent.
+  kir::Value is_within(kir::Value coordinate, std::int64_t extent, std::int64_t tile, Role role) {
+    return problem_.divides(tile, extent) ? kir::Value{} : builder_.less(coordinate, size(extent, role));
+  }
 
   /// A scalar if the index is uniform, else a vector.
   kir::Value value(ir::Index index) { return sum_of(index, false); }

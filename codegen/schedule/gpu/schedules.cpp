@@ -5,6 +5,7 @@ namespace ingot::codegen {
 Schedule schedule_gpu(const Problem& problem) {
   if (problem.optimization.anchor != ir::no_node) {
     const ir::Op op = problem.graph()[problem.optimization.anchor].op;
+    if (op == ir::Op::Matmul) return gpu::products(problem);
     if (ir::is_update(op)) return gpu::update(problem);
     return ir::is_scan(op) ? gpu::scan(problem) : gpu::sort(problem);
   }

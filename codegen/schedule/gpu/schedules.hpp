@@ -17,6 +17,9 @@ std::optional<Schedule> rows_with_column_sums(const Problem& problem);
 /// Short rows that fill no whole vectors: many at once pass through workgroup memory.
 std::optional<Schedule> packed_rows(const Problem& problem);
 
+/// Matrix products, by whichever schedule of product/ suits them.
+Schedule products(const Problem& problem);
+
 /// A copy of the base, then a thread for each value, adding atomically.
 Schedule update(const Problem& problem);
 /// A team of threads for each line, or for each part of a long one.

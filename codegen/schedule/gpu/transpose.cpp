@@ -168,15 +168,11 @@ class TileWriter {
     const ir::Index row_index = writer_.aligned_run(b_.quotient(row, lanes_down), lanes_down, tiling_.height);
     const ir::Index column_index = writer_.aligned_run(b_.quotient(column, lanes_across), lanes_across, tiling_.width);
     const ir::Index line = indices.multiply_add(batch_, tiling_.height, row_index);
-    const Value is_inside = b_.both(below(row, tiling_.height, tiling_.tile_height, Role::Rows),
-                                    below(column, tiling_.width, tiling_.tile_width, Role::Columns));
+    const Value is_inside = b_.both(writer_.is_within(row, tiling_.height, tiling_.tile_height, Role::Rows),
+                                    writer_.is_within(column, tiling_.width, tiling_.tile_width, Role::Columns));
     const Value lane = b_.ramp(writer_.index_type(), lanes_down * lanes_across);
     return {{indices.multiply_add(line, tiling_.width, column_index), {is_inside}},
             b_.add(b_.add(b_.mul(y, tiling_.pitch()), x), b_.mul(lane, lanes_down > 1 ? tiling_.pitch() : 1))};
-  }
-
-  Value below(Value coordinate, std::int64_t extent, int tile_extent, Role role) {
-    return writer_.problem().divides(tile_extent, extent) ? Value{} : b_.less(coordinate, writer_.size(extent, role));
   }
 
   const Tiling& tiling_;

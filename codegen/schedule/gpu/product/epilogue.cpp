@@ -1,0 +1,114 @@
+#include "codegen/schedule/gpu/product/epilogue.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "codegen/schedule/gpu/product/staging.hpp"
+
+namespace ingot::codegen::gpu {
+namespace {
+
+using kir::Value;
+
+constexpr int max_lanes = 8;
+// Few threads may have a whole tile to do, so each needs this many loads in flight to keep memory busy.
+constexpr int max_rows_at_once = 8;
+// Bounds the loop's body, and so the time to compile it.
+constexpr int max_unrolled_instructions = 1024;
+
+/// The threads lie over the tile as `rows` of `vectors`.
+struct Spread {
+  int lanes, vectors, rows, rows_at_once;
+};
+
+Spread spread(const Problem& problem, const Product& product, const ResultTile& tile, int threads) {
+  const ir::Graph& graph = problem.graph();
+  int widest = 1, instructions = 2;
+  for (const ir::NodeId output : graph.outputs) widest = std::max(widest, ir::size_of(graph[output].dtype));
+  for (const ir::Node& node : graph.nodes) instructions += ir::is_scalar(node.op) ? ir::info(node.op).cost : 0;
+
+  const int lanes = lanes_dividing(product.columns,
+                                   std::gcd(tile.columns, std::min(max_lanes, problem.target.vector_bytes / widest)));
+  const int vectors = std::gcd(tile.columns / lanes, threads), rows = threads / vectors;
+  const auto affordable =
+      static_cast<unsigned>(std::clamp(max_unrolled_instructions / (instructions * lanes), 1, max_rows_at_once));
+  return {lanes, vectors, rows, std::gcd(static_cast<int>(std::bit_floor(affordable)), std::max(1, tile.rows / rows))};
+}
+
+class TileFinisher {
+ public:
+  TileFinisher(KernelWriter& writer, const Product& product, const ResultTile& tile, const Corner& corner, int threads)
+      : writer_(writer),
+        b_(writer.builder()),
+        evaluator_(writer),
+        product_(product),
+        tile_(tile),
+        corner_(corner),
+        spread_(spread(writer.problem(), product, tile, threads)),
+        batch_(writer.variable(corner.batch, product.batches)) {}
+
+  void finish(Value thread) {
+    const Value first = b_.mul(b_.remainder(thread, spread_.vectors), spread_.lanes);
+    const int width = spread_.vectors * spread_.lanes;
+    b_.repeat(writer_.integer(0), writer_.integer(tile_.columns), width, [&](Value strip) {
+      const Value x = b_.add(strip, first);
+      const Value is_inside =
+          writer_.is_within(b_.add(corner_.column, x), product_.columns, tile_.columns, Role::Columns);
+      b_.when(is_inside, [&] { finish_column(x, b_.quotient(thread, spread_.vectors)); });
+    });
+  }
+
+ private:
+  void finish_column(Value x, Value first_y) {
+    const ir::Index column =
+        writer_.aligned_run(b_.quotient(b_.add(corner_.column, x), spread_.lanes), spread_.lanes, product_.columns);
+    const auto index_at = [&](Value row) {
+      return product_.result_index(writer_.indices(), batch_, writer_.variable(row, product_.rows), column);
+    };
+    product_.hoist(writer_, evaluator_, {index_at(corner_.row)});
+
+    Value height = writer_.integer(tile_.rows);
+    const bool is_ragged = !writer_.problem().divides(tile_.rows, product_.rows);
+    if (is_ragged)
+      height = b_.apply(ir::Op::Min, {height, b_.sub(writer_.size(product_.rows, Role::Rows), corner_.row)});
+    b_.repeat(first_y, height, spread_.rows * spread_.rows_at_once, [&](Value top) {
+      std::vector<Position> positions;
+      std::vector<kir::Values> sums;
+      for (int i = 0; i < spread_.rows_at_once; ++i) {
+        const Value y = b_.add(top, i * spread_.rows);
+        const bool may_be_outside = i > 0 && (is_ragged || tile_.rows % spread_.rows != 0);
+        positions.push_back({index_at(b_.add(corner_.row, y)), {may_be_outside ? b_.less(y, height) : Value{}}});
+        sums.push_back(read_sums(y, x, positions.back().mask.any));
+      }
+      product_.store(writer_, evaluator_, positions, sums);
+    });
+  }
+
+  kir::Values read_sums(Value y, Value x, Value mask) {
+    kir::Values sums;
+    for (int sibling = 0; sibling < product_.siblings(); ++sibling) {
+      const Value index = b_.add(b_.add(b_.mul(y, tile_.pitch), x), sibling * tile_.columns);
+      sums.push_back(b_.load(tile_.array, index, spread_.lanes, spread_.lanes, mask));
+    }
+    return sums;
+  }
+
+  KernelWriter& writer_;
+  kir::Builder& b_;
+  Evaluator evaluator_;
+  const Product& product_;
+  const ResultTile& tile_;
+  const Corner& corner_;
+  Spread spread_;
+  ir::Index batch_;
+};
+
+}  // namespace
+
+void finish_tile(KernelWriter& writer, const Product& product, const ResultTile& tile, const Corner& corner,
+                 Value thread, int threads) {
+  TileFinisher(writer, product, tile, corner, threads).finish(thread);
+}
+
+}  // namespace ingot::codegen::gpu
