@@ -3,21 +3,15 @@
 
 #include <string_view>
 
+#include "ir/constant_text.hpp"
 #include "ir/graph.hpp"
+#include "ir/origin.hpp"
 
 namespace ingot::ir {
 namespace {
 
 /// Where the citations start, so that they line up.
 constexpr int citation_column = 60;
-
-std::string constant_text(Bits bits, DType dtype) {
-  if (dtype == DType::Bool) return bits != 0 ? "true" : "false";
-  if (is_unsigned(dtype)) return fmt::format("{}", bits);
-  if (is_signed(dtype)) return fmt::format("{}", to_integer(bits, dtype));
-  const double value = to_double(bits, dtype);
-  return dtype == DType::F64 ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
-}
 
 std::string attributes_text(const Node& node) {
   if (is_constant(node.op)) return " " + constant_text(node.bits, node.dtype);
@@ -33,8 +27,9 @@ std::string line_text(const Node& node, NodeId id) {
   std::string text = fmt::format("%{}: {} = {}", id, to_string(node.dtype, node.shape), info(node.op).name);
   for (const NodeId operand : node.operands()) text += fmt::format(" %{}", operand);
   text += attributes_text(node);
-  if (node.origin.line.line() == 0) return text;
-  return fmt::format("{:<{}} // {} ({})", text, citation_column, node.origin.operation, to_string(node.origin.line));
+  const std::string place = place_of(node.origin);
+  if (place.empty()) return text;
+  return fmt::format("{:<{}} // {} ({})", text, citation_column, node.origin.operation, place);
 }
 
 }  // namespace

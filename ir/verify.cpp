@@ -1,9 +1,10 @@
 // The rules of each Op, as ir/op.hpp states them.
+#include "ir/verify.hpp"
+
 #include <algorithm>
 #include <functional>
 
 #include "ir/fail.hpp"
-#include "ir/graph.hpp"
 
 namespace ingot::ir {
 namespace {
@@ -22,6 +23,16 @@ bool is_defined_on(Op op, DType dtype) {
   if (op >= Op::FloorDiv) return is_integer(dtype);
   return dtype != DType::Bool;
 }
+
+/// Whether `a * b + c * d` lies in [0, extent), however large the terms are.
+bool lies_within(std::int64_t extent, std::int64_t a, std::int64_t b, std::int64_t c, std::int64_t d) {
+  const __int128_t position = __int128_t{a} * b + __int128_t{c} * d;
+  return position >= 0 && position < extent;
+}
+
+struct BrokenRule {
+  const char* rule;
+};
 
 class NodeVerifier {
  public:
@@ -46,10 +57,8 @@ class NodeVerifier {
  private:
   const Node& operand(std::size_t i) const { return graph_[node_.operand_ids[i]]; }
 
-  void require(bool holds, const char* otherwise) const {
-    if (holds) return;
-    fail(Error::Kind::Internal, "internal error: %{} = {} {} is malformed: {}", id_, info(node_.op).name,
-         to_string(node_.dtype, node_.shape), otherwise);
+  static void require(bool holds, const char* otherwise) {
+    if (!holds) throw BrokenRule{otherwise};
   }
 
   void require_type(const Node& node, DType dtype) const {
@@ -113,8 +122,8 @@ class NodeVerifier {
     require_axis_of(input);
     const std::int64_t length = node_.shape[node_.axis];
     require(with_extent(input.shape, node_.axis, length) == node_.shape, "its operand differs on another axis");
-    for (const std::int64_t end : {node_.start, node_.start + (length - 1) * node_.step}) {
-      require(end >= 0 && end < input.shape[node_.axis], "it reaches outside its operand");
+    for (const std::int64_t end : {std::int64_t{0}, length - 1}) {
+      require(lies_within(input.shape[node_.axis], 1, node_.start, end, node_.step), "it reaches outside its operand");
     }
   }
 
@@ -124,8 +133,9 @@ class NodeVerifier {
     for (int i = 0; i < input.rank(); ++i) {
       require(i == axis || input.shape[i] == node_.shape[i < axis ? i : i + 1], "its operand differs on another axis");
     }
-    const std::int64_t last = (node_.shape[axis] - 1) * node_.step + (node_.shape[axis + 1] - 1) * node_.start;
-    require(node_.step > 0 && node_.start > 0 && last < input.shape[axis], "it reaches outside its operand");
+    require(node_.step > 0 && node_.start > 0, "its step or its dilation is not positive");
+    require(lies_within(input.shape[axis], node_.shape[axis] - 1, node_.step, node_.shape[axis + 1] - 1, node_.start),
+            "it reaches outside its operand");
   }
 
   void verify_concat() const {
@@ -170,6 +180,7 @@ class NodeVerifier {
     require_type(operand(0), node_.dtype);
     require_axis_of(operand(0));
     require(!is_half(node_.dtype), "it has a half type");
+    require(node_.dtype != DType::Bool || node_.op == Op::CumMin || node_.op == Op::CumMax, "its operand is bool");
     require(operand(0).shape == node_.shape, "its operand has another shape");
     require(node_.shape[node_.axis] > 1, "no two elements meet");
   }
@@ -200,6 +211,7 @@ class NodeVerifier {
   void verify_reduction() const {
     const Node& input = operand(0);
     require(!is_half(input.dtype), "its operand has a half type");
+    require(input.dtype != DType::Bool || (node_.op != Op::Sum && node_.op != Op::Prod), "its operand is bool");
     require_type(node_, is_arg_reduction(node_.op) ? DType::I64 : input.dtype);
     require(node_.bits >> input.rank() == 0, "an axis is out of range");
     Shape reduced = input.shape;
@@ -217,8 +229,22 @@ class NodeVerifier {
 
 }  // namespace
 
+const char* broken_rule(const Graph& graph, NodeId id) {
+  try {
+    NodeVerifier(graph, id).verify();
+    return nullptr;
+  } catch (const BrokenRule& broken) {
+    return broken.rule;
+  }
+}
+
 void verify(const Graph& graph) {
-  for (NodeId id = 0; id < graph.size(); ++id) NodeVerifier(graph, id).verify();
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (const char* rule = broken_rule(graph, id)) {
+      fail(Error::Kind::Internal, "internal error: %{} = {} {} is malformed: {}", id, info(graph[id].op).name,
+           to_string(graph[id].dtype, graph[id].shape), rule);
+    }
+  }
   const auto& outputs = graph.outputs;
   ensure(std::ranges::adjacent_find(outputs, std::greater_equal()) == outputs.end(), "a graph's outputs do not ascend");
   ensure(outputs.empty() || (outputs.front() >= 0 && outputs.back() < graph.size()), "a graph's output is no node");

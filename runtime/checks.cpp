@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "ir/origin.hpp"
 #include "runtime/driver.hpp"
 
 namespace ingot::runtime {
@@ -17,7 +18,7 @@ Error index_error(const ir::Graph& graph, const Checks::Gather& gather) {
   const ir::Node& node = graph[gather.node];
   const std::int64_t extent = graph[node.operand_ids[0]].shape[node.axis];
   return {Error::Kind::Index, fmt::format("{}: an index is out of range for an axis of size {} ({})",
-                                          gather.origin.operation, extent, ir::to_string(gather.origin.line))};
+                                          gather.origin.operation, extent, ir::place_of(gather.origin))};
 }
 
 }  // namespace

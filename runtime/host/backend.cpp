@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "ir/fail.hpp"
+#include "ir/origin.hpp"
 #include "runtime/host/interpreter.hpp"
 
 namespace ingot::runtime {
@@ -22,7 +23,7 @@ Bytes allocate_for(const ir::Node& node) {
   Bytes bytes(static_cast<std::byte*>(std::malloc(static_cast<std::size_t>(node.bytes()))));
   if (bytes == nullptr) {
     fail(Error::Kind::OutOfMemory, "{}: the host is out of memory: {} needs {} bytes ({})", node.origin.operation,
-         ir::to_string(node.dtype, node.shape), node.bytes(), ir::to_string(node.origin.line));
+         ir::to_string(node.dtype, node.shape), node.bytes(), ir::place_of(node.origin));
   }
   return bytes;
 }
