@@ -9,6 +9,8 @@
 
 namespace ingot::runtime {
 
+class SavedStates;
+
 /// What changes between runs of one graph.
 struct Frame {
   std::span<const std::uint64_t> words;  ///< by node: a Number's bits, or the address of a Gather's flag
@@ -24,7 +26,7 @@ class Executable {
 
   fusion::Storage storage;
   std::int64_t launches = 0;
-  /// It would run faster if prepared again with Specialization::Always.
+  /// It might run faster if prepared again as hot.
   bool is_provisional = false;
 };
 
@@ -32,12 +34,21 @@ class Executable {
 enum class Specialization : std::uint8_t { UntilSizesVary, Always, Never };
 
 struct Preparation {
+  static constexpr int no_variant = -1;
+
   bool fuse = true;
   Specialization specialization = Specialization::UntilSizesVary;
+  bool is_deterministic = false;
+  /// Each schedule's variant of this number, or else its last, is taken with no tuning. For tests.
+  int forced_variant = no_variant;
+  /// The graph has run often, so it is worth tuning, and kernels for its exact sizes.
+  bool is_hot = false;
+  std::int64_t spare_bytes = 0;  ///< of the device's memory, that tuning may borrow
 };
 
 struct Counters {
   std::atomic<std::int64_t> ops = 0, plans = 0, compiles = 0, launches = 0, replays = 0, fallbacks = 0;
+  std::atomic<std::int64_t> cache_loads = 0, tunings = 0;
 };
 
 /// Any thread may call any method, at the same time as others.
@@ -47,6 +58,8 @@ class Backend {
   virtual Hardware& hardware() = 0;
   virtual std::unique_ptr<Executable> prepare(std::shared_ptr<const ir::Graph> graph, Preparation preparation,
                                               Counters& counters) = 0;
+  /// Null if it compiles nothing.
+  virtual SavedStates* saved_states() { return nullptr; }
 };
 
 }  // namespace ingot::runtime

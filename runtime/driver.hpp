@@ -2,6 +2,7 @@
 #pragma once
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -29,6 +30,25 @@ class LoadedKernel {
   virtual ~LoadedKernel() = default;
   /// Queues a run with one argument for each parameter. Allocates nothing on the heap.
   virtual void launch(std::int64_t workgroups, std::span<const std::uint64_t> arguments) const = 0;
+};
+
+/// One run of a kernel.
+struct Dispatch {
+  const LoadedKernel* kernel = nullptr;
+  std::int64_t workgroups = 0;
+  std::span<const std::uint64_t> arguments;
+
+  void launch() const { kernel->launch(workgroups, arguments); }
+};
+
+/// Dispatches that the device keeps, so that queueing them all again costs the host next to nothing. One thread uses it
+/// at a time. Neither rebinding nor destroying it disturbs a run that is queued.
+class Replay {
+ public:
+  virtual ~Replay() = default;
+  /// Gives the dispatch at this place other arguments, from the next run on.
+  virtual void rebind(std::size_t place, std::span<const std::uint64_t> arguments) = 0;
+  virtual void run() = 0;
 };
 
 /// Memory and one in-order queue. Any thread may call any method, at the same time as others. Failures are Errors.
@@ -65,6 +85,16 @@ class Driver : public Hardware {
   virtual Binary compile(const kir::Kernel& kernel, bool with_listings) = 0;
   /// The result may be destroyed while its launches are still queued.
   virtual std::unique_ptr<LoadedKernel> load(const kir::Kernel& kernel, const Binary& binary) = 0;
+
+  /// All that a binary assumes beside its kernel. It may be saved, and loaded by any driver that says the same.
+  virtual std::string binary_kind() const { return target().architecture; }
+  /// Differs between compilers that may give different binaries. Does not load the compiler.
+  virtual std::string compiler_version() const { return {}; }
+
+  /// Queues nothing, and copies the arguments. The kernels outlive the result. Null if launching is as quick.
+  virtual std::unique_ptr<Replay> record(std::span<const Dispatch> /*dispatches*/) { return nullptr; }
+  /// The seconds that the device takes for what `queue_work` queues. Waits for it. By default the host's clock tells.
+  virtual double time(const std::function<void()>& queue_work);
 };
 
 }  // namespace ingot::runtime

@@ -7,8 +7,8 @@ namespace ingot::runtime {
 /// A symbol of `libingot-KIND.so`, which is loaded if need be. Throws a Device error that says what is missing.
 void* find_in_plug_in(std::string_view kind, const char* symbol);
 
-/// Compiles a kernel to the end, for one of codegen::named_targets().
-using CrossCompiler = std::vector<Listing> (*)(const kir::Kernel& kernel, const ir::Target& target);
+/// Compiles a kernel to the end, with listings, for one of codegen::named_targets().
+using CrossCompiler = Binary (*)(const kir::Kernel& kernel, const ir::Target& target);
 
 /// Throws a Device error if the plug-in or its vendor's compiler is missing.
 inline CrossCompiler open_cross_compiler(std::string_view kind) {

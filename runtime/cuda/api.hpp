@@ -32,7 +32,22 @@ struct Api {
   INGOT_IMPORT(cuModuleLoadData);
   INGOT_IMPORT(cuModuleUnload);
   INGOT_IMPORT(cuModuleGetFunction);
+  INGOT_IMPORT(cuFuncSetAttribute);
+  INGOT_IMPORT(cuTensorMapEncodeTiled);
   INGOT_IMPORT(cuLaunchKernelEx);
+  INGOT_IMPORT(cuEventCreate);
+  INGOT_IMPORT(cuEventDestroy);
+  INGOT_IMPORT(cuEventRecord);
+  INGOT_IMPORT(cuEventSynchronize);
+  INGOT_IMPORT(cuEventElapsedTime);
+  INGOT_IMPORT(cuGraphCreate);
+  INGOT_IMPORT(cuGraphDestroy);
+  INGOT_IMPORT(cuGraphAddKernelNode);
+  INGOT_IMPORT(cuGraphAddDependencies_v2);
+  INGOT_IMPORT(cuGraphInstantiate);
+  INGOT_IMPORT(cuGraphExecDestroy);
+  INGOT_IMPORT(cuGraphExecKernelNodeSetParams);
+  INGOT_IMPORT(cuGraphLaunch);
 
   /// "out of memory (CUDA_ERROR_OUT_OF_MEMORY)"
   std::string describe(CUresult result) const;
@@ -43,6 +58,14 @@ const Api& api();
 
 /// Throws "cuda: could not ACTION SUBJECT: the cause", unless the call succeeded.
 void check(CUresult result, const char* action, std::string_view subject = {});
+
+/// A GPU's primary context, which other libraries in the process share, and one stream.
+struct Queue {
+  CUcontext context = nullptr;
+  CUstream stream = nullptr;
+  /// Programmatic dependent launch: a kernel may be placed before its predecessor has drained, and waits for it there.
+  bool overlaps_launches = false;
+};
 
 /// Makes a context current for a scope. A thread that had another gets it back; one that had none keeps this one, so
 /// that the next scope costs only a look.

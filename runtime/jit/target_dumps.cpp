@@ -43,7 +43,7 @@ class TargetDump {
     for (const codegen::Launch& launch : schedule.launches) {
       if (!is_new(launch.kernel)) continue;
       kir::verify(launch.kernel);
-      std::vector<Listing> listings = compile_(launch.kernel, target_);
+      std::vector<Listing> listings = compile_(launch.kernel, target_).listings;
       listings.push_back({"ops", ir::to_string(problem.graph()) + "schedule: " + schedule.description + '\n'});
       listings.push_back({"kir", kir::to_string(launch.kernel)});
       dump_.write(launch.kernel.name + '.' + target_.architecture, listings);

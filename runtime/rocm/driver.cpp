@@ -205,6 +205,6 @@ ingot::runtime::CrossCompiler ingot_open_compiler() {
   namespace rocm = ingot::runtime::rocm;
   rocm::open_compiler();
   return [](const ingot::kir::Kernel& kernel, const ingot::ir::Target& target) {
-    return rocm::compile(kernel, target, true).listings;
+    return rocm::compile(kernel, target, true);
   };
 }

@@ -194,6 +194,6 @@ ingot::runtime::CrossCompiler ingot_open_compiler() {
   namespace vulkan = ingot::runtime::vulkan;
   vulkan::require_compiler();
   return [](const ingot::kir::Kernel& kernel, const ingot::ir::Target& target) {
-    return vulkan::compile(kernel, target, {}, true).listings;
+    return vulkan::compile(kernel, target, {}, true);
   };
 }

@@ -12,6 +12,8 @@ ingot::runtime::Driver* ingot_open_driver(int ordinal) {
 ingot::runtime::CrossCompiler ingot_open_compiler() {
   return [](const ingot::kir::Kernel& kernel, const ingot::ir::Target& target) {
     namespace wgsl = ingot::codegen::wgsl;
-    return std::vector<ingot::runtime::Listing>{{"wgsl", wgsl::emit(kernel, target, wgsl::features(true))}};
+    const std::string text = wgsl::emit(kernel, target, wgsl::features(true));
+    const auto bytes = std::as_bytes(std::span(text));
+    return ingot::runtime::Binary{{bytes.begin(), bytes.end()}, {{"wgsl", text}}};
   };
 }

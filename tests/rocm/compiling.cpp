@@ -24,7 +24,7 @@ constexpr std::array amd_targets{"gfx90a", "gfx942", "gfx1100", "gfx1201"};
 const ir::Target& named(const char* name) { return codegen::find_target(name).target; }
 
 std::string hsaco_of(const kir::Kernel& kernel, const ir::Target& target) {
-  return runtime::open_cross_compiler("rocm")(kernel, target).at(1).text;
+  return runtime::open_cross_compiler("rocm")(kernel, target).listings.at(1).text;
 }
 
 std::vector<codegen::NamedTarget> targets_with_compilers() {

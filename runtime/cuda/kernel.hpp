@@ -1,0 +1,48 @@
+// A kernel on the GPU.
+#pragma once
+#include <array>
+
+#include "runtime/cuda/api.hpp"
+#include "runtime/driver.hpp"
+
+namespace ingot::runtime::cuda {
+
+/// Where a launch's parameters lie: the 64-bit arguments, and after them a descriptor for each tile map. The driver
+/// copies them to their places, which only it knows, since descriptors are aligned in constant memory.
+struct Parameters {
+  static constexpr std::size_t max_count = 512, max_tile_maps = 16;
+
+  std::array<void*, max_count> addresses;
+  std::array<CUtensorMap, max_tile_maps> descriptors;
+};
+
+class CudaKernel final : public LoadedKernel {
+ public:
+  CudaKernel(Queue queue, const kir::Kernel& kernel, const Binary& binary);
+
+  void launch(std::int64_t workgroups, std::span<const std::uint64_t> arguments) const override;
+  /// A launch as a graph's node has it. It points into the last two.
+  CUDA_KERNEL_NODE_PARAMS describe(std::int64_t workgroups, std::span<const std::uint64_t> arguments,
+                                   Parameters& parameters) const;
+
+ private:
+  /// Waits first, since queued launches still need the code.
+  struct Unload {
+    Queue queue;
+    void operator()(CUmodule module) const;
+  };
+  struct TileMap : kir::TileMap {
+    std::uint32_t element_bytes;
+  };
+
+  void encode(const TileMap& map, std::span<const std::uint64_t> arguments, CUtensorMap* descriptor) const;
+
+  Queue queue_;
+  std::string name_;
+  unsigned workgroup_size_, dynamic_bytes_;
+  std::vector<TileMap> tile_maps_;
+  std::unique_ptr<CUmod_st, Unload> module_;
+  CUfunction function_ = nullptr;
+};
+
+}  // namespace ingot::runtime::cuda
