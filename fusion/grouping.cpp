@@ -6,6 +6,8 @@
 
 #include "fusion/column_sums.hpp"
 #include "fusion/costs.hpp"
+#include "fusion/optimization.hpp"
+#include "fusion/products.hpp"
 #include "ir/access.hpp"
 
 namespace ingot::fusion {
@@ -20,11 +22,14 @@ constexpr int max_sites = 12;
 // What is the same all along a row is computed once by each thread, which has about this many elements.
 constexpr double elements_per_thread = 16;
 
+constexpr int no_factor = -1;
+
 /// A group needs the element `index` of a node, as a function of its loop over `extent` elements or rows.
 struct Site {
   GroupId group;
   std::int64_t extent;
   ir::Index index;
+  int factor = no_factor;  ///< the operand of the group's product that the loop is over, if it is
   auto operator<=>(const Site&) const = default;
 };
 using Sites = std::vector<Site>;
@@ -36,6 +41,7 @@ class Grouper {
         alone_(alone),
         groups_(target),
         costs_(graph, target),
+        products_(graph, target),
         sites_(graph.nodes.size()),
         row_partners_(find_row_partners(graph, target)) {
     for (NodeId id = 0; id < graph.size(); ++id) {
@@ -86,6 +92,8 @@ class Grouper {
 
     if (is_column_sum_on_the_side(id, sites)) {
       store(id, sites, add_group(id, sites, Domain(graph_, graph_[row_partners_[id]])));
+    } else if (is_end_of_epilogue(id, sites)) {
+      store(id, sites, add_group(id, sites, std::nullopt));
     } else if (is_output || must_store(id, sites) || is_worth_storing(id, sites)) {
       GroupId home = join_a_consumer(id, sites);
       if (home == no_group) {
@@ -96,6 +104,19 @@ class Grouper {
       if (ir::is_reduction(node.op)) groups_[sites.front().group].domain = Domain(graph_, node);
       compute_at(id, sites);
     }
+  }
+
+  // What no consumer can compute along with the product is written by the product's kernel, in the product's place.
+  bool is_end_of_epilogue(NodeId id, const Sites& sites) {
+    if (!products_.can_stand_in(id) || alone_[id] || alone_[products_.behind(id)]) return false;
+    return std::ranges::none_of(groups_of(sites), [&](GroupId group) {
+      return is_own_element(id, sites_in(sites, group)) && takes_product(groups_[group], products_.behind(id));
+    });
+  }
+
+  bool takes_product(const Group& group, NodeId product) const {
+    if (group.products == 0) return group.is_elementwise();
+    return group.products < max_siblings && !group.is_alone && products_.are_siblings(group.product, product);
   }
 
   void normalize(Sites& sites) {
@@ -164,6 +185,7 @@ class Grouper {
   }
 
   bool is_own_row(const Site& site, const Domain& domain) {
+    if (site.factor != no_factor) return false;
     if (site.extent == domain.rows()) return site.index == counter(site.extent);
     return site.extent == domain.size() && site.index == domain.row_of(indices_, counter(site.extent));
   }
@@ -180,7 +202,7 @@ class Grouper {
   bool is_own_element(NodeId id, std::span<const Site> sites) {
     const std::int64_t size = graph_[id].size();
     return !ir::is_reduction(graph_[id].op) && sites.size() == 1 && sites[0].extent == size &&
-           sites[0].index == counter(size);
+           sites[0].index == counter(size) && sites[0].factor == no_factor;
   }
 
   // Whether a group computes each element of a node just where it would write it.
@@ -189,7 +211,11 @@ class Grouper {
     if (alone_[id] || !groups_[group].takes_more_outputs() || !has_room(group, node, sites.size(), 1)) return false;
     // Put off past a barrier, it would keep its inputs alive through the recomputation that is meant to replace them.
     if (ir::needs_schedule(node.op) && era_of(id) != groups_[group].era) return false;
-    if (is_anchor(node.op)) return !ir::is_update(node.op) && !groups_[group].domain && is_own_element(id, sites);
+    if (node.op == Op::Matmul) return takes_product(groups_[group], id) && is_own_element(id, sites);
+    if (is_anchor(node.op)) {
+      return !ir::is_update(node.op) && groups_[group].is_elementwise() && !groups_[group].is_turned &&
+             is_own_element(id, sites);
+    }
     if (is_own_element(id, sites)) return true;
     const std::optional<Domain> domain = row_domain(id, groups_[group]);
     return domain && std::ranges::all_of(sites, [&](const Site& site) { return is_own_row(site, *domain); });
@@ -198,7 +224,7 @@ class Grouper {
   bool is_worth_storing(NodeId id, const Sites& sites) {
     const ir::Node& node = graph_[id];
     if (node.arity() == 0 || ir::is_view(node.op) || ir::needs_schedule(node.op)) return false;
-    if (is_own_element(id, sites)) return false;
+    if (is_own_element(id, sites) || ir::padded_operand(graph_, node)) return false;
     Reuse reuse;
     for (const GroupId group : groups_of(sites)) {
       const std::span<const Site> there = sites_in(sites, group);
@@ -207,11 +233,21 @@ class Grouper {
       ++reuse.kernels;
       reuse.has_own_launch &= !at_hand;
       for (const Site& site : there) {
-        const bool is_hoisted = (at_hand || node.size() == 1) && site.extent > node.size();
-        reuse.evaluations += static_cast<double>(site.extent) / (is_hoisted ? elements_per_thread : 1);
+        if (site.factor != no_factor && node.size() > 1 && products_.is_better_stored(id, groups_[group].product))
+          return true;
+        reuse.evaluations += evaluations(node, site, at_hand);
       }
     }
     return costs_.is_cheaper_to_store(id, reuse);
+  }
+
+  double evaluations(const ir::Node& node, const Site& site, bool at_hand) {
+    const NodeId product = groups_[site.group].product;
+    const auto extent = static_cast<double>(site.extent);
+    if (site.factor != no_factor && node.size() > 1) return extent * products_.passes(product, site.factor);
+    const bool is_per_column = product != ir::no_node && node.size() == graph_[product].shape[-1];
+    const bool is_hoisted = (at_hand || is_per_column || node.size() == 1) && site.extent > node.size();
+    return extent / (is_hoisted ? elements_per_thread : 1);
   }
 
   // Not if it flows back over its elements, which takes a kernel that holds columns.
@@ -225,6 +261,8 @@ class Grouper {
     group.extent = graph_[id].size();
     group.domain = domain;
     group.is_alone = alone_[id];
+    group.is_turned = !alone_[id] && products_.is_turned(id);
+    group.product = products_.behind(behind_turns(graph_, id));
     group.era = era_of(id);
     group.load.buffers = 1;
     const GroupId added = groups_.add(std::move(group));
@@ -239,7 +277,9 @@ class Grouper {
 
     const std::span<const Site> there = sites_in(sites, home);
     Sites own(there.begin(), there.end());
-    own.push_back({home, node.size(), counter(node.size())});
+    const bool is_turned = there.empty() && groups_[home].is_turned;
+    own.push_back({home, node.size(),
+                   is_turned ? turned_index(graph_, indices_, id, counter(node.size())) : counter(node.size())});
     normalize(own);
     compute_at(id, own);
   }
@@ -263,7 +303,7 @@ class Grouper {
   void compute_at(NodeId id, const Sites& sites) {
     const ir::Node& node = graph_[id];
     for (const GroupId group : groups_of(sites)) {
-      groups_[group].is_anchored |= is_anchor(node.op);
+      groups_[group].note(id, node);
       Load& load = groups_[group].load;
       if (!ir::is_constant(node.op)) load.operations += static_cast<int>(sites_in(sites, group).size());
       if (!ir::is_constant(node.op) && !ir::checks_indices(node.op)) --load.buffers;  // else a flag takes its place
@@ -275,10 +315,10 @@ class Grouper {
 
   Site operand_site(const ir::Node& node, int operand, const Site& site) {
     if (!ir::needs_schedule(node.op)) {
-      return {site.group, site.extent, ir::operand_index(indices_, graph_, node, operand, site.index)};
+      return {site.group, site.extent, ir::operand_index(indices_, graph_, node, operand, site.index), site.factor};
     }
     const std::int64_t size = graph_[node.operand_ids[operand]].size();
-    return {site.group, size, counter(size)};
+    return {site.group, size, counter(size), node.op == Op::Matmul ? operand : no_factor};
   }
 
   // Until it turns out to be computed there, a node counts as one of the group's buffers.
@@ -295,6 +335,7 @@ class Grouper {
   const std::vector<bool>& alone_;
   Groups groups_;
   Costs costs_;
+  Products products_;
   ir::Indices indices_;
   std::map<std::int64_t, ir::Index> counters_;
   std::vector<Sites> sites_;

@@ -13,8 +13,9 @@ constexpr int max_operations = 512;
 constexpr int scalars_for_sizes = 64;
 // A search for a cycle gives up after this many groups, which keeps planning linear.
 constexpr int max_search = 64;
-// Up to here a kernel's time is mostly its launch.
-constexpr std::int64_t max_side_by_side_extent = 1 << 16;
+// Up to the first, a kernel's time is mostly its launch, even if it loses its tiles. Up to the others, that still
+// shows.
+constexpr std::int64_t max_tiny_extent = 1 << 16, max_small_extent_on_cpu = 1 << 18, max_small_extent_on_gpu = 1 << 22;
 
 constexpr std::int64_t min_large_size = 1 << 20;
 
@@ -24,6 +25,16 @@ bool loop_alike(const Group& a, const Group& b) {
 }
 
 }  // namespace
+
+void Group::note(ir::NodeId id, const ir::Node& node) {
+  permutes |= node.op == ir::Op::Permute;
+  if (node.op == ir::Op::Matmul) {
+    product = id;
+    ++products;
+  } else {
+    is_anchored |= ir::is_anchor(node.op);
+  }
+}
 
 GroupId Groups::add(Group group) {
   groups_.push_back(std::move(group));
@@ -78,6 +89,7 @@ bool Groups::try_merge(GroupId a, GroupId b) {
   const Group& upper = groups_[a];
   const Group& lower = groups_[b];
   if (!upper.takes_more_outputs() || !lower.takes_more_outputs() || upper.era != lower.era) return false;
+  if (upper.products > 0 || lower.products > 0) return false;
   if (upper.feeds_larger != lower.feeds_larger && upper.size() == lower.size()) return false;
   if (!loop_alike(upper, lower) || !has_room(upper.load + lower.load)) return false;
   if (!try_raise(b, upper.level, std::array{a})) return false;
@@ -90,6 +102,9 @@ void Groups::absorb(GroupId into, GroupId from) {
   const Group other = std::move(groups_[from]);
   merged_into_[from] = into;
   if (!group.domain) group.domain = other.domain;
+  if (group.product == ir::no_node) group.product = other.product;
+  group.is_turned |= other.is_turned;
+  group.permutes |= other.permutes;
   group.load = group.load + other.load;
   group.outputs.insert(group.outputs.end(), other.outputs.begin(), other.outputs.end());
   group.producers.insert(group.producers.end(), other.producers.begin(), other.producers.end());
@@ -97,11 +112,13 @@ void Groups::absorb(GroupId into, GroupId from) {
 
 // Groups on one level cannot need each other.
 void Groups::merge_side_by_side() {
+  const std::int64_t max_extent =
+      target_.kind == ir::Target::Kind::Cpu ? max_small_extent_on_cpu : max_small_extent_on_gpu;
   std::map<std::pair<int, int>, GroupId> open;
   for (GroupId id = 0; id < std::ssize(groups_); ++id) {
     const Group& group = groups_[id];
-    if (find(id) != id || !group.takes_more_outputs() || group.domain) continue;
-    if (group.extent > max_side_by_side_extent) continue;
+    if (find(id) != id || !group.is_elementwise()) continue;
+    if (group.extent > (group.permutes ? max_tiny_extent : max_extent)) continue;
     GroupId& neighbour = open.try_emplace({group.level, group.era}, id).first->second;
     if (neighbour != id && has_room(groups_[neighbour].load + group.load)) {
       absorb(neighbour, id);

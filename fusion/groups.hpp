@@ -23,18 +23,28 @@ struct Load {
 struct Group {
   std::int64_t extent = 0;  ///< of its outputs, as long as it has no domain
   std::optional<Domain> domain;
-  bool is_alone = false;     ///< on the unfused path
-  bool is_anchored = false;  ///< by an update, a scan or a sort
-  int era = 0;               ///< how many barriers were recorded before it
+  bool is_alone = false;             ///< on the unfused path
+  bool is_anchored = false;          ///< by an update, a scan or a sort
+  bool is_turned = false;            ///< it loops over a product's elements, in another order than an output's
+  bool permutes = false;             ///< it may read an input across its layout
+  ir::NodeId product = ir::no_node;  ///< the one that it has or, while it has none, the one behind its first output
+  int products = 0;
+  int era = 0;  ///< how many barriers were recorded before it
   Load load;
   std::vector<ir::NodeId> outputs;
   std::vector<GroupId> producers;  ///< the groups whose outputs it reads
   bool feeds_larger = false;       ///< it is small, and a large group reads its outputs
   int level = 0;                   ///< above that of every group that reads its outputs
 
+  /// Takes in what computing a node says about its schedule.
+  void note(ir::NodeId id, const ir::Node& node);
+
   std::int64_t size() const { return domain ? domain->size() : extent; }
   bool takes_more_outputs() const { return !is_alone && !is_anchored; }
+  /// Whether its schedule is still open.
+  bool is_elementwise() const { return takes_more_outputs() && !domain && products == 0; }
   bool accepts(const Domain& other) const {
+    if (is_turned || products > 0) return false;
     return domain ? *domain == other : extent == other.size() || extent == other.rows();
   }
 };

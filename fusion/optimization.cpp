@@ -54,6 +54,13 @@ ir::NodeId behind_turns(const ir::Graph& graph, ir::NodeId id) {
   return id;
 }
 
+ir::Index turned_index(const ir::Graph& graph, ir::Indices& indices, ir::NodeId id, ir::Index at) {
+  std::vector<ir::NodeId> chain;
+  for (const ir::NodeId base = behind_turns(graph, id); id != base; id = graph[id].operand_ids[0]) chain.push_back(id);
+  for (; !chain.empty(); chain.pop_back()) at = ir::viewing_index(indices, graph, graph[chain.back()], at);
+  return at;
+}
+
 std::vector<ir::NodeId> roots_of_size(const ir::Graph& graph, std::int64_t extent) {
   std::vector<ir::NodeId> roots = all_roots(graph);
   std::erase_if(roots, [&](ir::NodeId root) { return graph[root].size() != extent; });

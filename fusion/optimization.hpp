@@ -48,6 +48,8 @@ std::vector<Access> reads(const ir::Graph& graph, ir::Indices& indices, std::spa
 
 /// The first node behind a chain of Permutes and Reshapes, which may be empty.
 ir::NodeId behind_turns(const ir::Graph& graph, ir::NodeId id);
+/// The element of a node that element `at` of that first one becomes.
+ir::Index turned_index(const ir::Graph& graph, ir::Indices& indices, ir::NodeId id, ir::Index at);
 
 /// The nodes that an optimization computes at each of `extent` elements or rows: outputs, and the operands of
 /// reductions and anchors.

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "fusion/column_sums.hpp"
 #include "fusion/grouping.hpp"
+#include "fusion/layouts.hpp"
 #include "fusion/simplify.hpp"
 
 namespace ingot::fusion {
@@ -49,21 +51,39 @@ void settle_domain(Optimization& optimization) {
   if (!has_row_outputs) optimization.domain = Domain(graph, graph[sums[0]]);
 }
 
+// The caller knows only the nodes of its own graph.
+void restore_names(const Rewritten& rewritten, Plan& plan) {
+  Storage& storage = plan.storage;
+  for (Optimization& optimization : plan.optimizations) {
+    for (NodeId& source : optimization.sources) {
+      optimization.slots.push_back(storage.slot_of[source]);
+      source = rewritten.origins[source];
+    }
+  }
+  for (NodeId& result : storage.results) result = rewritten.origins[result];
+  for (Storage::Slot& slot : storage.slots) {
+    if (slot.input != ir::no_node) slot.input = rewritten.origins[slot.input];
+  }
+  const std::vector<int> slot_of = std::exchange(storage.slot_of, {});
+  for (const NodeId id : rewritten.renamed) storage.slot_of.push_back(slot_of[id]);
+}
+
 }  // namespace
 
 Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone) {
-  const Simplified simplified = simplify(graph);
+  const Rewritten rewritten = sink_permutes(graph, alone);
+  const Simplified simplified = simplify(rewritten.graph);
+  std::vector<bool> is_alone, is_stored(rewritten.origins.size());
+  for (const NodeId origin : rewritten.origins) is_alone.push_back(alone[origin]);
+
   Plan result;
-  std::vector<bool> is_stored(graph.nodes.size());
-  for (const Group& group : form_groups(simplified.graph, target, alone)) {
+  for (const Group& group : form_groups(simplified.graph, target, is_alone)) {
     result.optimizations.push_back(extract(simplified.graph, group, is_stored));
     settle_domain(result.optimizations.back());
     for (const NodeId output : group.outputs) is_stored[output] = true;
   }
-  result.storage = assign_storage(graph, simplified.holder, result.optimizations);
-  for (Optimization& optimization : result.optimizations) {
-    for (const NodeId source : optimization.sources) optimization.slots.push_back(result.storage.slot_of[source]);
-  }
+  result.storage = assign_storage(rewritten, simplified.holder, result.optimizations);
+  restore_names(rewritten, result);
   return result;
 }
 

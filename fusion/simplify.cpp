@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "ir/hash.hpp"
 
@@ -11,24 +12,22 @@ namespace {
 using ir::NodeId;
 using ir::Op;
 
-bool permutes_only_unit_axes(const ir::Node& node) {
-  int previous = -1;
-  for (int axis = 0; axis < node.rank(); ++axis) {
-    if (node.shape[axis] == 1) continue;
-    if (node.permuted_axis(axis) < previous) return false;
-    previous = node.permuted_axis(axis);
-  }
-  return true;
-}
-
 bool keeps_bytes(const ir::Graph& graph, const ir::Node& node) {
   if (!ir::is_view(node.op) || node.size() != graph[node.operand_ids[0]].size()) return false;
   if (node.op == Op::Unfold) return false;
   if (node.op == Op::Slice) return node.step == 1 || node.shape[node.axis] == 1;
-  return node.op != Op::Permute || permutes_only_unit_axes(node);
+  return node.op != Op::Permute || moves_only_unit_axes(node.shape, node.permutation());
 }
 
 }  // namespace
+
+bool moves_only_unit_axes(const Shape& shape, const Dims& order) {
+  std::int64_t previous = -1;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] > 1 && std::exchange(previous, order[axis]) > order[axis]) return false;
+  }
+  return true;
+}
 
 Simplified simplify(const ir::Graph& graph) {
   Simplified result{{graph.nodes, {}}, std::vector<NodeId>(graph.nodes.size())};

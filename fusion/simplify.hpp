@@ -15,4 +15,7 @@ struct Simplified {
 /// indices, which each report for themselves.
 Simplified simplify(const ir::Graph& graph);
 
+/// Whether a Permute with this result and this order of axes leaves every element where it is.
+bool moves_only_unit_axes(const Shape& shape, const Dims& order);
+
 }  // namespace ingot::fusion

@@ -4,6 +4,8 @@
 #include <limits>
 #include <map>
 
+#include "fusion/layouts.hpp"
+
 namespace ingot::fusion {
 namespace {
 
@@ -17,11 +19,16 @@ std::vector<bool> find_read_in_place(const Optimization& optimization) {
   in_place.reserve(graph.nodes.size());
   for (const ir::Node& node : graph.nodes) in_place.push_back(node.op == Op::Input && node.size() > 1);
   ir::Indices indices;
-  if (optimization.anchor != ir::no_node && !ir::is_scan(graph[optimization.anchor].op)) {
-    const ir::Node& anchor = graph[optimization.anchor];
-    if (!ir::is_update(anchor.op)) return std::vector<bool>(in_place.size());
-    const ir::Index at = indices.variable(graph[anchor.operand_ids[1]].size());
-    for (const Access& late : accesses(graph, indices, anchor.operands().subspan(1), at)) in_place[late.input] = false;
+  const auto is_turned = [&](NodeId output) { return graph[output].op == Op::Permute; };
+  for (const ir::Node& node : graph.nodes) {
+    if (node.op == Op::ArgSort || (node.op == Op::Matmul && std::ranges::any_of(graph.outputs, is_turned))) {
+      return std::vector<bool>(in_place.size());
+    }
+    if (node.op != Op::Matmul && !ir::is_update(node.op)) continue;
+    for (const NodeId operand : node.operands().subspan(ir::is_update(node.op) ? 1 : 0)) {
+      const ir::Index at = indices.variable(graph[operand].size());
+      for (const Access& late : accesses(graph, indices, std::array{operand}, at)) in_place[late.input] = false;
+    }
   }
   for (const std::int64_t extent : root_sizes(graph)) {
     const ir::Index at = indices.variable(extent);
@@ -35,9 +42,13 @@ std::vector<bool> find_read_in_place(const Optimization& optimization) {
 
 class Assigner {
  public:
-  Assigner(const ir::Graph& graph, std::span<const NodeId> holder, std::span<const Optimization> optimizations)
-      : graph_(graph), holder_(holder), optimizations_(optimizations), last_use_(graph.nodes.size(), unused) {
-    storage_.slot_of.assign(graph.nodes.size(), Storage::no_slot);
+  Assigner(const Rewritten& rewritten, std::span<const NodeId> holder, std::span<const Optimization> optimizations)
+      : rewritten_(rewritten),
+        graph_(rewritten.graph),
+        holder_(holder),
+        optimizations_(optimizations),
+        last_use_(graph_.nodes.size(), unused) {
+    storage_.slot_of.assign(graph_.nodes.size(), Storage::no_slot);
   }
 
   Storage assign() {
@@ -69,7 +80,7 @@ class Assigner {
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       const bool is_output = std::ranges::binary_search(graph_.outputs, id);
       if (!is_output && !graph_[id].held && !is_needed[id]) continue;
-      if (is_output || is_written[holder_[id]]) {
+      if (is_output || (is_written[holder_[id]] && rewritten_.is_old(id))) {
         storage_.results.push_back(id);
         last_use_[holder_[id]] = forever;
       } else {
@@ -109,6 +120,7 @@ class Assigner {
     return free_.extract(found).mapped();
   }
 
+  const Rewritten& rewritten_;
   const ir::Graph& graph_;
   std::span<const NodeId> holder_;
   std::span<const Optimization> optimizations_;
@@ -119,9 +131,9 @@ class Assigner {
 
 }  // namespace
 
-Storage assign_storage(const ir::Graph& graph, std::span<const NodeId> holder,
+Storage assign_storage(const Rewritten& rewritten, std::span<const NodeId> holder,
                        std::span<const Optimization> optimizations) {
-  return Assigner(graph, holder, optimizations).assign();
+  return Assigner(rewritten, holder, optimizations).assign();
 }
 
 }  // namespace ingot::fusion

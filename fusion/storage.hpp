@@ -7,6 +7,8 @@
 
 namespace ingot::fusion {
 
+struct Rewritten;
+
 /// The buffers that running a graph takes. One slot may serve several values in turn.
 struct Storage {
   static constexpr int no_slot = -1;
@@ -28,7 +30,7 @@ struct Storage {
 };
 
 /// `holder` names, for each node, the node that has the same bytes and stands for it in the optimizations.
-Storage assign_storage(const ir::Graph& graph, std::span<const ir::NodeId> holder,
+Storage assign_storage(const Rewritten& rewritten, std::span<const ir::NodeId> holder,
                        std::span<const Optimization> optimizations);
 
 }  // namespace ingot::fusion

@@ -202,7 +202,7 @@ class Glsl final : public shader::Dialect {
     if (spills_) declare_pointer("Arguments", vector_bytes, fmt::format("readonly uint words[{}]", layout_.words()));
     out.line(fmt::format("layout(push_constant, std430) uniform Pushed {{ uint words[{}];{} }} pushed;",
                          spills_ ? ArgumentLayout::header_words : layout_.words(), spills_ ? " Arguments rest;" : ""));
-    for (std::size_t i = 0; const auto [dtype, size] : kernel_.workgroup_arrays) {
+    for (std::size_t i = 0; const auto [dtype, size, holds_tiles] : kernel_.workgroup_arrays) {
       out.line(fmt::format("shared {} w{}[{}];", memory_type(granules_[i]), i,
                            ir::ceil_div(size * ir::size_of(dtype), granules_[i])));
       ++i;

@@ -53,11 +53,6 @@ NodeId base_of(const ir::Graph& graph, NodeId output) {
   return std::ranges::all_of(fusion::reads(graph, indices, std::array{base}, at), is_in_step) ? base : output;
 }
 
-Index turned_index(ir::Indices& indices, const ir::Graph& graph, NodeId id, NodeId base, Index at) {
-  if (id == base) return at;
-  return ir::viewing_index(indices, graph, graph[id], turned_index(indices, graph, graph[id].operand_ids[0], base, at));
-}
-
 }  // namespace
 
 Product::Product(const Problem& problem) : graph_(problem.graph()) {
@@ -78,6 +73,13 @@ Product::Product(const Problem& problem) : graph_(problem.graph()) {
     if (graph_[id].op == Op::Matmul) rights.push_back(describe(id, false));
   }
   for (const NodeId output : graph_.outputs) bases_.push_back(base_of(graph_, output));
+
+  ir::Indices indices;
+  const Index row = indices.variable(rows), column = indices.variable(columns);
+  const Index at = result_index(indices, indices.variable(batches), row, column);
+  const NodeId last = graph_.outputs.back();
+  const Index written = last == bases_.back() ? at : fusion::turned_index(graph_, indices, last, at);
+  is_stored_turned = finest_stride(indices, written, row) < finest_stride(indices, written, column);
 }
 
 // The largest input behind a factor says which way it runs.
@@ -158,7 +160,8 @@ void Product::store(KernelWriter& writer, Evaluator& evaluator, std::span<const 
   auto result = results.begin();
   for (const Position& at : positions) {
     for (std::size_t i = 0; const NodeId output : graph_.outputs) {
-      const Index index = turned_index(writer.indices(), graph_, output, bases_[i++], at.index);
+      const Index index =
+          output == bases_[i++] ? at.index : fusion::turned_index(graph_, writer.indices(), output, at.index);
       writer.store(writer.buffer(output), {index, at.mask}, *result++);
     }
   }

@@ -31,6 +31,7 @@ class Product {
   std::int64_t batches = 1, rows = 1, columns = 1, depth = 1;
   DType factor_type = DType::F32, sum_type = DType::F32, result_type = DType::F32;
   bool allows_tf32 = false;
+  bool is_stored_turned = false;  ///< the last output runs down the columns in memory
   Factor left;
   std::vector<Factor> rights;
 

@@ -30,7 +30,8 @@ Spread spread(const Problem& problem, const Product& product, const ResultTile& 
 
   const int lanes = lanes_dividing(product.columns,
                                    std::gcd(tile.columns, std::min(max_lanes, problem.target.vector_bytes / widest)));
-  const int vectors = std::gcd(tile.columns / lanes, threads), rows = threads / vectors;
+  const int across = product.is_stored_turned ? threads / std::gcd(tile.rows, threads) : threads;
+  const int vectors = std::gcd(tile.columns / lanes, across), rows = threads / vectors;
   const auto affordable =
       static_cast<unsigned>(std::clamp(max_unrolled_instructions / (instructions * lanes), 1, max_rows_at_once));
   return {lanes, vectors, rows, std::gcd(static_cast<int>(std::bit_floor(affordable)), std::max(1, tile.rows / rows))};
@@ -49,13 +50,17 @@ class TileFinisher {
         batch_(writer.variable(corner.batch, product.batches)) {}
 
   void finish(Value thread) {
-    const Value first = b_.mul(b_.remainder(thread, spread_.vectors), spread_.lanes);
+    // Neighbouring threads store neighbouring elements.
+    const bool down = product_.is_stored_turned;
+    const Value first =
+        b_.mul(down ? b_.quotient(thread, spread_.rows) : b_.remainder(thread, spread_.vectors), spread_.lanes);
+    const Value first_y = down ? b_.remainder(thread, spread_.rows) : b_.quotient(thread, spread_.vectors);
     const int width = spread_.vectors * spread_.lanes;
     b_.repeat(writer_.integer(0), writer_.integer(tile_.columns), width, [&](Value strip) {
       const Value x = b_.add(strip, first);
       const Value is_inside =
           writer_.is_within(b_.add(corner_.column, x), product_.columns, tile_.columns, Role::Columns);
-      b_.when(is_inside, [&] { finish_column(x, b_.quotient(thread, spread_.vectors)); });
+      b_.when(is_inside, [&] { finish_column(x, first_y); });
     });
   }
 

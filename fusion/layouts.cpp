@@ -1,0 +1,193 @@
+#include "fusion/layouts.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "fusion/simplify.hpp"
+
+namespace ingot::fusion {
+namespace {
+
+using ir::NodeId;
+using ir::Op;
+
+/// A value as a Permute of `inner`, a node of the new graph: its axis i is that one's axis `order[i]`.
+struct Turned {
+  NodeId inner;
+  Dims order;
+};
+
+Dims picked(const Dims& from, const Dims& positions) {
+  Dims result;
+  for (const std::int64_t position : positions) result.push_back(from[position]);
+  return result;
+}
+
+/// Undoes `picked`.
+Dims placed(const Dims& values, const Dims& positions) {
+  Dims result = values;
+  for (int i = 0; i < std::ssize(positions); ++i) result[positions[i]] = values[i];
+  return result;
+}
+
+Dims counting(std::size_t count) {
+  Dims axes;
+  while (axes.size() < count) axes.push_back(std::ssize(axes));
+  return axes;
+}
+
+Dims inverse(const Dims& order) { return placed(counting(order.size()), order); }
+
+/// The strides of a reshaped tensor, if each of its axes is still one run through memory.
+std::optional<Dims> reshaped_strides(const Shape& from, const Dims& strides, const Shape& to) {
+  Dims result = to;
+  std::int64_t axis = std::ssize(from), left = 1,
+               stride = 1;  // `left` elements of the current run remain, `stride` apart
+  for (std::int64_t i = std::ssize(to) - 1; i >= 0; --i) {
+    while (left % to[i] != 0) {
+      if (from[--axis] == 1) continue;
+      if (left == 1) stride = strides[axis];
+      if (strides[axis] != stride * left) return std::nullopt;
+      left *= from[axis];
+    }
+    result[i] = stride;
+    stride *= to[i];
+    left /= to[i];
+  }
+  return result;
+}
+
+class Sinker {
+ public:
+  Sinker(const ir::Graph& graph, const std::vector<bool>& alone) : old_(graph), alone_(alone) {}
+
+  Rewritten run() {
+    for (id_ = 0; id_ < old_.size(); ++id_) {
+      const ir::Node& node = old_[id_];
+      turned_.push_back(alone_[id_] ? std::nullopt : sink(node));
+      result_.renamed.push_back(turned_.back() ? permute(turned_.back()->inner, turned_.back()->order) : copy(node));
+      result_.graph.nodes.back().held = node.held;
+      follows_product_.push_back(node.op == Op::Matmul ||
+                                 (keeps_elements(node) && std::ranges::any_of(node.operands(), [&](NodeId operand) {
+                                    return follows_product_[operand] && old_[operand].size() == node.size();
+                                  })));
+    }
+    for (const NodeId output : old_.outputs) result_.graph.outputs.push_back(result_.renamed[output]);
+    return std::move(result_);
+  }
+
+ private:
+  static bool keeps_elements(const ir::Node& node) { return ir::is_scalar(node.op) || node.op == Op::Reshape; }
+
+  NodeId add(const ir::Node& node) {
+    result_.origins.push_back(id_);
+    return result_.graph.add(node);
+  }
+
+  NodeId copy(ir::Node node) {
+    for (int k = 0; k < node.arity(); ++k) node.operand_ids[k] = result_.renamed[node.operand_ids[k]];
+    return add(node);
+  }
+
+  NodeId view(Op op, NodeId of, const Shape& shape, ir::Bits bits = 0) {
+    return add({{.op = op, .dtype = result_.graph[of].dtype, .bits = bits, .shape = shape, .origin = old_[id_].origin},
+                {of, ir::no_node, ir::no_node}});
+  }
+
+  NodeId permute(NodeId of, const Dims& order) {
+    const Shape shape = picked(result_.graph[of].shape, order);
+    return moves_only_unit_axes(shape, order) ? view(Op::Reshape, of, shape)
+                                              : view(Op::Permute, of, shape, ir::permutation_bits(order));
+  }
+
+  std::optional<Turned> sink(const ir::Node& node) {
+    if (node.arity() == 0) return std::nullopt;
+    const NodeId first = node.operand_ids[0];
+    if (node.op == Op::Permute && !turned_[first] && follows_product_[first])
+      return Turned{result_.renamed[first], node.permutation()};
+    if (ir::is_scalar(node.op) || node.op == Op::Concat) return sink_combination(node);
+    if (!turned_[first]) return std::nullopt;
+    const Turned operand = *turned_[first];
+    if (node.op == Op::Permute) return Turned{operand.inner, picked(operand.order, node.permutation())};
+    if (node.op == Op::Reshape) return sink_reshape(node, operand);
+    if (node.op == Op::Unfold) return redone(node, with_axis_split(operand.order, node.axis), {operand.inner});
+    if (node.op == Op::Slice || (ir::is_reduction(node.op) && !ir::is_arg_reduction(node.op)))
+      return redone(node, operand.order, {operand.inner});
+    return std::nullopt;
+  }
+
+  static Dims with_axis_split(const Dims& order, int axis) {
+    Dims result;
+    for (const std::int64_t place : order) {
+      if (place <= order[axis]) result.push_back(place);
+      if (place >= order[axis]) result.push_back(place + 1);
+    }
+    return result;
+  }
+
+  // The same operation, on operands whose axes are in another order.
+  Turned redone(ir::Node node, const Dims& order, const std::vector<NodeId>& operands) {
+    std::ranges::copy(operands, node.operand_ids.begin());
+    node.held = false;
+    node.shape = placed(node.shape, order);
+    if (ir::is_reduction(node.op)) {
+      node.bits = 0;
+      for (const std::int64_t axis : old_[id_].reduced_axes()) node.bits |= ir::Bits{1} << order[axis];
+    } else if (!ir::is_scalar(node.op)) {
+      node.axis = static_cast<std::uint8_t>(order[node.axis]);
+    }
+    return {add(node), order};
+  }
+
+  // It takes the order of a whole operand that is really turned. The others are viewed in that order.
+  std::optional<Turned> sink_combination(const ir::Node& node) {
+    const auto leads = [&](NodeId id) {
+      return turned_[id] && (node.op == Op::Concat || old_[id].shape == node.shape) &&
+             !moves_only_unit_axes(old_[id].shape, turned_[id]->order);
+    };
+    const auto leader = std::ranges::find_if(node.operands(), leads);
+    if (leader == node.operands().end()) return std::nullopt;
+    const Dims order = turned_[*leader].value().order;
+    std::vector<NodeId> operands;
+    for (const NodeId id : node.operands()) operands.push_back(in_order(id, order));
+    return redone(node, order, operands);
+  }
+
+  NodeId in_order(NodeId id, const Dims& order) {
+    const std::optional<Turned>& turned = turned_[id];
+    if (old_[id].rank() == 0) return result_.renamed[id];
+    if (turned && turned->order == order) return turned->inner;
+    if (turned && turned->order.size() == order.size()) return permute(turned->inner, placed(turned->order, order));
+    Shape shape;
+    while (shape.size() + old_[id].shape.size() < order.size()) shape.push_back(1);
+    for (const std::int64_t extent : old_[id].shape) shape.push_back(extent);
+    return permute(shape == old_[id].shape ? result_.renamed[id] : view(Op::Reshape, result_.renamed[id], shape),
+                   inverse(order));
+  }
+
+  std::optional<Turned> sink_reshape(const ir::Node& node, const Turned& operand) {
+    Dims strides;
+    for (const std::int64_t axis : operand.order)
+      strides.push_back(ir::stride_of(result_.graph[operand.inner].shape, static_cast<int>(axis)));
+    const std::optional<Dims> reshaped = reshaped_strides(old_[node.operand_ids[0]].shape, strides, node.shape);
+    if (!reshaped) return std::nullopt;
+    std::vector<std::int64_t> by_stride(node.shape.size());
+    std::iota(by_stride.begin(), by_stride.end(), 0);
+    std::ranges::stable_sort(by_stride, std::greater(), [&](std::int64_t axis) { return (*reshaped)[axis]; });
+    return Turned{view(Op::Reshape, operand.inner, picked(node.shape, by_stride)), inverse(by_stride)};
+  }
+
+  const ir::Graph& old_;
+  const std::vector<bool>& alone_;
+  NodeId id_ = 0;  // the old node being rewritten
+  Rewritten result_;
+  std::vector<std::optional<Turned>> turned_;
+  std::vector<bool> follows_product_;
+};
+
+}  // namespace
+
+Rewritten sink_permutes(const ir::Graph& graph, const std::vector<bool>& alone) { return Sinker(graph, alone).run(); }
+
+}  // namespace ingot::fusion

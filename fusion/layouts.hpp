@@ -1,0 +1,23 @@
+// Chooses layouts in memory. A stored value is row-major, so that is a matter of where a graph permutes.
+#pragma once
+#include <vector>
+
+#include "ir/graph.hpp"
+
+namespace ingot::fusion {
+
+struct Rewritten {
+  ir::Graph graph;
+  std::vector<ir::NodeId> renamed;  ///< for each of the old nodes, the new one that has its value
+  std::vector<ir::NodeId> origins;  ///< for each new node, the old one that it was made for
+
+  /// Whether a new node has the value of an old one.
+  bool is_old(ir::NodeId id) const { return renamed[origins[id]] == id; }
+};
+
+/// Moves each Permute of a product's result past the work that follows, for as long as that work can be done in any
+/// order of axes and is not `alone`. So it joins the product's kernel, and what it stores keeps the product's layout: a
+/// chain of convolutions stays channels-last.
+Rewritten sink_permutes(const ir::Graph& graph, const std::vector<bool>& alone);
+
+}  // namespace ingot::fusion

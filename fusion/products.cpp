@@ -1,0 +1,95 @@
+#include "fusion/products.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "fusion/optimization.hpp"
+
+namespace ingot::fusion {
+namespace {
+
+using ir::NodeId;
+using ir::Op;
+
+// A tile of the result spans about this many rows or columns, for which each operand is read once.
+constexpr std::int64_t gpu_tile_side = 128, cpu_tile_side = 512;
+
+}  // namespace
+
+Products::Products(const ir::Graph& graph, const ir::Target& target)
+    : graph_(graph), target_(target), facts_(graph.nodes.size()) {
+  find_last_uses();
+  for (NodeId id = 0; id < graph.size(); ++id) follow(id);
+}
+
+void Products::find_last_uses() {
+  for (const NodeId output : graph_.outputs) facts_[output].last_use = graph_.size();
+  for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+    if (facts_[id].last_use == ir::no_node) continue;
+    for (const NodeId operand : graph_[id].operands())
+      facts_[operand].last_use = std::max(facts_[operand].last_use, id);
+  }
+}
+
+void Products::follow(NodeId id) {
+  const ir::Node& node = graph_[id];
+  Facts& facts = facts_[id];
+  NodeId product = ir::no_node, scheduled_aside = ir::no_node;
+  for (const NodeId operand : node.operands()) {
+    const Facts& its = facts_[operand];
+    facts.scheduled = std::max(facts.scheduled, its.scheduled);
+    if (its.product == ir::no_node || graph_[operand].size() != node.size()) {
+      scheduled_aside = std::max(scheduled_aside, its.scheduled);
+    } else if (its.product >= product) {
+      if (its.product > std::exchange(product, its.product)) facts.last_use_behind = ir::no_node;
+      facts.last_use_behind = std::max({facts.last_use_behind, its.last_use, its.last_use_behind});
+    }
+  }
+  if (ir::needs_schedule(node.op)) facts.scheduled = id;
+  // Another operand that comes from the product or from later work, as a softmax's maximum does, ends the epilogue.
+  if ((ir::is_scalar(node.op) || node.op == Op::Reshape) && scheduled_aside < product) facts.product = product;
+  if (node.op == Op::Matmul) facts = {.product = id, .scheduled = id, .last_use = facts.last_use};
+}
+
+bool Products::can_stand_in(NodeId id) const {
+  const Facts& facts = facts_[id];
+  return facts.product != ir::no_node && ir::is_scalar(graph_[id].op) && facts.last_use_behind <= id &&
+         graph_[id].bytes() <= graph_[facts.product].bytes();
+}
+
+bool Products::is_turned(NodeId id) const {
+  return graph_[id].op == Op::Permute && behind(behind_turns(graph_, id)) != ir::no_node;
+}
+
+bool Products::are_siblings(NodeId a, NodeId b) const {
+  const ir::Node &one = graph_[a], &other = graph_[b];
+  return one.operand_ids[0] == other.operand_ids[0] && one.dtype == other.dtype &&
+         one.approximate == other.approximate && graph_[one.operand_ids[1]].shape == graph_[other.operand_ids[1]].shape;
+}
+
+double Products::passes(NodeId product, int operand) const {
+  const ir::Node& node = graph_[product];
+  const ir::Node& factor = graph_[node.operand_ids[operand]];
+  const std::int64_t uses = node.size() / (factor.size() / factor.shape[operand == 0 ? -1 : -2]);
+  return static_cast<double>(ir::ceil_div(uses, target_.kind == ir::Target::Kind::Cpu ? cpu_tile_side : gpu_tile_side));
+}
+
+bool Products::is_better_stored(NodeId id, NodeId product) const {
+  const ir::Node& node = graph_[id];
+  // The kernel of an earlier product, or of a norm, runs anyway and can write it.
+  if (behind(id) != ir::no_node) return true;
+  const NodeId scheduled = facts_[id].scheduled;
+  if (scheduled != ir::no_node && ir::is_reduction(graph_[scheduled].op) &&
+      graph_[graph_[scheduled].operand_ids[0]].size() == node.size()) {
+    return true;
+  }
+  // A matrix unit runs at about half speed on operands that pass through registers.
+  const ir::Node& left = graph_[graph_[product].operand_ids[0]];
+  if (target_.matrix.operations_per_second == 0 || (!ir::is_half(left.dtype) && !graph_[product].approximate))
+    return false;
+  const double operations = 2 * static_cast<double>(graph_[product].size()) * static_cast<double>(left.shape[-1]);
+  const double storing = 2 * static_cast<double>(node.bytes()) / target_.bytes_per_second + target_.launch_seconds;
+  return storing < operations / target_.matrix.operations_per_second;
+}
+
+}  // namespace ingot::fusion

@@ -1,0 +1,45 @@
+// The matmul fuser's knowledge: which work can follow a product in its kernel, and which should precede it there.
+#pragma once
+#include <vector>
+
+#include "ir/graph.hpp"
+#include "ir/target.hpp"
+
+namespace ingot::fusion {
+
+class Products {
+ public:
+  Products(const ir::Graph& graph, const ir::Target& target);
+
+  /// The latest Matmul that a node reads at its own element, if the node could be computed along with that.
+  ir::NodeId behind(ir::NodeId id) const { return facts_[id].product; }
+  /// Whether storing this node in that product's place costs nothing: it is no larger, and all the rest comes through
+  /// it.
+  bool can_stand_in(ir::NodeId id) const;
+  /// Whether it permutes such a node, so that the product's kernel can write it.
+  bool is_turned(ir::NodeId id) const;
+
+  /// Whether one kernel can run both, reading their left operand once.
+  bool are_siblings(ir::NodeId a, ir::NodeId b) const;
+  /// How often a product's kernel reads each element of an operand.
+  double passes(ir::NodeId product, int operand) const;
+  /// Whether a node that would be computed as part of a product's operand is better stored first.
+  bool is_better_stored(ir::NodeId id, ir::NodeId product) const;
+
+ private:
+  struct Facts {
+    ir::NodeId product = ir::no_node;
+    ir::NodeId scheduled = ir::no_node;  // the latest node behind it, itself included, that needs a schedule
+    ir::NodeId last_use = ir::no_node;
+    ir::NodeId last_use_behind = ir::no_node;  // of the product and the nodes on the way from it
+  };
+
+  void find_last_uses();
+  void follow(ir::NodeId id);
+
+  const ir::Graph& graph_;
+  const ir::Target& target_;
+  std::vector<Facts> facts_;
+};
+
+}  // namespace ingot::fusion
