@@ -11,7 +11,7 @@ namespace {
 // Vulkan leaves it undefined what happens past a limit.
 void check_limits(const kir::Kernel& kernel, const ir::Target& target) {
   std::int64_t bytes = 0;
-  for (const auto [dtype, size] : kernel.workgroup_arrays) bytes += size * ir::size_of(dtype);
+  for (const auto [dtype, size, holds_tiles] : kernel.workgroup_arrays) bytes += size * ir::size_of(dtype);
   if (kernel.workgroup_size <= target.max_workgroup_size && bytes <= target.workgroup_memory_bytes) return;
   fail(Error::Kind::Unsupported,
        "{} needs workgroups of {} threads and {} bytes, and this device's have at most {} and {}", kernel.name,
