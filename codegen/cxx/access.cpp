@@ -49,6 +49,10 @@ std::string address(const Access& access, int lane) {
   return fmt::format("{} + ({}{}) * {}", base, access.index[index_lane], offset, ir::size_of(access.type.dtype));
 }
 
+std::string address_and_pitch(const MatrixAccess& matrix) {
+  return fmt::format("{}, {} * {}", address(matrix.first, 0), matrix.pitch[0], ir::size_of(matrix.first.type.dtype));
+}
+
 /// The last argument of an access, if it has a mask.
 std::string predicate(const Access& access, int lane) {
   return access.mask ? ", " + (*access.mask)[access.mask->type.lanes == 1 ? 0 : lane] : "";
@@ -128,6 +132,22 @@ void store(Writer& out, const Access& access, const Registers& value) {
 void atomic_add(Writer& out, const Access& access, const Registers& value) {
   const bool is_wide = access.type.dtype == DType::F32 && !has_ragged_mask(access);
   store_pieces(out, "add", access, is_wide ? widest_piece(access) : Piece(access.type.dtype, 1), value);
+}
+
+void copy_async(Writer& out, const Access& to, const Access& from) {
+  out.line(fmt::format("copy_async_{}({}, {}{});", to.type.lanes * ir::size_of(to.type.dtype), address(to, 0),
+                       address(from, 0), predicate(from, 0)));
+}
+
+std::string load_fragment(const MatrixAccess& from, bool is_transposed) {
+  const kir::Type type = from.first.type;
+  return fmt::format("load_{}{}_b{}({})", is_transposed ? "transposed_" : "",
+                     type.fragment == kir::Fragment::Left ? "left" : "right", 8 * ir::size_of(type.dtype),
+                     address_and_pitch(from));
+}
+
+void store_fragment(Writer& out, const MatrixAccess& to, const Registers& sum) {
+  out.line(fmt::format("store_sum({}, {});", address_and_pitch(to), sum[0]));
 }
 
 }  // namespace ingot::codegen::cxx

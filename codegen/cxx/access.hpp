@@ -21,5 +21,15 @@ std::string name_of(kir::Memory memory);
 Registers load(Writer& out, const std::string& name, const Access& access);
 void store(Writer& out, const Access& access, const Registers& value);
 void atomic_add(Writer& out, const Access& access, const Registers& value);
+/// Of `to.type.lanes` elements, under the mask of `from`.
+void copy_async(Writer& out, const Access& to, const Access& from);
+
+/// Of a workgroup array that holds a matrix.
+struct MatrixAccess {
+  Access first;
+  Registers pitch;
+};
+std::string load_fragment(const MatrixAccess& from, bool is_transposed);
+void store_fragment(Writer& out, const MatrixAccess& to, const Registers& sum);
 
 }  // namespace ingot::codegen::cxx

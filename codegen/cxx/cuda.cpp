@@ -156,6 +156,21 @@ void add_atomics(Table& table) {
       90);
 }
 
+// Only a copy of 16 bytes may pass the first cache by. One that reads no bytes writes zeros, whatever its address.
+void add_async_copies(Table& table) {
+  for (const int bytes : {4, 8, 16}) {
+    add(table, fmt::format(R"(INLINE void copy_async_{0}(u32 to, const void* from, bool on = true) {{
+  asm volatile("cp.async.{1}.shared.global [%0], [%1], {0}, %2;" : : "r"(to), "l"(from), "r"(on ? {0} : 0) : "memory");
+}})",
+                           bytes, bytes == 16 ? "cg" : "ca"));
+  }
+  add(table, R"(INLINE void copy_commit() { asm volatile("cp.async.commit_group;" : : : "memory"); })");
+  add(table, R"(template <int pending> struct Batches {};
+template <int pending> INLINE void copy_wait(Batches<pending>) {
+  asm volatile("cp.async.wait_group %0;" : : "n"(pending) : "memory");
+})");
+}
+
 void add_synchronization(Table& table) {
   add(table,
       "template <class T> INLINE T shuffle_xor(T a, int distance) { return __shfl_xor_sync(~0u, a, distance); }");
@@ -176,8 +191,9 @@ void add_synchronization(Table& table) {
 const Table& helpers() {
   static const Table& all = *[] {
     auto* table = new Table;  // never destroyed: another thread may be compiling at exit
-    for (const auto group : {add_saturation, add_extremes, add_half_conversions, add_half_arithmetic,
-                             add_approximations, add_memory, add_atomics, add_synchronization, add_portable_helpers}) {
+    for (const auto group :
+         {add_saturation, add_extremes, add_half_conversions, add_half_arithmetic, add_approximations, add_memory,
+          add_atomics, add_async_copies, add_cuda_fragments, add_synchronization, add_portable_helpers}) {
       group(*table);
     }
     return table;

@@ -23,12 +23,14 @@ using Table = std::multimap<std::string, Helper, std::less<>>;
 void add(Table& table, const std::string& definition, int min_capability = 0);
 /// The helpers that are plain C++, or built from a dialect's own. They go after those, as their fallbacks.
 void add_portable_helpers(Table& table);
+void add_cuda_fragments(Table& table);
+void add_hip_fragments(Table& table);
 /// The identifiers that an opening parenthesis follows, in order.
 std::vector<std::string_view> called_names(std::string_view code);
 
 struct Dialect {
   const Table& helpers;
-  int capability = 0;  ///< 90 for NVIDIA's 9.0
+  int capability = 0;  ///< 90 for NVIDIA's 9.0, and 11 for AMD's gfx11
   /// The second number of `__launch_bounds__`, or zero.
   int occupancy = 0;
 };

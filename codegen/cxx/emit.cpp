@@ -104,6 +104,13 @@ class Emitter {
         const Value data = instruction.operands[0];
         return atomic_add(out_, access(instruction, data, std::span(instruction.operands).subspan(1)), at(data));
       }
+      case Code::FragmentStore: {
+        const Value sum = instruction.operands[0];
+        return store_fragment(out_, matrix_access(instruction, sum, std::span(instruction.operands).last(2)), at(sum));
+      }
+      case Code::CopyAsync: return print_copy(instruction);
+      case Code::CopyCommit: return out_.line("copy_commit();");
+      case Code::CopyWait: return out_.line(fmt::format("copy_wait(Batches<{}>());", instruction.immediate));
       default: at(instruction.results[0]) = evaluate(instruction, instruction.results[0]);
     }
   }
@@ -120,6 +127,17 @@ class Emitter {
     return result;
   }
 
+  MatrixAccess matrix_access(const Instruction& instruction, Value fragment, std::span<const Value> operands) {
+    return {access(instruction, fragment, operands.first(1)), at(operands[1])};
+  }
+
+  void print_copy(const Instruction& copy) {
+    const kir::Type type{kernel_.dtype(copy.memory), static_cast<int>(copy.immediate)};
+    Access from{copy.second, type, type.lanes, at(copy.operands[1])};
+    if (copy.operands.size() > 2) from.mask = at(copy.operands[2]);
+    copy_async(out_, {copy.memory, type, type.lanes, at(copy.operands[0])}, from);
+  }
+
   Registers evaluate(const Instruction& instruction, Value result) {
     const std::string name = name_of(result);
     const kir::Type type = kernel_.type(result);
@@ -134,7 +152,9 @@ class Emitter {
       case Code::ThreadId: return define({"u32(threadIdx.x)"});
       case Code::WorkgroupId: return define({"u32(blockIdx.x)"});
       case Code::Scalar: return define(scalar_operation(instruction.op, instruction.approximate, type, operands));
-      case Code::Splat: return pack(name, type, std::vector(static_cast<std::size_t>(type.lanes), operands[0]));
+      case Code::Splat:
+        if (type.fragment != kir::Fragment::None) return define({"Sum()"});
+        return pack(name, type, std::vector(static_cast<std::size_t>(type.lanes), operands[0]));
       case Code::Pack: return pack(name, type, operands);
       case Code::Ramp:
         return {type, generate(type.lanes, [&](int lane) { return literal(type.dtype, static_cast<ir::Bits>(lane)); })};
@@ -142,6 +162,11 @@ class Emitter {
       case Code::ShuffleXor:
         return define(generate(register_count(type),
                                [&](int i) { return fmt::format("shuffle_xor({}, {})", operands[0][i], immediate); }));
+      case Code::FragmentLoad:
+        return define({load_fragment(matrix_access(instruction, result, instruction.operands), immediate != 0)});
+      case Code::FragmentMultiply:
+        return define({fmt::format("multiply_{}({}, {}, {})", ir::name(operands[0].type.dtype), operands[0][0],
+                                   operands[1][0], operands[2][0])});
       default: return load(out_, name, access(instruction, result, instruction.operands));
     }
   }

@@ -119,13 +119,17 @@ void add_atomics(Table& table) {
 const Table& helpers() {
   static const Table& all = *[] {
     auto* table = new Table;  // never destroyed: another thread may be compiling at exit
-    for (const auto group :
-         {add_saturation, add_f16, add_approximations, add_memory, add_atomics, add_portable_helpers}) {
+    for (const auto group : {add_saturation, add_f16, add_approximations, add_memory, add_atomics, add_hip_fragments,
+                             add_portable_helpers}) {
       group(*table);
     }
     return table;
   }();
   return all;
+}
+
+int generation(std::string_view architecture) {
+  return architecture.starts_with("gfx12") ? 12 : architecture.starts_with("gfx11") ? 11 : 9;
 }
 
 }  // namespace
@@ -135,7 +139,9 @@ Dialect hip_dialect(const kir::Kernel& kernel, const ir::Target& target) {
   const std::int64_t wavefronts =
       kernel.resident_workgroups * ir::ceil_div(kernel.workgroup_size, target.subgroup_size);
   const auto per_simd = static_cast<int>(ir::ceil_div(wavefronts, simds_per_processor));
-  return {.helpers = helpers(), .occupancy = std::min(per_simd, max_wavefronts_per_simd)};
+  return {.helpers = helpers(),
+          .capability = generation(target.architecture),
+          .occupancy = std::min(per_simd, max_wavefronts_per_simd)};
 }
 
 }  // namespace ingot::codegen::cxx

@@ -75,7 +75,15 @@ std::string_view register_type(DType dtype) {
   }
 }
 
-int register_count(kir::Type type) { return ir::is_half(type.dtype) ? (type.lanes + 1) / 2 : type.lanes; }
+std::string_view register_type(kir::Type type) {
+  if (type.fragment == kir::Fragment::None) return register_type(type.dtype);
+  return type.fragment == kir::Fragment::Sum ? "Sum" : "Factor";
+}
+
+int register_count(kir::Type type) {
+  if (type.fragment != kir::Fragment::None) return 1;
+  return ir::is_half(type.dtype) ? (type.lanes + 1) / 2 : type.lanes;
+}
 
 std::string literal(DType dtype, ir::Bits bits) {
   if (dtype == DType::Bool) return bits != 0 ? "true" : "false";

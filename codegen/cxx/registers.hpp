@@ -2,6 +2,7 @@
 //
 // A vector is one variable for each lane, except that F16 and BF16 lie two lanes to a u32. A scalar of those types is
 // the low half of its u32, and the high half is anything. Integers are held unsigned, so that their arithmetic wraps.
+// A fragment is one variable, of a type that the dialect defines.
 #pragma once
 #include <functional>
 #include <optional>
@@ -36,6 +37,7 @@ struct Registers {
 };
 
 std::string_view register_type(DType dtype);
+std::string_view register_type(kir::Type type);
 int register_count(kir::Type type);
 
 /// Exact, whatever the locale. A half type's fills both halves.

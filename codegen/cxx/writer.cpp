@@ -28,7 +28,7 @@ Expressions assignments(const Registers& variables, const Expressions& expressio
   return items;
 }
 
-std::string constants_of(kir::Type type) { return fmt::format("const {} ", register_type(type.dtype)); }
+std::string constants_of(kir::Type type) { return fmt::format("const {} ", register_type(type)); }
 
 }  // namespace
 
@@ -59,7 +59,7 @@ Registers Writer::define(const std::string& name, kir::Type type, const Expressi
 
 Registers Writer::declare(const std::string& name, kir::Type type) {
   Registers result = named(name, type);
-  line(fmt::format("{} {};", register_type(type.dtype), join(result.names, ", ")));
+  line(fmt::format("{} {};", register_type(type), join(result.names, ", ")));
   return result;
 }
 

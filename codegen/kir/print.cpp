@@ -49,6 +49,8 @@ constexpr std::array code_names{"constant",
                                 "for"};
 static_assert(code_names.size() == static_cast<std::size_t>(Code::For) + 1);
 
+constexpr std::array fragment_suffixes{"", " left", " right", " sum"};
+
 bool exists(const Kernel& kernel, Value value) { return value && std::cmp_less(value.id, kernel.types.size()); }
 
 std::string uses(const std::vector<Value>& values) {
@@ -65,6 +67,7 @@ std::string definitions(const Kernel& kernel, const std::vector<Value>& values) 
     const Type type = kernel.type(value);
     text += fmt::format(": {}", ir::name(type.dtype));
     if (type.lanes != 1) text += fmt::format("x{}", type.lanes);
+    text += fragment_suffixes[static_cast<std::size_t>(type.fragment)];
   }
   return text;
 }
@@ -99,6 +102,14 @@ std::string operation(const Kernel& kernel, const Instruction& instruction) {
       return fmt::format("{} {}{}, {}{}", name, instruction.memory.space == Memory::Space::Global ? 'p' : 'w',
                          instruction.memory.index, operands,
                          instruction.immediate == 1 ? "" : fmt::format(" align {}", instruction.immediate));
+    case Code::FragmentLoad:
+    case Code::FragmentStore:
+      return fmt::format("{} w{}, {}{}", name, instruction.memory.index, operands,
+                         instruction.immediate == 0 ? "" : " transposed");
+    case Code::CopyAsync:
+      return fmt::format("{} {} to w{} from p{}, {}", name, instruction.immediate, instruction.memory.index,
+                         instruction.second.index, operands);
+    case Code::CopyWait: return fmt::format("{} {}", name, instruction.immediate);
     default: return operands.empty() ? name : fmt::format("{} {}", name, operands);
   }
 }

@@ -17,6 +17,9 @@ constexpr Type boolean{DType::Bool};
 
 bool is_index(DType dtype) { return dtype == DType::I32 || dtype == DType::I64; }
 
+bool is_scalar_index(Type type) { return is_index(type.dtype) && type == Type{type.dtype}; }
+bool is_sum(Type type) { return type.fragment == Fragment::Sum && type.dtype == DType::F32; }
+
 bool is_identifier(std::string_view name) {
   const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
   return !name.empty() && !is_digit(name[0]) && std::ranges::all_of(name, [&](char c) {
@@ -104,6 +107,7 @@ class Verifier {
   }
 
   void check_instruction() const {
+    check_fragment_uses();
     switch (at_->code) {
       case Code::Constant: return check_constant();
       case Code::Argument: return check_argument();
@@ -127,6 +131,12 @@ class Verifier {
       case Code::Barrier:
       case Code::ClusterBarrier: return expect(0, 0);
       case Code::ClusterLoad: return check_cluster_load();
+      case Code::FragmentLoad: return check_fragment_load();
+      case Code::FragmentMultiply: return check_fragment_multiply();
+      case Code::FragmentStore: return check_fragment_store();
+      case Code::CopyAsync: return check_copy();
+      case Code::CopyCommit:
+      case Code::CopyWait: return expect(0, 0);
       case Code::If: return check_if();
       case Code::For: return check_for();
       default: return;
@@ -180,14 +190,21 @@ class Verifier {
     }
   }
 
+  bool exists(Memory memory) const {
+    const auto number = static_cast<std::size_t>(memory.index);
+    if (memory.space == Memory::Space::Workgroup) return number < kernel_.workgroup_arrays.size();
+    return number < kernel_.parameters.size() && kernel_.parameters[number].is_buffer;
+  }
+
+  void check_memory(Memory memory, Memory::Space space, DType dtype) const {
+    require(exists(memory), "the memory does not exist");
+    require(memory.space == space, "the memory is of the wrong kind");
+    require(kernel_.dtype(memory) == dtype, "the memory holds another type");
+  }
+
   /// `index` and `mask` are positions among the operands. The mask's may be past their end.
   void check_access(Type data, std::size_t index, std::size_t mask) const {
-    const auto number = static_cast<std::size_t>(at_->memory.index);
-    require(at_->memory.space == Memory::Space::Global
-                ? number < kernel_.parameters.size() && kernel_.parameters[number].is_buffer
-                : number < kernel_.workgroup_arrays.size(),
-            "the memory does not exist");
-    require(kernel_.dtype(at_->memory) == data.dtype, "the memory holds another type");
+    check_memory(at_->memory, at_->memory.space, data.dtype);
     const auto fits = [&](Type type) { return type.lanes == 1 || type.lanes == data.lanes; };
     require(is_index(operand(index).dtype) && fits(operand(index)), "the index has the wrong type or lanes");
     require(std::has_single_bit(at_->immediate) && std::cmp_less_equal(at_->immediate, data.lanes),
@@ -225,6 +242,55 @@ class Verifier {
     require(at_->memory.space == Memory::Space::Workgroup, "the memory is not a workgroup's");
     require(operand(1) == i32, "the rank is not an i32");
     check_access(result(), 0, 2);
+  }
+
+  void check_fragment_uses() const {
+    const Code code = at_->code;
+    if (code == Code::If || code == Code::For || (code >= Code::FragmentLoad && code <= Code::FragmentStore)) return;
+    const auto is_fragment = [&](Value value) { return kernel_.type(value).fragment != Fragment::None; };
+    require(std::ranges::none_of(at_->operands, is_fragment), "the instruction takes no fragment");
+    require(std::ranges::none_of(at_->results, is_fragment) || (code == Code::Splat && is_sum(result())),
+            "the instruction gives no such fragment");
+  }
+
+  /// The pitch follows the operand number `index`.
+  void check_matrix_access(Type fragment, std::size_t index) const {
+    check_memory(at_->memory, Memory::Space::Workgroup, fragment.dtype);
+    require(is_scalar_index(operand(index)) && is_scalar_index(operand(index + 1)),
+            "the index or the pitch is no scalar index");
+  }
+
+  void check_fragment_load() const {
+    expect(2, 1);
+    require(result().fragment == Fragment::Left || result().fragment == Fragment::Right, "the result is no factor");
+    require(ir::is_half(result().dtype) || result().dtype == DType::F32, "no matrix unit takes this type");
+    check_matrix_access(result(), 0);
+  }
+
+  void check_fragment_multiply() const {
+    expect(3, 1);
+    require(operand(0).fragment == Fragment::Left && operand(1).fragment == Fragment::Right &&
+                operand(0).dtype == operand(1).dtype,
+            "the factors are not a left and a right one of one type");
+    require(is_sum(operand(2)) && operand(2) == result(), "the last operand or the result is no sum");
+  }
+
+  void check_fragment_store() const {
+    expect(3, 0);
+    require(is_sum(operand(0)), "the value is no sum");
+    check_matrix_access(operand(0), 1);
+  }
+
+  void check_copy() const {
+    expect(at_->operands.size() > 2 ? 3 : 2, 0);
+    require(exists(at_->memory), "the memory does not exist");
+    const DType dtype = kernel_.dtype(at_->memory);
+    check_memory(at_->memory, Memory::Space::Workgroup, dtype);
+    check_memory(at_->second, Memory::Space::Global, dtype);
+    const std::uint64_t bytes = at_->immediate * static_cast<unsigned>(ir::size_of(dtype));
+    require(bytes == 4 || bytes == 8 || bytes == 16, "the copy is not of 4, 8 or 16 bytes");
+    require(is_scalar_index(operand(0)) && is_scalar_index(operand(1)), "an index has the wrong type or lanes");
+    require(at_->operands.size() == 2 || operand(2) == boolean, "the mask has the wrong type or lanes");
   }
 
   void check_if() const {

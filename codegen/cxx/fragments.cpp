@@ -1,0 +1,154 @@
+// The helpers for fragments. Each vendor's are 16 by 16, and each has the types `Factor` and `Sum`. Addresses and
+// pitches are in bytes.
+#include <fmt/core.h>
+
+#include <array>
+
+#include "codegen/cxx/dialect.hpp"
+
+namespace ingot::codegen::cxx {
+namespace {
+
+/// One of the four ways in which a factor is loaded.
+struct Form {
+  std::string_view name;
+  bool is_left, is_transposed;
+
+  bool runs_along_depth() const { return is_left != is_transposed; }
+};
+constexpr std::array forms{Form{"left", true, false}, Form{"transposed_left", true, true}, Form{"right", false, false},
+                           Form{"transposed_right", false, true}};
+
+/// A type comes into the prelude wherever `Name()` stands.
+void add_type(Table& table, const std::string& name, const std::string& definition, int min_capability = 0) {
+  table.emplace(name, Helper{definition, min_capability});
+}
+
+// A factor is four blocks, of 8 lines by 16 bytes, and each thread names one line to ldmatrix. A left one's blocks
+// go down its rows first, and a right one's down its depth.
+std::string cuda_block_load(const Form& form, std::string_view element) {
+  return fmt::format(R"(INLINE auto load_{}_{}(u32 at, u32 pitch) {{
+  const u32 lane = threadIdx.x % 32;
+  Factor r = Factor();
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4{}.shared.b16 {{%0, %1, %2, %3}}, [%4];"
+               : "=r"(r.x), "=r"(r.y), "=r"(r.z), "=r"(r.w) : "r"(at + {}) : "memory");
+  return r;
+}})",
+                     form.name, element, form.runs_along_depth() ? "" : ".trans",
+                     form.is_transposed ? "(lane / 16 * 8 + lane % 8) * pitch + lane / 8 % 2 * 16"
+                                        : "lane % 16 * pitch + lane / 16 * 16");
+}
+
+// ldmatrix can turn only 16-bit elements.
+std::string cuda_word_load(const Form& form) {
+  const char *along_outer = "32", *along_depth = "4 * pitch";
+  return fmt::format(R"(INLINE auto load_{0}_b32(u32 at, u32 pitch) {{
+  at += threadIdx.x % 4 * pitch + threadIdx.x % 32 / 4 * 4;
+  Factor r = Factor();
+  r.x = load_shared_u32(at), r.y = load_shared_u32(at + {1});
+  r.z = load_shared_u32(at + {2}), r.w = load_shared_u32(at + {1} + {2});
+  return r;
+}})",
+                     form.name, form.is_left ? along_outer : along_depth, form.is_left ? along_depth : along_outer);
+}
+
+// The instruction takes eight columns.
+std::string cuda_product(std::string_view dtype, std::string_view shape, std::string_view element) {
+  return fmt::format(R"(INLINE void multiply_half_{0}(float4& s, Factor a, u32 b0, u32 b1) {{
+  asm("mma.sync.aligned.{1}.row.col.f32.{2}.{2}.f32 {{%0, %1, %2, %3}}, {{%4, %5, %6, %7}}, {{%8, %9}}, {{%0, %1, %2, %3}};"
+      : "+f"(s.x), "+f"(s.y), "+f"(s.z), "+f"(s.w) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
+}})",
+                     dtype, shape, element);
+}
+
+/// A thread holds one row of a left factor, or one column of a right one, and one column of a sum.
+struct AmdUnit {
+  int generation;
+  int factor_lanes, sum_lanes;
+  std::string_view first_depth;  ///< of the thread's run, from its `group` of 16 lanes
+  std::string_view sum_row;      ///< of element `i`
+  std::string_view f16_product, bf16_product, modifiers;
+};
+
+// The layouts are those of AMD's matrix instruction calculator. RDNA 4 interleaves its depth, which a sum cannot tell
+// as long as both factors do the same.
+constexpr std::array amd_units{
+    AmdUnit{12, 8, 8, "group * 8", "group * 8 + i", "wmma_f32_16x16x16_f16_w32_gfx12",
+            "wmma_f32_16x16x16_bf16_w32_gfx12", ""},
+    AmdUnit{11, 16, 8, "0", "i * 2 + group", "wmma_f32_16x16x16_f16_w32", "wmma_f32_16x16x16_bf16_w32", ""},
+    AmdUnit{9, 4, 4, "group * 4", "group * 4 + i", "mfma_f32_16x16x16f16", "mfma_f32_16x16x16bf16_1k", ", 0, 0, 0"},
+};
+
+std::string amd_coordinates(const AmdUnit& unit) {
+  return fmt::format("const u32 place = threadIdx.x % 16, group = threadIdx.x / 16 % {};", 16 / unit.sum_lanes);
+}
+
+std::string amd_load(const AmdUnit& unit, const Form& form) {
+  const std::string load =
+      form.runs_along_depth()
+          ? fmt::format(R"(typedef Factor Run __attribute__((aligned({})));
+  r = *(__attribute__((address_space(3))) Run*)u64(at + place * pitch + {} * 2);)",
+                        std::min(16, 2 * unit.factor_lanes), unit.first_depth)
+          : fmt::format("for (int i = 0; i < {}; ++i) r[i] = load_shared_u16(at + ({} + i) * pitch + place * 2);",
+                        unit.factor_lanes, unit.first_depth);
+  return fmt::format(
+      "INLINE auto load_{}_b16(u32 at, u32 pitch) {{\n  {}\n  Factor r = Factor();\n  {}\n  return r;\n}}", form.name,
+      amd_coordinates(unit), load);
+}
+
+std::string amd_product(const AmdUnit& unit, bool is_f16) {
+  return fmt::format(R"(INLINE Sum multiply_{}(Factor a, Factor b, Sum s) {{
+  typedef {} Operand __attribute__((ext_vector_type({})));
+  return __builtin_amdgcn_{}(__builtin_bit_cast(Operand, a), __builtin_bit_cast(Operand, b), s{});
+}})",
+                     is_f16 ? "f16" : "bf16", is_f16 ? "_Float16" : "short", unit.factor_lanes,
+                     is_f16 ? unit.f16_product : unit.bf16_product, unit.modifiers);
+}
+
+}  // namespace
+
+void add_cuda_fragments(Table& table) {
+  add_type(table, "Factor", "typedef uint4 Factor;");
+  add_type(table, "Sum", "struct Sum { float4 low, high; };");
+  for (const Form& form : forms) {
+    add(table, cuda_block_load(form, "b16"));
+    add(table, form.runs_along_depth() ? cuda_block_load(form, "b32") : cuda_word_load(form));
+  }
+  for (const auto& [dtype, shape, element] :
+       {std::array{"f16", "m16n8k16", "f16"}, {"bf16", "m16n8k16", "bf16"}, {"f32", "m16n8k8", "tf32"}}) {
+    add(table, cuda_product(dtype, shape, element));
+    add(table, fmt::format(R"(INLINE Sum multiply_{0}(Factor a, Factor b, Sum s) {{
+  multiply_half_{0}(s.low, a, b.x, b.y), multiply_half_{0}(s.high, a, b.z, b.w);
+  return s;
+}})",
+                           dtype));
+  }
+  add(table, R"(INLINE void store_sum(u32 at, u32 pitch, Sum s) {
+  at += threadIdx.x % 32 / 4 * pitch + threadIdx.x % 4 * 8;
+  store_shared_f32x2(at, s.low.x, s.low.y), store_shared_f32x2(at + 8 * pitch, s.low.z, s.low.w);
+  store_shared_f32x2(at + 32, s.high.x, s.high.y), store_shared_f32x2(at + 8 * pitch + 32, s.high.z, s.high.w);
+})");
+}
+
+// These have been compiled, and never run on an AMD GPU.
+void add_hip_fragments(Table& table) {
+  for (const AmdUnit& unit : amd_units) {
+    const auto add_vector = [&](const std::string& name, const char* element, int lanes) {
+      add_type(table, name, fmt::format("typedef {} {} __attribute__((ext_vector_type({})));", element, name, lanes),
+               unit.generation);
+    };
+    add_vector("Factor", "u16", unit.factor_lanes);
+    add_vector("Sum", "float", unit.sum_lanes);
+    for (const Form& form : forms) add(table, amd_load(unit, form), unit.generation);
+    for (const bool is_f16 : {true, false}) add(table, amd_product(unit, is_f16), unit.generation);
+    add(table,
+        fmt::format(R"(INLINE void store_sum(u32 at, u32 pitch, Sum s) {{
+  {}
+  for (int i = 0; i < {}; ++i) store_shared_f32(at + ({}) * pitch + place * 4, s[i]);
+}})",
+                    amd_coordinates(unit), unit.sum_lanes, unit.sum_row),
+        unit.generation);
+  }
+}
+
+}  // namespace ingot::codegen::cxx
