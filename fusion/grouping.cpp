@@ -43,6 +43,7 @@ class Grouper {
         costs_(graph, target),
         products_(graph, target),
         sites_(graph.nodes.size()),
+        causes_(graph.nodes.size()),
         row_partners_(find_row_partners(graph, target)) {
     for (NodeId id = 0; id < graph.size(); ++id) {
       reduction_behind_.push_back(find_reduction_behind(id));
@@ -50,12 +51,12 @@ class Grouper {
     }
   }
 
-  std::vector<Group> form() {
+  Grouping form() {
     for (NodeId id = graph_.size() - 1; id >= 0; --id) place(id);
     groups_.merge_side_by_side();
     std::vector<Group> ordered;
     for (const GroupId id : groups_.in_order()) ordered.push_back(std::move(groups_[id]));
-    return ordered;
+    return {std::move(ordered), std::move(causes_)};
   }
 
  private:
@@ -91,10 +92,13 @@ class Grouper {
     if (node.op == Op::Input) return;
 
     if (is_column_sum_on_the_side(id, sites)) {
+      causes_[id] = Cause::ColumnSum;
       store(id, sites, add_group(id, sites, Domain(graph_, graph_[row_partners_[id]])));
     } else if (is_end_of_epilogue(id, sites)) {
+      causes_[id] = Cause::Product;
       store(id, sites, add_group(id, sites, std::nullopt));
     } else if (is_output || must_store(id, sites) || is_worth_storing(id, sites)) {
+      causes_[id] = cause_of(id, sites, is_output);
       GroupId home = join_a_consumer(id, sites);
       if (home == no_group) {
         home = add_group(id, sites, ir::is_reduction(node.op) ? std::optional(Domain(graph_, node)) : std::nullopt);
@@ -164,10 +168,30 @@ class Grouper {
     if (alone_[id] && !ir::is_view(node.op)) return true;
     if (ir::is_reduction(node.op)) return !gather_row_users(id, sites);
     if (ir::needs_schedule(node.op)) return sites.size() > 1 || !is_at_hand(id, sites[0].group, sites);
+    return lacks_room(node, sites);
+  }
+
+  bool lacks_room(const ir::Node& node, const Sites& sites) {
     const std::vector<GroupId> groups = groups_of(sites);
     if (ir::is_scalar(node.op) && sites.size() - groups.size() >= max_sites / 2 && groups.size() > 1) return true;
     return !std::ranges::all_of(groups,
                                 [&](GroupId group) { return has_room(group, node, sites_in(sites, group).size(), 0); });
+  }
+
+  // Names the rule that `must_store` or `is_worth_storing` went by.
+  Cause cause_of(NodeId id, const Sites& sites, bool is_output) {
+    const ir::Node& node = graph_[id];
+    const auto any_site = [&](const auto& test) { return std::ranges::any_of(sites, test); };
+    if (alone_[id] || any_site([&](const Site& site) { return groups_[site.group].is_alone; })) return Cause::Unfused;
+    if (ir::is_update(node.op)) return Cause::Update;
+    if (ir::needs_schedule(node.op)) {
+      if (any_site([&](const Site& site) { return groups_[site.group].era != era_of(id); })) return Cause::Barrier;
+      if (node.op == Op::Matmul) return Cause::Product;
+      return ir::is_reduction(node.op) ? Cause::Reduction : Cause::Line;
+    }
+    if (lacks_room(node, sites)) return Cause::NoRoom;
+    if (is_output) return Cause::Asked;
+    return any_site([](const Site& site) { return site.factor != no_factor; }) ? Cause::Factor : Cause::Cheaper;
   }
 
   // Merges the groups that need only their own rows of a reduction. Tells whether that leaves no other.
@@ -339,12 +363,13 @@ class Grouper {
   ir::Indices indices_;
   std::map<std::int64_t, ir::Index> counters_;
   std::vector<Sites> sites_;
+  std::vector<Cause> causes_;
   std::vector<NodeId> row_partners_, reduction_behind_, barriers_;
 };
 
 }  // namespace
 
-std::vector<Group> form_groups(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone) {
+Grouping form_groups(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone) {
   return Grouper(graph, target, alone).form();
 }
 

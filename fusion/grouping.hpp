@@ -7,11 +7,17 @@
 #pragma once
 #include <vector>
 
+#include "fusion/cause.hpp"
 #include "fusion/groups.hpp"
 
 namespace ingot::fusion {
 
-/// The groups in an order in which they can run. What they do not store is computed in each group that needs it.
-std::vector<Group> form_groups(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone);
+struct Grouping {
+  std::vector<Group> groups;  ///< in an order in which they can run
+  std::vector<Cause> causes;  ///< by node, for those that are stored
+};
+
+/// What the groups do not store is computed in each group that needs it.
+Grouping form_groups(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone);
 
 }  // namespace ingot::fusion

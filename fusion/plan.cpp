@@ -77,10 +77,15 @@ Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bo
   for (const NodeId origin : rewritten.origins) is_alone.push_back(alone[origin]);
 
   Plan result;
-  for (const Group& group : form_groups(simplified.graph, target, is_alone)) {
+  const auto [groups, causes] = form_groups(simplified.graph, target, is_alone);
+  for (const Group& group : groups) {
     result.optimizations.push_back(extract(simplified.graph, group, is_stored));
     settle_domain(result.optimizations.back());
-    for (const NodeId output : group.outputs) is_stored[output] = true;
+    result.causes.emplace_back();
+    for (const NodeId output : std::set(group.outputs.begin(), group.outputs.end())) {
+      is_stored[output] = true;
+      result.causes.back().push_back(causes[output]);
+    }
   }
   result.storage = assign_storage(rewritten, simplified.holder, result.optimizations);
   restore_names(rewritten, result);

@@ -2,6 +2,7 @@
 #pragma once
 #include <vector>
 
+#include "fusion/cause.hpp"
 #include "fusion/optimization.hpp"
 #include "fusion/storage.hpp"
 #include "ir/target.hpp"
@@ -11,6 +12,7 @@ namespace ingot::fusion {
 struct Plan {
   std::vector<Optimization> optimizations;  ///< in the order in which they run
   Storage storage;
+  std::vector<std::vector<Cause>> causes = {};  ///< by optimization, for each of its outputs
 };
 
 /// A node marked in `alone` fuses with nothing but the views and constants that it reads: the unfused path.
