@@ -36,7 +36,8 @@ Memories::Memories(Printer& out, const kir::Kernel& kernel, const ir::Target& ta
     arrays_.push_back(out.define({}, "llvm.getelementptr %memory[{}] : (!llvm.ptr) -> !llvm.ptr, i8", offset));
     offset += ir::round_up(array.size * ir::size_of(array.dtype), target.vector_bytes);
   }
-  ensure(offset <= target.workgroup_memory_bytes, "a kernel's arrays exceed the workgroup's memory");
+  ensure(offset <= std::max(target.workgroup_memory_bytes, target.large_workgroup_memory_bytes),
+         "a kernel's arrays exceed the workgroup's memory");
 }
 
 Operand Memories::read_parameter(std::size_t number) {

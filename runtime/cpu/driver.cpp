@@ -6,7 +6,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
-#include <array>
+#include <memory>
 
 #include "codegen/mlir/emit.hpp"
 #include "codegen/passes/passes.hpp"
@@ -20,11 +20,16 @@ namespace {
 
 // A row that is longer than this would not stay in a core's own cache anyway.
 constexpr int workgroup_memory_bytes = 1 << 20;
+// A product keeps more. This is one huge page, so it falls evenly on the sets of the L2 cache.
+constexpr int large_workgroup_memory_bytes = 2 << 20;
 
 // Not on the stack, whose size the host program chooses.
 void* workgroup_memory() {
-  alignas(cache_line_bytes) thread_local std::array<std::byte, workgroup_memory_bytes> memory;
-  return memory.data();
+  thread_local std::unique_ptr<void, decltype(&release_memory)> memory{nullptr, release_memory};
+  if (!memory) memory.reset(allocate_memory(large_workgroup_memory_bytes));
+  if (!memory)
+    fail(Error::Kind::OutOfMemory, "cpu is out of memory for a thread's {} bytes", large_workgroup_memory_bytes);
+  return memory.get();
 }
 
 class CpuKernel final : public LoadedKernel {
@@ -65,6 +70,10 @@ ir::Target make_target(const Processor& processor) {
           .subgroup_size = 1,
           .max_workgroup_size = 1,
           .workgroup_memory_bytes = workgroup_memory_bytes,
+          .large_workgroup_memory_bytes = large_workgroup_memory_bytes,
+          .vector_registers = processor.vector_registers,
+          .level1_cache_bytes = processor.level1_cache_bytes,
+          .level2_cache_bytes = processor.level2_cache_bytes,
           .bytes_per_second = bytes_per_second * threads,
           .instructions_per_second = vector_instructions_per_second * f32_lanes * threads,
           .launch_seconds = 5e-7};

@@ -2,7 +2,9 @@
 
 #include <llvm/ADT/StringMap.h>
 #include <llvm/TargetParser/Host.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "ir/fail.hpp"
@@ -17,6 +19,11 @@ int allowed_vector_bits() {
     if (setting == std::to_string(bits)) return bits;
   }
   fail(Error::Kind::Device, "INGOT_CPU_VECTOR_BITS is '{}', but must be 128, 256 or 512", setting);
+}
+
+// A virtual machine may report no cache, or a whole cluster's.
+int cache_bytes(int setting, long least, long most) {
+  return static_cast<int>(std::clamp(sysconf(setting), least, most));
 }
 
 }  // namespace
@@ -36,6 +43,9 @@ Processor host_processor() {
   if (allowed >= 256 && features.lookup("avx2")) processor.vector_bytes = 32;
   if (allowed >= 512 && features.lookup("avx512bw")) processor.vector_bytes = 64;
   processor.converts_f16 = (allowed >= 256 && features.lookup("f16c")) || features.lookup("neon");
+  if (processor.vector_bytes == 64 || features.lookup("neon")) processor.vector_registers = 32;
+  processor.level1_cache_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10, 128 << 10);
+  processor.level2_cache_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 256 << 10, 2 << 20);
   return processor;
 }
 

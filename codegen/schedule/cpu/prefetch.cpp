@@ -9,15 +9,20 @@ constexpr std::int64_t least_prefetched_bytes = 2 << 20;
 
 }  // namespace
 
-void prefetch(KernelWriter& writer, ir::NodeId input, ir::Index elements) {
-  const ir::Node& node = writer.problem().graph()[input];
+void prefetch_lines(KernelWriter& writer, ir::NodeId input, ir::Index elements) {
   if (writer.indices().lanes(elements) != ir::Lanes::Consecutive) return;
-  // For a Generic kernel, a size class would cost more than needless hints do.
-  if (writer.problem().is_exact() && node.bytes() < least_prefetched_bytes) return;
   kir::Builder& b = writer.builder();
-  for (int lane = 0; lane < writer.lanes(elements); lane += cache_line_bytes / ir::size_of(node.dtype)) {
+  const int line = cache_line_bytes / ir::size_of(writer.problem().graph()[input].dtype);
+  for (int lane = 0; lane < writer.lanes(elements); lane += line) {
     b.prefetch(writer.buffer(input), b.add(writer.first_lane(elements), lane));
   }
+}
+
+void prefetch(KernelWriter& writer, ir::NodeId input, ir::Index elements) {
+  const ir::Node& node = writer.problem().graph()[input];
+  // For a Generic kernel, a size class would cost more than needless hints do.
+  if (writer.problem().is_exact() && node.bytes() < least_prefetched_bytes) return;
+  prefetch_lines(writer, input, elements);
 }
 
 Prefetcher::Prefetcher(KernelWriter& writer, std::span<const ir::NodeId> roots) : writer_(writer) {

@@ -5,6 +5,8 @@
 namespace ingot::codegen::cpu {
 
 /// Fetches the cache lines of a vector of elements, if they are consecutive. They may be out of range.
+void prefetch_lines(KernelWriter& writer, ir::NodeId input, ir::Index elements);
+/// The same, unless the input is small.
 void prefetch(KernelWriter& writer, ir::NodeId input, ir::Index elements);
 
 class Prefetcher {

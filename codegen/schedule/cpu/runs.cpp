@@ -90,7 +90,7 @@ int arithmetic_cost(const ir::Graph& graph, std::span<const ir::NodeId> roots) {
   for (const ir::NodeId root : roots) is_needed[root] = true;
   int cost = 1;
   for (ir::NodeId id = graph.size() - 1; id >= 0; --id) {
-    if (!is_needed[id] || ir::is_reduction(graph[id].op)) continue;
+    if (!is_needed[id] || ir::is_reduction(graph[id].op) || graph[id].op == ir::Op::Matmul) continue;
     cost += ir::info(graph[id].op).cost;
     for (const ir::NodeId operand : graph[id].operands()) is_needed[operand] = true;
   }

@@ -24,7 +24,7 @@ struct Runs {
 /// The 32-bit lanes of one register.
 inline int native_lanes(const Problem& problem) { return problem.target.vector_bytes / 4; }
 
-/// The instructions of the operations that `roots` need for one element, short of what is behind a reduction.
+/// The instructions of the operations that `roots` need for one element, short of reductions and products.
 int arithmetic_cost(const ir::Graph& graph, std::span<const ir::NodeId> roots);
 
 /// The cheapest way to compute `roots` at `extent` points. Longer runs waste fewer lanes, but one that crosses the end

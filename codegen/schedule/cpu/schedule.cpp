@@ -13,6 +13,7 @@ constexpr double fold_cost = 2;
 Schedule schedule_cpu(const Problem& problem) {
   if (problem.optimization.anchor != ir::no_node) {
     const ir::Op op = problem.graph()[problem.optimization.anchor].op;
+    if (op == ir::Op::Matmul) return cpu::schedule_product(problem);
     if (ir::is_update(op)) return cpu::schedule_update(problem);
     return ir::is_scan(op) ? cpu::schedule_scan(problem) : cpu::schedule_sort(problem);
   }

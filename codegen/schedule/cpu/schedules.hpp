@@ -16,6 +16,7 @@ bool fits_one_vector(const Problem& problem, const Runs& columns);
 /// A reduction with a row in each lane. `rows` are the runs of one column.
 Schedule schedule_across_rows(const Problem& problem, const Runs& rows);
 
+Schedule schedule_product(const Problem& problem);
 Schedule schedule_update(const Problem& problem);
 Schedule schedule_scan(const Problem& problem);
 Schedule schedule_sort(const Problem& problem);

@@ -76,4 +76,14 @@ void for_each(KernelWriter& writer, const Range& range, const std::function<void
   });
 }
 
+void for_pieces(KernelWriter& writer, const Range& range, Value step, std::int64_t length,
+                const std::function<void(const Range&)>& body) {
+  const bool is_exact = writer.problem().is_exact();
+  if (is_exact && range.most <= length) return body(range);
+  writer.builder().loop(range.begin, range.end, step, {}, [&](Value begin, const Values& nothing) {
+    body(piece_of(writer, range, begin, step, is_exact ? length : range.most));
+    return nothing;
+  });
+}
+
 }  // namespace ingot::codegen::cpu

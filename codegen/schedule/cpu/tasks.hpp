@@ -60,5 +60,8 @@ using LoopBody = std::function<kir::Values(kir::Value counter, const kir::Values
 /// A range must not be empty. One of a single point takes no loop.
 kir::Values loop(KernelWriter& writer, const Range& range, const kir::Values& initial, const LoopBody& body);
 void for_each(KernelWriter& writer, const Range& range, const std::function<void(kir::Value)>& body);
+/// Visits a range in pieces of `step`, which is `length` at run time.
+void for_pieces(KernelWriter& writer, const Range& range, kir::Value step, std::int64_t length,
+                const std::function<void(const Range&)>& body);
 
 }  // namespace ingot::codegen::cpu

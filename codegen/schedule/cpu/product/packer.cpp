@@ -1,0 +1,71 @@
+#include "codegen/schedule/cpu/product/packer.hpp"
+
+#include "codegen/schedule/cpu/transpose.hpp"
+
+namespace ingot::codegen::cpu {
+namespace {
+
+using kir::Value;
+using kir::Values;
+
+}  // namespace
+
+void Packer::pack(const Reader& reader, const Patch& patch, Value outer_count, const Packed& to) {
+  if (reader.axis() != Axis::Depth || to.axis != Axis::Depth) return pack_squares(reader, patch, outer_count, to);
+  const Value zero = writer_.integer(0);
+  b_.loop(zero, outer_count, writer_.integer(1), {}, [&](Value line, const Values& nothing) {
+    copy_line(reader, patch, line, to.array, to.place(line, zero));
+    return nothing;
+  });
+}
+
+// Lines past the patch repeat its last. What a masked vector stores past its run, the next run overwrites.
+void Packer::copy_line(const Reader& reader, const Patch& patch, Value line, kir::Memory array, Value start) {
+  const Range& lines = reader.lines(patch);
+  const Value source = b_.apply(ir::Op::Min, {b_.add(lines.begin, line), b_.add(lines.end, -1)});
+  reader.walk().visit(writer_, reader.along(patch), [&](const Stretch& stretch) {
+    b_.store(array, b_.add(start, stretch.offset), reader.read(patch.batch, source, stretch));
+  });
+}
+
+// Staging a few lines first keeps the prologue out of the unrolled code, and its runs out of the squares' way.
+void Packer::pack_squares(const Reader& reader, const Patch& patch, Value outer_count, const Packed& to) {
+  const Value zero = writer_.integer(0), lanes = writer_.integer(work_.lanes), depth = length_of(writer_, patch.depth);
+  const bool is_along_depth = reader.axis() == Axis::Depth;
+  const Value length = length_of(writer_, reader.along(patch)), padded = is_along_depth ? depth : outer_count;
+  const auto for_squares = [&](Value begin, Value end, const std::function<void(Value)>& body) {
+    b_.loop(begin, end, lanes, {}, [&](Value first, const Values& nothing) {
+      body(first);
+      return nothing;
+    });
+  };
+  for_squares(zero, is_along_depth ? outer_count : depth, [&](Value first_line) {
+    for_each(writer_, {zero, lanes, work_.lanes}, [&](Value line) {
+      const Value start = b_.mul(line, staging_pitch_);
+      copy_line(reader, patch, b_.add(first_line, line), staging(), start);
+      for_squares(length, b_.add(padded, work_.lanes - 1),
+                  [&](Value offset) { b_.store(staging(), b_.add(start, offset), kernel_.zeros(work_.lanes)); });
+    });
+    for_squares(zero, padded, [&](Value offset) {
+      const Value corner = is_along_depth ? to.place(first_line, offset) : to.place(offset, first_line);
+      move_square(offset, reader.axis() != to.axis, to, corner);
+    });
+  });
+}
+
+void Packer::move_square(Value offset, bool transposes, const Packed& to, Value corner) {
+  const Value from = b_.cast(offset, DType::I64), start = b_.cast(corner, DType::I64);
+  Values square;
+  for (int line = 0; line < work_.lanes; ++line) {
+    square.push_back(b_.load(staging(), b_.add(from, line * staging_pitch_), work_.lanes));
+  }
+  if (transposes) square = transpose(b_, square);
+  for (int line = 0; line < work_.lanes; ++line) b_.store(to.array, b_.add(start, line * to.pitch), square[line]);
+}
+
+kir::Memory Packer::staging() {
+  if (!staging_) staging_ = b_.add_workgroup_array(work_.dtype, work_.lanes * staging_pitch_);
+  return *staging_;
+}
+
+}  // namespace ingot::codegen::cpu

@@ -1,0 +1,52 @@
+// What the CPU's product schedules share: their arithmetic, how tasks divide the work, and where the sums go.
+#pragma once
+#include "codegen/schedule/cpu/product/walk.hpp"
+#include "codegen/schedule/product.hpp"
+
+namespace ingot::codegen::cpu {
+
+struct Work {
+  explicit Work(const Problem& given);
+
+  const Problem& problem;
+  Product product;
+  DType dtype;  ///< of packed factors and sums. Narrow integers wrap alike in 32 bits, which multiply faster
+  int lanes;    ///< of that type in a register
+
+  /// How many elements of that type fill so many bytes.
+  std::int64_t elements(std::int64_t bytes) const { return bytes / ir::size_of(dtype); }
+  /// How many tasks its arithmetic, or the reading of its factors, is worth.
+  std::int64_t tasks() const;
+  /// Into how many parts the depth may be cut, at the price of a second launch.
+  std::int64_t most_parts() const;
+};
+
+/// How tasks divide the work. Each takes one piece of each.
+struct Shares {
+  Cut batches, rows, columns, depth;
+
+  std::int64_t tasks() const { return batches.pieces() * rows.pieces() * columns.pieces() * depth.pieces(); }
+};
+
+/// The kernel that multiplies.
+class ProductWriter {
+ public:
+  ProductWriter(const Work& work, const Shares& shares, std::string_view suffix);
+
+  KernelWriter writer;
+  Range batches, rows, columns, depth;  ///< this task's
+
+  kir::Value zeros(int lanes);
+  kir::Value multiply_add(kir::Value left, kir::Value right, kir::Value sum);
+  /// Takes the task's finished sums at a position of the result, one for each sibling.
+  void store(const Position& at, const kir::Values& sums);
+  /// If the depth is cut, a second kernel adds its parts up.
+  Schedule finish(const std::string& description);
+
+ private:
+  const Work& work_;
+  Shares shares_;
+  ir::Index part_;
+};
+
+}  // namespace ingot::codegen::cpu
