@@ -154,42 +154,43 @@ class SkinnyWriter {
           Value& sum = sums[j * dotted_lines_ + i];
           sum = kernel_.multiply_add(smalls[j], large, sum);
         }
-        return sums;
-      });
-      for (int j = 0; j < group_; ++j) {
-        const auto first = dots.begin() + std::ptrdiff_t{j} * dotted_lines_;
-        add_to_sums(b_.add(sums_start, j * sum_pitch_), sum_lanes(b_, Values(first, first + dotted_lines_)));
       }
+      return sums;
+    });
+    for (int j = 0; j < group_; ++j) {
+      const auto first = dots.begin() + std::ptrdiff_t{j} * dotted_lines_;
+      add_to_sums(b_.add(sums_start, j * sum_pitch_), sum_lanes(b_, Values(first, first + dotted_lines_)));
+    }
   }
 
   // With vectors along the outer axis: a few large lines, each scaled by a number from each line of a group.
   void scale(const Reader& reader, const Range& few, const Stretch& stretch, Value smalls_start, Value sums_start) {
-      const Values zeros(group_, kernel_.zeros(reader.walk().runs.lanes));
-      const Values terms = loop(writer_, few, zeros, [&](Value line, Values sums) {
-        reader.prefetch(batch_, b_.add(line, streamed_lines), stretch);
-        const Value large = reader.read(batch_, line, stretch),
-                    start = b_.add(smalls_start, wide(b_.sub(line, few.begin)));
-        for (int j = 0; j < group_; ++j) {
-          sums[j] = kernel_.multiply_add(b_.load(small_array_, b_.add(start, j * small_pitch_)), large, sums[j]);
-        }
-        return sums;
-      });
-      for (int j = 0; j < group_; ++j) add_to_sums(b_.add(sums_start, j * sum_pitch_), terms[j], stretch.mask.lanes);
+    const Values zeros(group_, kernel_.zeros(reader.walk().runs.lanes));
+    const Values terms = loop(writer_, few, zeros, [&](Value line, Values sums) {
+      reader.prefetch(batch_, b_.add(line, streamed_lines), stretch);
+      const Value large = reader.read(batch_, line, stretch),
+                  start = b_.add(smalls_start, wide(b_.sub(line, few.begin)));
+      for (int j = 0; j < group_; ++j) {
+        sums[j] = kernel_.multiply_add(b_.load(small_array_, b_.add(start, j * small_pitch_)), large, sums[j]);
+      }
+      return sums;
+    });
+    for (int j = 0; j < group_; ++j) add_to_sums(b_.add(sums_start, j * sum_pitch_), terms[j], stretch.mask.lanes);
   }
 
   void store_sums() {
-      const Walk walk = plain_walk(work_.problem, plan_.larges[0].outer, work_.lanes, granule_);
-      for_each(writer_, lines_, [&](Value line) {
-        const ir::Index small = writer_.variable(line, plan_.smalls[0].outer);
-        walk.visit(writer_, outer_, [&](const Stretch& stretch) {
-          Values sums;
-          for (int sibling = 0; sibling < product_.siblings(); ++sibling) {
-            sums.push_back(b_.load(sum_array_, sum_place(sibling, line, stretch.offset), walk.runs.lanes));
-          }
-          const ir::Index row = left_is_large_ ? stretch.along : small, column = left_is_large_ ? small : stretch.along;
-          kernel_.store({product_.result_index(writer_.indices(), batch_, row, column), stretch.mask}, sums);
-        });
+    const Walk walk = plain_walk(work_.problem, plan_.larges[0].outer, work_.lanes, granule_);
+    for_each(writer_, lines_, [&](Value line) {
+      const ir::Index small = writer_.variable(line, plan_.smalls[0].outer);
+      walk.visit(writer_, outer_, [&](const Stretch& stretch) {
+        Values sums;
+        for (int sibling = 0; sibling < product_.siblings(); ++sibling) {
+          sums.push_back(b_.load(sum_array_, sum_place(sibling, line, stretch.offset), walk.runs.lanes));
+        }
+        const ir::Index row = left_is_large_ ? stretch.along : small, column = left_is_large_ ? small : stretch.along;
+        kernel_.store({product_.result_index(writer_.indices(), batch_, row, column), stretch.mask}, sums);
       });
+    });
   }
 
   const Work& work_;
@@ -207,28 +208,29 @@ class SkinnyWriter {
   int dotted_lines_ = plan_.larges[0].outer == 1 ? 1 : work_.problem.target.vector_registers / 2 / largest_group;
   std::int64_t small_pitch_ = plan_.block_depth + work_.lanes, sum_pitch_ = plan_.most_outer + work_.lanes;
   Packer packer_{kernel_, work_, plan_.block_depth};
-  kir::Memory small_array_ = b_.add_workgroup_array(work_.dtype, std::ssize(plan_.smalls) * plan_.most_lines * small_pitch_);
+  kir::Memory small_array_ =
+      b_.add_workgroup_array(work_.dtype, std::ssize(plan_.smalls) * plan_.most_lines * small_pitch_);
   kir::Memory sum_array_ = b_.add_workgroup_array(work_.dtype, product_.siblings() * plan_.most_lines * sum_pitch_);
   ir::Index batch_;
   Value padded_lines_;  // of a small factor, in whole groups
-  };
+};
 
-  // The depth is cut only if whole granules of the outer axis would leave half of the threads idle.
-  Shares share_out(const Work& work, const Skinny& plan) {
-    const Product& product = work.product;
-    const std::int64_t granule = Packer::slack(work), threads = work.problem.target.processors;
-    const std::int64_t tasks = std::min(work.tasks(), tasks_per_thread * threads), outer = plan.larges[0].outer;
-    const std::int64_t wanted = std::max(ir::ceil_div(tasks, product.batches), ir::ceil_div(outer, plan.most_outer));
-    const Cut large{outer, ir::round_up(ir::ceil_div(outer, wanted), granule)};
-    const Cut small = Cut::into(1, plan.smalls[0].outer);
-    const std::int64_t tiles = large.pieces() * product.batches;
-    const std::int64_t parts = 2 * tiles > threads ? 1 : std::min(work.most_parts(), ir::ceil_div(tasks, tiles));
-    const bool left_is_large = plan.larges[0].is_left;
-    return {Cut::into(ir::ceil_div(work.tasks(), large.pieces()), product.batches),
-            left_is_large ? large : small,
-            left_is_large ? small : large,
-            {product.depth, ir::round_up(ir::ceil_div(product.depth, parts), granule)}};
-  }
+// The depth is cut only if whole granules of the outer axis would leave half of the threads idle.
+Shares share_out(const Work& work, const Skinny& plan) {
+  const Product& product = work.product;
+  const std::int64_t granule = Packer::slack(work), threads = work.problem.target.processors;
+  const std::int64_t tasks = std::min(work.tasks(), tasks_per_thread * threads), outer = plan.larges[0].outer;
+  const std::int64_t wanted = std::max(ir::ceil_div(tasks, product.batches), ir::ceil_div(outer, plan.most_outer));
+  const Cut large{outer, ir::round_up(ir::ceil_div(outer, wanted), granule)};
+  const Cut small = Cut::into(1, plan.smalls[0].outer);
+  const std::int64_t tiles = large.pieces() * product.batches;
+  const std::int64_t parts = 2 * tiles > threads ? 1 : std::min(work.most_parts(), ir::ceil_div(tasks, tiles));
+  const bool left_is_large = plan.larges[0].is_left;
+  return {Cut::into(ir::ceil_div(work.tasks(), large.pieces()), product.batches),
+          left_is_large ? large : small,
+          left_is_large ? small : large,
+          {product.depth, ir::round_up(ir::ceil_div(product.depth, parts), granule)}};
+}
 
 }  // namespace
 
