@@ -3,32 +3,23 @@
 #include "autodiff/rules.hpp"
 #include "ingot/reductions.hpp"
 #include "ingot/views.hpp"
+#include "tensor/updates.hpp"
+#include "tensor/zero_padding.hpp"
 
 namespace ingot::autodiff {
 namespace {
 
 using ir::Op;
 
-Tensor padded(const Tensor& x, int axis, std::int64_t before, std::int64_t after) {
-  Dims none;
-  while (std::ssize(none) < x.rank()) none.push_back(0);
-  return pad(x, with_extent(none, axis, before), with_extent(none, axis, after), literal(0));
-}
-
 /// Zeros with `extent` places on `axis`, and element i of `g` at `start + i * step`.
 Tensor spread(const Call& call, Tensor g, int axis, std::int64_t extent, std::int64_t start, std::int64_t step) {
-  const Shape shape = g.shape();
-  const std::int64_t count = shape[axis];
+  const std::int64_t count = g.shape()[axis];
   if (count > 1 && step < 0) {
     g = flip(g, axis);
     start += (count - 1) * std::exchange(step, -step);
   }
-  if (count > 1 && step > 1) {
-    const Tensor spaced = padded(
-        reshaped(call, g, {g.size() / ir::stride_of(shape, axis), 1, ir::stride_of(shape, axis)}), 1, 0, step - 1);
-    g = slice(reshaped(call, spaced, with_extent(shape, axis, count * step)), axis, {0, (count - 1) * step + 1});
-  }
-  return padded(g, axis, start, extent - start - g.shape()[axis]);
+  if (count > 1 && step > 1) g = spaced(call, g, axis, 1, step);
+  return zero_padded(g, axis, start, extent - start - g.shape()[axis]);
 }
 
 // Each element sums its places in the few windows that hold it. That is a reduction, and so needs no atomics.
@@ -69,11 +60,6 @@ Tensor gather_gradient(const Step& step, const Tensor& g) {
   const Tensor places = positions_along(step.call(), whole, axis, g.device());
   const Tensor picked = where(indices < literal(0), indices + source[axis], indices);
   return where(places == astype(picked, places.dtype()), g, literal(0));
-}
-
-Tensor updated(const Call& call, Op op, const Tensor& base, const Tensor& indices, const Tensor& values, int axis) {
-  return call.record({.op = op, .dtype = base.dtype(), .axis = static_cast<std::uint8_t>(axis), .shape = base.shape()},
-                     base, indices, values);
 }
 
 Tensor update_gradient(const Step& step, int number, const Tensor& g) {
@@ -119,9 +105,8 @@ Tensor scattered(const Call& call, const Shape& shape, const Tensor& indices, co
   const auto arranged = [&](const Tensor& x) {
     return reshaped(call, permute(broadcasted(call, x, values.shape()), order), joined);
   };
-  const Tensor terms = astype(values, working_type(values.dtype()));
-  const Tensor nothing = filled(call, shape, literal(0), terms.dtype(), values.device());
-  return astype(updated(call, Op::ScatterAdd, nothing, arranged(indices), arranged(terms), axis), values.dtype());
+  const Tensor nothing = filled(call, shape, literal(0), adding_type(values.dtype()), values.device());
+  return astype(updated(call, Op::ScatterAdd, nothing, arranged(indices), arranged(values), axis), values.dtype());
 }
 
 Tensor movement_gradient(const Step& step, int number, const Tensor& g) {

@@ -1,6 +1,6 @@
 """The figures that ingot holds itself to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -14,9 +14,13 @@ class Bars:
     """By name, with "odd" for all the odd sizes."""
     slowest_first_result_s: float | None
     """None stands for jax.jit's time in the same run."""
+    own_rivals: dict[str, list[str]] = field(default_factory=dict)
+    """For the workloads that have others than `rivals`."""
+    lowest_tflop_per_s: dict[str, float] = field(default_factory=dict)
 
 
 SLOWEST_NS_PER_OP = 120.0
+SWEEP_HIGHEST_MEAN_RATIO, SWEEP_HIGHEST_RATIO = 1.15, 1.6
 
 _H100_RATIOS = {
     "bias_gelu": 0.95,
@@ -33,6 +37,8 @@ _H100_RATIOS = {
     "small_chain": 0.70,
 }
 _H100_TRAINING_RATIOS = {"layernorm_train": 0.80, "cross_entropy_train": 0.65, "embedding_train": 1.25}
+_H100_PRODUCT_RATIOS = {"gemm_4096": 1.10, "linear_gelu": 0.85, "gated_mlp": 0.92, "lstm_steps": 0.90, "resnet50": 1.10}
+_CPU_PRODUCT_RATIOS = {"gemm_f32": 1 / 0.85, "linear_gelu": 1.00, "resnet50": 1.25}
 _MEMORY_BOUND = [name for name in _H100_RATIOS if name != "small_chain"]
 _NO_TRANSCENDENTAL = ["adamw", "transpose_add", "rope", "sum_squares", "column_dot", "add_rmsnorm"]
 _ORDERING = [
@@ -44,14 +50,22 @@ _ORDERING = [
 BARS = {
     "cuda": Bars(
         rivals=["eager_us", "compiled_us", "jit_us"],
-        highest_ratio=dict.fromkeys(_ORDERING, 1.25) | _H100_RATIOS | _H100_TRAINING_RATIOS,
+        highest_ratio=dict.fromkeys(_ORDERING, 1.25) | _H100_RATIOS | _H100_TRAINING_RATIOS | _H100_PRODUCT_RATIOS,
         lowest_copy_share={"odd": 0.70},
         slowest_first_result_s=None,
     ),
     "cpu": Bars(
         rivals=["compiled_us"],
-        highest_ratio=dict.fromkeys(_MEMORY_BOUND, 1.00),
+        highest_ratio=dict.fromkeys(_MEMORY_BOUND, 1.00) | _CPU_PRODUCT_RATIOS,
         lowest_copy_share=dict.fromkeys(_NO_TRANSCENDENTAL, 0.80),
         slowest_first_result_s=0.1,
+        own_rivals={name: ["eager_us", "numpy_us"] for name in _CPU_PRODUCT_RATIOS},
+    ),
+    "vulkan": Bars(
+        rivals=["cuda_us"],
+        highest_ratio=dict.fromkeys(_MEMORY_BOUND, 1.25),
+        lowest_copy_share={},
+        slowest_first_result_s=None,
+        lowest_tflop_per_s={"gemm_f16": 300},
     ),
 }

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from bars import BARS
-from peer import workload_inputs
+from peer import inputs_of
 from tables import Results, print_tables
 
 Line = dict[str, Any]
 """What one program says of one workload."""
 
-DEFAULT_PEERS = {"cuda": "torch,jax", "cpu": "torch"}
+PEERS = {"cuda": ["torch", "jax"], "cpu": ["torch", "numpy"], "vulkan": ["cuda"]}
+"""By device. The peer "cuda" is ingot itself on that device."""
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -24,17 +25,16 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("bench", type=Path, help="the path of ingot-bench")
     parser.add_argument("names", nargs="*", metavar="NAME", help="workloads or prefixes (default: all)")
     parser.add_argument("--device", choices=list(BARS), default="cuda" if shutil.which("nvidia-smi") else "cpu")
-    parser.add_argument(
-        "--peers",
-        choices=["torch", "jax", "torch,jax", "none"],
-        metavar="torch|jax|torch,jax|none",
-        help="those to run (default: both on cuda, torch on cpu)",
-    )
+    parser.add_argument("--peers", metavar="A,B|none", help=f"those to run (default: {PEERS})")
     parser.add_argument("--load-peers", type=Path, metavar="FILE", help="reuse these figures, and run only the rest")
     parser.add_argument("--save-peers", type=Path, metavar="FILE", help="write the peers' figures, as JSON lines")
     parser.add_argument("--save", type=Path, metavar="FILE", help="write ingot's figures, as JSON lines")
     parser.add_argument("--unfused", action="store_true", help="also time ingot with fusion off")
     arguments = parser.parse_intermixed_args()
+    usual = PEERS[arguments.device]
+    arguments.peers = [name for name in arguments.peers.split(",") if name != "none"] if arguments.peers else usual
+    if unknown := set(arguments.peers) - set(usual):
+        parser.error(f"no such peer on {arguments.device}: {', '.join(sorted(unknown))}")
     for path in arguments.bench, arguments.load_peers:
         if path and not path.is_file():
             parser.error(f"there is no file {path}")
@@ -61,16 +61,28 @@ def collect(command: list[str], lines: list[Line]) -> bool:
     return finished.returncode == 0
 
 
-def run_ingot(arguments: argparse.Namespace, lines: list[Line]) -> bool:
+def run_ingot(arguments: argparse.Namespace, device: str, lines: list[Line]) -> bool:
     unfused = [] if arguments.unfused else ["--no-unfused"]
+    dtype = ["--dtype", "f16"] if arguments.device == "vulkan" else []
     names = ["copy", *arguments.names] if arguments.names else []
-    return collect([str(arguments.bench.absolute()), "--json", "--device", arguments.device, *unfused, *names], lines)
+    return collect([str(arguments.bench.absolute()), "--json", "--device", device, *dtype, *unfused, *names], lines)
+
+
+def run_ingot_on_cuda(arguments: argparse.Namespace, lines: list[Line]) -> bool:
+    own: list[Line] = []
+    succeeded = run_ingot(arguments, "cuda", own)
+    origin = {"peer": "ingot", "version": "for cuda", "device": arguments.device}
+    measured = [line for line in own if "error" not in line]
+    lines += [
+        {"name": line["name"], "cuda_us": line["us"], "hardware": line["hardware"], **origin} for line in measured
+    ]
+    return succeeded
 
 
 def run_peer(peer: str, device: str, names: list[str], lines: list[Line]) -> bool:
     """Runs the workloads that the peer has and the lines lack."""
     known = {line["name"] for line in lines if line["peer"] == peer and line["device"] == device}
-    missing = [name for name in names if name in workload_inputs(device) and name not in known]
+    missing = [name for name in names if inputs_of(name, device) and name not in known]
     if not missing:
         return True
     if not find_spec(peer):
@@ -104,12 +116,14 @@ def main() -> int:
     theirs = parse_lines(arguments.load_peers.read_text()) if arguments.load_peers else []
 
     # One program at a time, so that each has the whole device.
-    succeeded = run_ingot(arguments, ours)
+    succeeded = run_ingot(arguments, device, ours)
     save_lines(ours, arguments.save)
-    if arguments.peers != "none":
-        for peer in (arguments.peers or DEFAULT_PEERS[device]).split(","):
+    for peer in arguments.peers:
+        if peer == "cuda":
+            succeeded &= run_ingot_on_cuda(arguments, theirs)
+        else:
             succeeded &= run_peer(peer, device, [line["name"] for line in ours], theirs)
-            save_lines(theirs, arguments.save_peers)
+        save_lines(theirs, arguments.save_peers)
 
     theirs = [line for line in theirs if line["device"] == device]
     print_caption(ours, theirs)

@@ -61,6 +61,14 @@ def cross_entropy_train(x: Array, t: Array, seed: Array) -> object:
     return y, back(seed.astype(F32))
 
 
+def lstm_steps(xs: Array, h: Array, c: Array, w: Array, b: Array) -> tuple[Array, Array]:
+    for x in xs:
+        i, f, g, o = jnp.split(jnp.concatenate((x, h), 1) @ w + b, 4, 1)
+        c = jax.nn.sigmoid(f) * c + jax.nn.sigmoid(i) * jnp.tanh(g)
+        h = jax.nn.sigmoid(o) * jnp.tanh(c)
+    return h, c
+
+
 WORKLOADS: dict[str, Callable[..., object]] = {
     "copy": jnp.negative,
     "bias_gelu": lambda x, b: jax.nn.gelu(x + b, approximate=False),
@@ -84,6 +92,11 @@ WORKLOADS: dict[str, Callable[..., object]] = {
     "topk_long": lambda x: jax.lax.top_k(x, 100),
     "layernorm_train": layernorm_train,
     "cross_entropy_train": cross_entropy_train,
+    **dict.fromkeys(["gemm_4096", "gemm_f16"], jnp.matmul),
+    "gemm_f32": lambda a, b: jnp.matmul(a, b, precision="highest"),
+    "linear_gelu": lambda x, w, b: jax.nn.gelu(x @ w.T + b, approximate=False),
+    "gated_mlp": lambda x, u, g: jax.nn.silu(x @ g.T) * (x @ u.T),
+    "lstm_steps": lstm_steps,
 }
 
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -13,9 +14,13 @@
 namespace bench {
 namespace {
 
+const std::map<std::string, ingot::DType> float_types{
+    {"f16", ingot::DType::F16}, {"bf16", ingot::DType::BF16}, {"f32", ingot::DType::F32}};
+
 struct Arguments {
   std::string device;
   std::vector<std::string> names;
+  std::string dtype;
   bool json = false;
   bool no_unfused = false;
 };
@@ -48,7 +53,8 @@ std::vector<Workload> select(std::vector<Workload> workloads, const std::vector<
 void run(const Arguments& arguments, Progress& progress) {
   const ingot::Device device = arguments.device.empty() ? ingot::default_device() : ingot::Device(arguments.device);
   const ingot::DeviceScope scope(device);
-  const std::vector<Workload> workloads = select(all_workloads(device), arguments.names);
+  const auto activations = arguments.dtype.empty() ? std::nullopt : std::optional(float_types.at(arguments.dtype));
+  const std::vector<Workload> workloads = select(all_workloads(device, activations), arguments.names);
   const Report& report = arguments.json ? json_report : table_report;
 
   if (progress.started == 0) report.begin(device);
@@ -78,6 +84,8 @@ int main(int argc, char** argv) try {
   CLI::App app("Checks and times ingot's workloads.", "ingot-bench");
   app.add_option("NAME", arguments.names, "Workloads, or prefixes such as odd or odd_softmax (default: all)");
   app.add_option("--device", arguments.device, "Such as cuda or cpu (default: INGOT_DEVICE, else the fastest)");
+  app.add_option("--dtype", arguments.dtype, "The activations' type (default: bf16 on a GPU, f32 on a CPU)")
+      ->check(CLI::IsMember(bench::float_types));
   app.add_flag("--json", arguments.json, "Print one JSON line for each workload");
   app.add_flag("--no-unfused", arguments.no_unfused, "Skip the timing with fusion off");
   CLI11_PARSE(app, argc, argv);

@@ -15,8 +15,10 @@ using namespace ingot;
 // As in peer.py. One more batch, before these, warms up.
 constexpr int timed_batches = 7;
 // Many calls hide the cost of a sync. Slow ones need no hiding, and would only make the run long.
-constexpr double fewest_calls = 4, most_calls = 20;
-constexpr double seconds_per_batch = 0.06;
+constexpr int fewest_calls = 4;
+// A plan that repeats is specialised, tuned and replayed. That is over once this many calls have changed nothing.
+constexpr int quiet_calls = 40;
+constexpr double quiet_seconds = 1;
 
 Tensors call(const Workload& workload, const Tensors& inputs) {
   Tensors outputs = workload.run(inputs);
@@ -33,10 +35,26 @@ double seconds_per_call(const Workload& workload, const Tensors& inputs, int cal
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;
 }
 
+void warm_up(const Workload& workload, const Tensors& inputs) {
+  const auto changes = [] {
+    const Stats stats = default_device().stats();
+    return stats.compiles + stats.cache_loads + stats.tunings;
+  };
+  double seconds = 0;
+  for (int calls = 0; calls < quiet_calls && seconds < quiet_seconds; ++calls) {
+    const std::int64_t before = changes();
+    seconds += seconds_per_call(workload, inputs, 1);
+    if (changes() == before) continue;
+    calls = 0;
+    seconds = 0;
+  }
+}
+
 double warm_microseconds(const Workload& workload, const Tensors& inputs, const Reference& reference) {
   reference.check(call(workload, inputs));
-  const double one_call = seconds_per_call(workload, inputs, 1);
-  const int calls = static_cast<int>(std::clamp(seconds_per_batch / one_call, fewest_calls, most_calls));
+  warm_up(workload, inputs);
+  const double fitting = workload.batching.seconds / seconds_per_call(workload, inputs, 1);
+  const int calls = std::clamp(static_cast<int>(fitting), fewest_calls, workload.batching.most_calls);
   seconds_per_call(workload, inputs, calls);
 
   std::array<double, timed_batches> seconds{};
@@ -74,6 +92,7 @@ Result measure(const Workload& workload, bool also_unfused) {
   const std::int64_t launches = device.stats().launches;
   result.gb_per_s = (total_bytes(inputs) + total_bytes(call(workload, inputs))) / result.us / 1e3;
   result.launches = device.stats().launches - launches;
+  if (workload.flops != 0) result.tflop_per_s = workload.flops / result.us / 1e6;
   if (workload.operations) result.ns_per_op = result.us * 1e3 / *workload.operations;
 
   if (also_unfused) {

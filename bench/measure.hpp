@@ -15,6 +15,7 @@ struct Result {
   std::int64_t launches = 0;              ///< in one warm call
   double gb_per_s = 0;                    ///< counting each input and output once
   std::optional<double> copy_share = {};  ///< of the bandwidth of `copy`
+  std::optional<double> tflop_per_s = {};
   std::optional<double> ns_per_op = {};
 };
 

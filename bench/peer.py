@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import statistics
 import sys
 import time
@@ -10,9 +11,23 @@ from dataclasses import dataclass
 
 # As in measure.cpp. The first batch warms up and is dropped.
 BATCHES = 8
-FEWEST_CALLS, MOST_CALLS = 4, 20
-SECONDS_PER_BATCH = 0.06
+FEWEST_CALLS = 4
 VOCABULARY = 50257
+SWEEP = "gemm_sweep_"
+
+
+@dataclass(frozen=True)
+class Batching:
+    """As in workloads.hpp."""
+
+    seconds: float
+    most_calls: int
+
+    def calls(self, seconds_per_call: float) -> int:
+        return min(max(int(self.seconds / seconds_per_call), FEWEST_CALLS), self.most_calls)
+
+
+USUAL_BATCHES, BRIEF_BATCHES = Batching(0.06, 20), Batching(0.004, 200)
 
 
 @dataclass(frozen=True)
@@ -26,6 +41,8 @@ class Inputs:
     """The input that instead holds random indices below VOCABULARY."""
     trains: bool = False
     """The last input is the result's gradient, and every other float one gets its own."""
+    layout: str = ""
+    """In the sweep, a `t` for each input that is multiplied transposed."""
 
 
 def workload_inputs(device: str) -> dict[str, Inputs]:
@@ -72,7 +89,26 @@ def workload_inputs(device: str) -> dict[str, Inputs]:
         "layernorm_train": Inputs([rows, (4096,), (4096,), rows], act, trains=True),
         "cross_entropy_train": Inputs([(samples, VOCABULARY), (samples,), ()], act, indices=1, trains=True),
         "embedding_train": Inputs([(VOCABULARY, 768), (16384,), (16384, 768)], act, indices=1, trains=True),
+        "gemm_4096": Inputs([(4096, 4096)] * 2, act),
+        "gemm_f16": Inputs([(4096, 4096)] * 2, "float16"),
+        "gemm_f32": Inputs([(2048, 2048)] * 2, f32),
+        "linear_gelu": Inputs([(size(16384, 4096), 768), (3072, 768), (3072,)], act),
+        "gated_mlp": Inputs([(size(8192, 1024), 2048), (5632, 2048), (5632, 2048)], act),
+        "lstm_steps": Inputs([(32, 16, 256), (16, 256), (16, 256), (512, 1024), (1024,)], act),
+        "resnet50": Inputs([(size(64, 8), 224, 224, 3)], act),
     }
+
+
+def inputs_of(name: str, device: str) -> Inputs | None:
+    """A name in the sweep ends in its layout and sizes: nt_8x512x2048x1024 is batches, rows, columns and depth."""
+    parts = re.fullmatch(SWEEP + r"([nt]{2})_(\d+(?:x\d+){2,3})", name)
+    if not parts:
+        return workload_inputs(device).get(name)
+    layout = parts[1]
+    *batches, rows, columns, depth = map(int, parts[2].split("x"))
+    left = (rows, depth) if layout[0] == "n" else (depth, rows)
+    right = (depth, columns) if layout[1] == "n" else (columns, depth)
+    return Inputs([(*batches, *left), (*batches, *right)], "bfloat16", layout=layout)
 
 
 def seconds_per_call(call: Callable[[], object], wait: Callable[[object], object], calls: int) -> float:
@@ -86,7 +122,7 @@ def seconds_per_call(call: Callable[[], object], wait: Callable[[object], object
 
 def warm_microseconds(call: Callable[[], object], wait: Callable[[object], object]) -> float:
     wait(call())
-    calls = min(max(int(SECONDS_PER_BATCH / seconds_per_call(call, wait, 1)), FEWEST_CALLS), MOST_CALLS)
+    calls = USUAL_BATCHES.calls(seconds_per_call(call, wait, 1))
     batches = [seconds_per_call(call, wait, calls) for _ in range(BATCHES)]
     return statistics.median(batches[1:]) * 1e6
 
@@ -103,17 +139,16 @@ def run(
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(names)}")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(names):
+    device = arguments.device
+    chosen = {name: inputs for name in arguments.names or names if (inputs := inputs_of(name, device))}
+    if unknown := set(arguments.names) - set(chosen):
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
 
-    device = arguments.device
     origin = {"peer": peer, "version": version, "device": device, "hardware": hardware(device)}
     status = 0
-    for name in arguments.names or names:
+    for name, inputs in chosen.items():
         try:
-            print(
-                json.dumps({"name": name, **measure(name, workload_inputs(device)[name], device), **origin}), flush=True
-            )
+            print(json.dumps({"name": name, **measure(name, inputs, device), **origin}), flush=True)
         except RuntimeError as error:
             print(f"{peer}: {name} failed: {error}", file=sys.stderr)
             status = 1

@@ -14,19 +14,38 @@ using namespace ingot;
 
 // Trades the check's reach against its time: the host device takes tens of nanoseconds an element.
 constexpr std::int64_t sample_elements = 1 << 17;
+constexpr std::int64_t sample_columns = 61;
 
-/// Evenly spread, with the first and the last, where the edges of a kernel's grid are.
-std::vector<std::int64_t> sample_positions(const Tensor& tensor, SampleAxis axis) {
-  if (!axis) return {};
-  const std::int64_t length = tensor.shape()[*axis];
-  const std::int64_t count = std::clamp<std::int64_t>(sample_elements * length / tensor.size(), 2, length);
-  std::vector<std::int64_t> positions(count);
-  for (std::int64_t i = 0; i < count; ++i) positions[i] = i * (length - 1) / (count - 1);
+/// With the last and the first, where the edges of a kernel's grid are.
+Positions evenly_spread(std::int64_t count, std::int64_t length) {
+  count = std::min(count, length);
+  Positions positions(count, length - 1);
+  for (std::int64_t i = 0; i + 1 < count; ++i) positions[i] = i * (length - 1) / (count - 1);
   return positions;
 }
 
+Positions sample_positions(const Workload& workload, const Tensor& tensor) {
+  const SampleAxis axis = workload.inputs[0].sample_axis;
+  if (!axis) return {};
+  const std::int64_t length = tensor.shape()[*axis];
+  return evenly_spread(std::max<std::int64_t>(sample_elements * length / tensor.size(), workload.fewest_samples),
+                       length);
+}
+
+Positions column_positions(const Workload& workload) {
+  for (const Input& input : workload.inputs) {
+    if (input.column_axis) return evenly_spread(sample_columns, input.shape[*input.column_axis]);
+  }
+  return {};
+}
+
+Tensor picked(const Tensor& x, const Positions& positions, SampleAxis axis) {
+  if (!axis || positions.empty()) return x;
+  return take(x, tensor(positions, positions.size(), {.device = x.device()}), *axis);
+}
+
 /// Room for a few roundings that fall the other way, and for reordered sums.
-double tolerance(DType dtype) { return dtype == DType::BF16 ? 2e-2 : 1e-4; }
+double tolerance(DType dtype) { return dtype == DType::BF16 ? 2e-2 : dtype == DType::F16 ? 4e-3 : 1e-4; }
 
 double root_mean_square(const std::vector<double>& values) {
   return std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0) / values.size());
@@ -36,7 +55,8 @@ double root_mean_square(const std::vector<double>& values) {
 
 Reference::Reference(const Workload& workload, const Tensors& inputs)
     : output_axis_(workload.output_sample_axis),
-      positions_(sample_positions(inputs[0], workload.inputs[0].sample_axis)) {
+      positions_(sample_positions(workload, inputs[0])),
+      columns_(column_positions(workload)) {
   if (workload.formula) {
     expected_ = workload.formula(inputs, positions_);
     sampled_shape_ = inputs[0].shape();
@@ -44,7 +64,7 @@ Reference::Reference(const Workload& workload, const Tensors& inputs)
   }
   Tensors samples;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    samples.push_back(to(sample(inputs[i], workload.inputs[i].sample_axis), "host"));
+    samples.push_back(to(sample(inputs[i], workload.inputs[i].sample_axis, workload.inputs[i].column_axis), "host"));
   }
   for (const Tensor& output : workload.run(samples)) expected_.push_back(output.to_vector<double>());
 }
@@ -52,7 +72,8 @@ Reference::Reference(const Workload& workload, const Tensors& inputs)
 void Reference::check(const Tensors& outputs) const {
   for (std::size_t output = 0; output < outputs.size(); ++output) {
     const bool is_sampled = !sampled_shape_ || outputs[output].shape() == sampled_shape_;
-    const std::vector<double> actual = sample(outputs[output], is_sampled ? output_axis_ : whole).to_vector<double>();
+    const std::vector<double> actual =
+        sample(outputs[output], is_sampled ? output_axis_ : whole, -1).to_vector<double>();
     const std::vector<double>& expected = expected_[output];
     // Cancellation leaves a small result with the error of a typical one.
     const double typical = root_mean_square(expected), relative = tolerance(outputs[output].dtype());
@@ -64,9 +85,8 @@ void Reference::check(const Tensors& outputs) const {
   }
 }
 
-Tensor Reference::sample(const Tensor& tensor, SampleAxis axis) const {
-  if (!axis) return tensor;
-  return take(tensor, ingot::tensor(positions_, positions_.size(), {.device = tensor.device()}), *axis);
+Tensor Reference::sample(const Tensor& tensor, SampleAxis axis, SampleAxis column_axis) const {
+  return picked(picked(tensor, positions_, axis), columns_, column_axis);
 }
 
 }  // namespace bench

@@ -14,10 +14,10 @@ class Reference {
   void check(const Tensors& outputs) const;
 
  private:
-  ingot::Tensor sample(const ingot::Tensor& tensor, SampleAxis axis) const;
+  ingot::Tensor sample(const ingot::Tensor& tensor, SampleAxis axis, SampleAxis column_axis) const;
 
   SampleAxis output_axis_;
-  std::vector<std::int64_t> positions_;
+  Positions positions_, columns_;
   std::optional<ingot::Shape> sampled_shape_;  // if set, outputs of any other shape are checked whole
   Values expected_;
 };

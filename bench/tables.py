@@ -1,6 +1,9 @@
 """Sets figures against the bars, in Markdown."""
 
-from bars import SLOWEST_NS_PER_OP, Bars
+import statistics
+
+from bars import SLOWEST_NS_PER_OP, SWEEP_HIGHEST_MEAN_RATIO, SWEEP_HIGHEST_RATIO, Bars
+from peer import SWEEP
 
 Figures = dict[str, float]
 Results = dict[str, Figures]
@@ -13,6 +16,8 @@ TIMES = {
     "eager_us": "eager",
     "compiled_us": "torch.compile",
     "jit_us": "jax.jit",
+    "numpy_us": "NumPy",
+    "cuda_us": "ingot on cuda",
 }
 
 
@@ -34,7 +39,7 @@ def best_copy_gb_per_s(results: Results) -> float | None:
 
 
 def speed_row(name: str, figures: Figures, bars: Bars, copy_gb_per_s: float | None) -> Row:
-    rivals = [figures[key] for key in bars.rivals if key in figures]
+    rivals = [figures[key] for key in bars.own_rivals.get(name, bars.rivals) if key in figures]
     ratio = figures["us"] / min(rivals) if rivals else None
     share = figures["gb_per_s"] / copy_gb_per_s if copy_gb_per_s else None
     share_bar = bars.lowest_copy_share.get("odd" if name.startswith("odd_") else name)
@@ -47,7 +52,32 @@ def speed_row(name: str, figures: Figures, bars: Bars, copy_gb_per_s: float | No
         "GB/s": cell(figures["gb_per_s"], 1),
         "copy share": cell(share, 2),
         "at least": verdict(share, share_bar, at_least=True),
+        "TFLOP/s": cell(figures.get("tflop_per_s"), 2),
+        "TFLOP/s at least": verdict(figures.get("tflop_per_s"), bars.lowest_tflop_per_s.get(name), at_least=True),
     }
+
+
+def sweep_rows(results: Results) -> list[Row]:
+    """A row for each shape, then the geometric mean and the worst of their ratios."""
+
+    def row(title: str, figures: Figures, ratio: float | None, bar: float | None = None) -> Row:
+        return {
+            "layout, (batches x) rows x columns x depth": title,
+            "launches": cell(figures.get("launches"), 0),
+            "ingot µs": cell(figures.get("us"), 1),
+            "cuBLASLt": cell(figures.get("cublaslt_us"), 1),
+            "TFLOP/s": cell(figures.get("tflop_per_s"), 1),
+            "ratio": cell(ratio, 3),
+            "at most": verdict(ratio, bar),
+        }
+
+    ratios = {name: each["us"] / each["cublaslt_us"] for name, each in results.items() if "cublaslt_us" in each}
+    rows = [row(name.removeprefix(SWEEP), figures, ratios.get(name)) for name, figures in results.items()]
+    if ratios:
+        mean = statistics.geometric_mean(ratios.values())
+        rows.append(row(f"geometric mean of {len(ratios)}", {}, mean, SWEEP_HIGHEST_MEAN_RATIO))
+        rows.append(row("worst", {}, max(ratios.values()), SWEEP_HIGHEST_RATIO))
+    return rows
 
 
 def first_result_row(name: str, figures: Figures, bars: Bars) -> Row:
@@ -84,8 +114,12 @@ def print_tables(results: Results, bars: Bars) -> None:
     copy = best_copy_gb_per_s(results)
     odd = [name for name in results if name.startswith("odd_")]
     recording = [name for name in results if "ns_per_op" in results[name]]
-    compared = [name for name in results if name not in odd + recording]
-    print_table([speed_row(name, results[name], bars, copy) for name in compared])
+    sweep = [name for name in results if name.startswith(SWEEP)]
+    compared = [name for name in results if name not in odd + recording + sweep]
+    products = [name for name in compared if "tflop_per_s" in results[name]]
+    print_table([speed_row(name, results[name], bars, copy) for name in compared if name not in products])
+    print_table([speed_row(name, results[name], bars, None) for name in products])
+    print_table(sweep_rows({name: results[name] for name in sweep}))
     print_table([speed_row(name, results[name], bars, copy) for name in odd])
     print_table([first_result_row(name, results[name], bars) for name in compared])
     print_table([recording_row(name, results[name]) for name in recording])

@@ -1,6 +1,7 @@
 """Times the workloads in PyTorch, eager and under torch.compile."""
 
 import ctypes
+import statistics
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ from torch import Tensor
 from torch._inductor.cpu_vec_isa import pick_vec_isa
 
 import peer
+from torch_resnet50 import resnet50
 
 
 def adamw(p: Tensor, g: Tensor, m: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -39,6 +41,14 @@ def small_chain(x: Tensor, y: Tensor) -> Tensor:
     return x
 
 
+def lstm_steps(xs: Tensor, h: Tensor, c: Tensor, w: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    for x in xs:
+        i, f, g, o = (torch.cat((x, h), 1) @ w + b).chunk(4, 1)
+        c = f.sigmoid() * c + i.sigmoid() * g.tanh()
+        h = o.sigmoid() * c.tanh()
+    return h, c
+
+
 WORKLOADS: dict[str, Callable[..., object]] = {
     "copy": torch.clone,
     "bias_gelu": lambda x, b: F.gelu(x + b),
@@ -63,6 +73,10 @@ WORKLOADS: dict[str, Callable[..., object]] = {
     "layernorm_train": lambda x, w, b: F.layer_norm(x, w.shape, w, b),
     "cross_entropy_train": lambda x, t: F.cross_entropy(x.float(), t),
     "embedding_train": lambda table, t: F.embedding(t, table),
+    **dict.fromkeys(["gemm_4096", "gemm_f16", "gemm_f32"], torch.matmul),
+    "linear_gelu": lambda x, w, b: F.gelu(F.linear(x, w, b)),
+    "gated_mlp": lambda x, u, g: F.silu(F.linear(x, g)) * F.linear(x, u),
+    "lstm_steps": lstm_steps,
 }
 
 
@@ -73,12 +87,38 @@ def training_step(function: Callable[..., Tensor], tensors: list[Tensor]) -> Cal
     return lambda: torch.autograd.grad(function(*arguments), leaves, seed)
 
 
+def cublaslt_microseconds(layout: str, tensors: list[Tensor]) -> float:
+    """Each batch is one CUDA graph, since Python launches more slowly than the small products run."""
+    a, b = (tensor.mT if letter == "t" else tensor for letter, tensor in zip(layout, tensors, strict=True))
+
+    def wait(_: object) -> None:
+        torch.cuda.synchronize()
+
+    usual_library = torch.backends.cuda.preferred_blas_library()
+    torch.backends.cuda.preferred_blas_library("cublaslt")
+    result = a @ b
+    wait(result)
+    calls = peer.BRIEF_BATCHES.calls(peer.seconds_per_call(lambda: torch.matmul(a, b, out=result), wait, 1))
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(calls):
+            torch.matmul(a, b, out=result)
+    torch.backends.cuda.preferred_blas_library(usual_library)
+    batches = [peer.seconds_per_call(graph.replay, wait, 1) for _ in range(peer.BATCHES)]
+    return statistics.median(batches[1:]) / calls * 1e6
+
+
 def measure(name: str, inputs: peer.Inputs, device: str) -> dict[str, float]:
     tensors = [torch.randn(shape, device=device, dtype=getattr(torch, inputs.dtype)) for shape in inputs.shapes]
     if inputs.positive:
         tensors = [tensor.abs() for tensor in tensors]
     if inputs.indices is not None:
         tensors[inputs.indices] = torch.randint(peer.VOCABULARY, inputs.shapes[inputs.indices], device=device)
+    if inputs.layout:
+        return {"cublaslt_us": cublaslt_microseconds(inputs.layout, tensors)}
+    if name == "resnet50":
+        tensors = [tensors[0].permute(0, 3, 1, 2)]
+    workload = resnet50(tensors[0]) if name == "resnet50" else WORKLOADS[name]
 
     def microseconds(function: Callable[..., Any]) -> float:
         call = training_step(function, tensors) if inputs.trains else lambda: function(*tensors)
@@ -86,8 +126,8 @@ def measure(name: str, inputs: peer.Inputs, device: str) -> dict[str, float]:
 
     torch.compiler.reset()
     return {
-        "eager_us": microseconds(WORKLOADS[name]),
-        "compiled_us": microseconds(torch.compile(WORKLOADS[name], dynamic=False)),
+        "eager_us": microseconds(workload),
+        "compiled_us": microseconds(torch.compile(workload, dynamic=False)),
     }
 
 
@@ -109,4 +149,5 @@ def hardware(device: str) -> str:
 
 if __name__ == "__main__":
     keep_freed_memory()
+    torch.backends.cudnn.benchmark = True
     sys.exit(peer.run("torch", torch.__version__, hardware, measure))

@@ -102,9 +102,10 @@ Values embedding_formula(const Tensors& in, const Positions& sampled) {
 
 }  // namespace
 
-std::vector<Workload> training_workloads(bool gpu) {
-  const DType dtype = gpu ? DType::BF16 : DType::F32;
-  const std::int64_t rows = gpu ? 32768 : 4096, samples = gpu ? 8192 : 512, tokens = 16384, vocabulary = 50257;
+std::vector<Workload> training_workloads(Scale scale) {
+  const DType dtype = scale.activations;
+  const std::int64_t rows = scale.size(32768, 4096), samples = scale.size(8192, 512), tokens = 16384,
+                     vocabulary = 50257;
   const auto words = [&](std::int64_t count) { return Input{.shape = count, .indices_below = vocabulary}; };
   return {
       {.name = "layernorm_train",

@@ -4,6 +4,6 @@
 namespace bench {
 
 /// Workloads that evaluate a forward result and every gradient. The last input is the result's own gradient.
-std::vector<Workload> training_workloads(bool gpu);
+std::vector<Workload> training_workloads(Scale scale);
 
 }  // namespace bench

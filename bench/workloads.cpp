@@ -5,8 +5,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <utility>
 
+#include "products.hpp"
+#include "resnet50.hpp"
 #include "training.hpp"
 
 namespace bench {
@@ -94,16 +97,8 @@ Values ordered_formula(const Tensor& x, float sign, std::int64_t count) {
   return result;
 }
 
-/// A GPU runs the full sizes, mostly in bf16. A CPU runs f32, shrunk to about 128 MiB of input.
-struct Scale {
-  bool gpu;
-
-  std::int64_t size(std::int64_t on_gpu, std::int64_t on_cpu) const { return gpu ? on_gpu : on_cpu; }
-  DType activations() const { return gpu ? DType::BF16 : DType::F32; }
-};
-
 std::vector<Workload> model_workloads(Scale scale) {
-  const DType act = scale.activations(), f32 = DType::F32;
+  const DType act = scale.activations, f32 = DType::F32;
   const Input flat{scale.size(1 << 28, 1 << 25)};
   const Input gate{{scale.size(16384, 2048), 8192}};
   const Input parameter{scale.size(1 << 26, 1 << 23)};
@@ -192,12 +187,16 @@ void add_odd_workloads(std::vector<Workload>& workloads, Scale scale, DType dtyp
 
 }  // namespace
 
-std::vector<Workload> all_workloads(Device device) {
-  const Scale scale{.gpu = !device.name().starts_with("cpu") && !device.name().starts_with("host")};
-  std::vector<Workload> workloads = model_workloads(scale);
-  for (Workload& workload : ordering_workloads(scale)) workloads.push_back(std::move(workload));
-  for (Workload& training : training_workloads(scale.gpu)) workloads.push_back(std::move(training));
-  if (scale.gpu) add_odd_workloads(workloads, scale, DType::BF16);
+std::vector<Workload> all_workloads(Device device, std::optional<DType> activations) {
+  const bool gpu = !device.name().starts_with("cpu") && !device.name().starts_with("host");
+  const Scale scale{gpu, activations.value_or(gpu ? DType::BF16 : DType::F32)};
+  std::vector<Workload> workloads;
+  for (const auto& group : {model_workloads, ordering_workloads, training_workloads, product_workloads}) {
+    std::ranges::move(group(scale), std::back_inserter(workloads));
+  }
+  workloads.push_back(resnet50_workload(scale));
+  if (gpu) std::ranges::move(sweep_workloads(scale.activations), std::back_inserter(workloads));
+  if (scale.activations != DType::F32) add_odd_workloads(workloads, scale, scale.activations);
   add_odd_workloads(workloads, scale, DType::F32);
   return workloads;
 }
@@ -209,13 +208,13 @@ Tensors make_inputs(const Workload& workload) {
       tensors.push_back(contiguous(randint(0, *input.indices_below, input.shape)));
       continue;
     }
-    const Tensor normal = randn(input.shape, {.dtype = workload.dtype});
+    const Tensor normal = astype(randn(input.shape) * input.deviation + input.mean, workload.dtype);
     tensors.push_back(workload.positive_inputs ? abs(normal) : normal);
     eval(tensors.back());
   }
   return tensors;
 }
 
-int element_bytes(DType dtype) { return dtype == DType::BF16 ? 2 : dtype == DType::I64 ? 8 : 4; }
+int element_bytes(DType dtype) { return dtype == DType::BF16 || dtype == DType::F16 ? 2 : dtype == DType::I64 ? 8 : 4; }
 
 }  // namespace bench

@@ -20,7 +20,18 @@ struct Input {
   ingot::Shape shape;
   SampleAxis sample_axis = 0;
   std::optional<std::int64_t> indices_below = {};  ///< Makes it random indices, not normal numbers.
+  SampleAxis column_axis = whole;                  ///< Runs along the outputs' last axis, which is then sampled too.
+  double mean = 0, deviation = 1;
 };
+
+/// A batch has as many calls as fill its time, within limits. `peer.py` has the same figures.
+struct Batching {
+  double seconds;
+  int most_calls;
+};
+inline constexpr Batching usual_batches{0.06, 20};
+/// For long lists of short kernels.
+inline constexpr Batching brief_batches{0.004, 200};
 
 struct Workload {
   std::string name;
@@ -34,10 +45,21 @@ struct Workload {
   std::function<Values(const Tensors&, const Positions&)> formula = {};
   /// Set where the cost of one operation is the figure of interest.
   std::optional<int> operations = {};
+  double flops = 0;  ///< of its products
+  Batching batching = usual_batches;
+  int fewest_samples = 2;
+};
+
+/// A GPU runs the full sizes, mostly in bf16. A CPU runs f32, shrunk to about 128 MiB of input.
+struct Scale {
+  bool gpu;
+  ingot::DType activations;
+
+  std::int64_t size(std::int64_t on_gpu, std::int64_t on_cpu) const { return gpu ? on_gpu : on_cpu; }
 };
 
 /// Every workload, `copy` first, at the sizes and types that suit the device. `peer.py` has the same sizes.
-std::vector<Workload> all_workloads(ingot::Device device);
+std::vector<Workload> all_workloads(ingot::Device device, std::optional<ingot::DType> activations);
 
 /// Random inputs, stored on the default device.
 Tensors make_inputs(const Workload& workload);

@@ -47,6 +47,13 @@ void Context::retire(Stream& stream) {
   idle_streams_.push_back(&stream);
 }
 
+SideStream::~SideStream() {
+  Stream** link = &own_streams;
+  while (*link != &stream_) link = &(*link)->next_of_thread;
+  *link = stream_.next_of_thread;
+  stream_.context().retire(stream_);
+}
+
 void Context::throw_forked() const {
   fail(Error::Kind::Device, "{} was opened before this process was forked, and cannot be used in it", name_);
 }

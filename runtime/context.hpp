@@ -35,6 +35,8 @@ class Context {
   void set_random(Draw next);
 
  private:
+  friend class SideStream;
+
   Stream& lend_stream();
   [[noreturn]] void throw_forked() const;
 
@@ -53,6 +55,18 @@ class Context {
   Counters counters;
   std::atomic<bool> fuses = true;
   std::atomic<Specialization> specialization = Specialization::UntilSizesVary;
+};
+
+/// While it lives, this thread records on another stream, so its pending work is neither flushed nor cut.
+class SideStream {
+ public:
+  explicit SideStream(Context& context) : stream_(context.lend_stream()) {}
+  ~SideStream();
+  SideStream(const SideStream&) = delete;
+  SideStream& operator=(const SideStream&) = delete;
+
+ private:
+  Stream& stream_;
 };
 
 /// Opens a device, or finds it open. Throws an error that says what is wrong with the name, or what is missing.

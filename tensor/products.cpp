@@ -1,6 +1,7 @@
 #include "ingot/products.hpp"
 
-#include "ingot/views.hpp"
+#include "ingot/manipulation.hpp"
+#include "ingot/reductions.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/composite.hpp"
 
@@ -139,6 +140,22 @@ Tensor tensordot(Operand a, Operand b, Dims axes_of_a, Dims axes_of_b) {
   const Tensor columns =
       reshape(permute(y, joined(axes_of_b, right.kept_axes)), {depth, ir::element_count(right.kept_shape)});
   return reshape(matmul(rows, columns), joined(left.kept_shape, right.kept_shape));
+}
+
+// Each element is used once, so this is a reduction's work rather than a product's.
+Tensor vecdot(Operand a, Operand b, int axis) {
+  const Elementwise operands("vecdot", a, b);
+  const Composite call(operands);
+  const Tensor &x = call.input(a), &y = call.input(b);
+  if (x.shape()[checked_axis(call, x, axis)] != y.shape()[checked_axis(call, y, axis)]) {
+    call.refuse("axis {} of {} and {} differs in size", axis, describe(x), describe(y));
+  }
+  const auto line = [&](const Tensor& v) { return moveaxis(cast(call, v, working_type(operands.type())), axis, -1); };
+  return cast(call, sum(line(x) * line(y), -1), operands.type());
+}
+
+Tensor matrix_transpose(Operand x) {
+  return composite("matrix_transpose", x, [](const Tensor& v) { return transpose(v); });
 }
 
 }  // namespace ingot

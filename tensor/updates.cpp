@@ -8,6 +8,7 @@
 #include "tensor/composite.hpp"
 #include "tensor/indexing.hpp"
 #include "tensor/promotion.hpp"
+#include "tensor/updates.hpp"
 
 namespace ingot {
 namespace {
@@ -24,25 +25,6 @@ Tensor checked_values(const Call& call, const Tensor& x, const Operand& values, 
                 ir::to_string(shape), describe(x));
   }
   return broadcasted(call, given, shape);
-}
-
-/// Few devices add atomically in fewer than 32 bits.
-DType adding_type(DType dtype) {
-  if (ir::size_of(dtype) >= 4) return dtype;
-  return ir::is_float(dtype) ? DType::F32 : DType::I32;
-}
-
-/// The indices broadcast to the values, which have the shape of `x` except on `axis`.
-Tensor updated(const Call& call, Op op, const Tensor& x, const Tensor& indices, const Tensor& values, int axis) {
-  if (values.size() == 0) return call.depending_on(x, values);
-  if (x.size() == 0) call.fail(Error::Kind::Index, "every index is out of range, since axis {} is empty", axis);
-  const DType dtype = op == Op::ScatterAdd ? adding_type(x.dtype()) : x.dtype();
-  const Tensor base = cast(call, x, dtype);
-  const Tensor places = broadcasted(call, indices, values.shape());
-  const Tensor terms = cast(call, values, dtype);
-  const Tensor result = call.record(
-      {.op = op, .dtype = dtype, .axis = static_cast<std::uint8_t>(axis), .shape = x.shape()}, base, places, terms);
-  return cast(call, result, x.dtype());
 }
 
 /// 0, 1, 2, ... along one axis of the rank of `x`.
@@ -123,6 +105,23 @@ Tensor scattered(const char* operation, Op op, const Operand& x, const Operand& 
 }
 
 }  // namespace
+
+DType adding_type(DType dtype) {
+  if (ir::size_of(dtype) >= 4) return dtype;
+  return ir::is_float(dtype) ? DType::F32 : DType::I32;
+}
+
+Tensor updated(const Call& call, Op op, const Tensor& x, const Tensor& indices, const Tensor& values, int axis) {
+  if (values.size() == 0) return call.depending_on(x, values);
+  if (x.size() == 0) call.fail(Error::Kind::Index, "every index is out of range, since axis {} is empty", axis);
+  const DType dtype = op == Op::ScatterAdd ? adding_type(x.dtype()) : x.dtype();
+  const Tensor base = cast(call, x, dtype);
+  const Tensor places = broadcasted(call, indices, values.shape());
+  const Tensor terms = cast(call, values, dtype);
+  const Tensor result = call.record(
+      {.op = op, .dtype = dtype, .axis = static_cast<std::uint8_t>(axis), .shape = x.shape()}, base, places, terms);
+  return cast(call, result, x.dtype());
+}
 
 Tensor slice_assign(Operand x, int axis, Slice range, Operand values) {
   const Composite call("slice_assign", x.line());

@@ -21,4 +21,9 @@ Tensor linear(Operand x, Operand weight, const std::optional<Tensor>& bias = {})
 Tensor tensordot(Operand a, Operand b, int axes = 2);
 Tensor tensordot(Operand a, Operand b, Dims axes_of_a, Dims axes_of_b);
 
+/// Sums products along one axis, counted in each operand. The other axes broadcast.
+Tensor vecdot(Operand a, Operand b, int axis = -1);
+
+Tensor matrix_transpose(Operand x);  ///< the standard's name for `transpose`
+
 }  // namespace ingot

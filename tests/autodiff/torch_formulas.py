@@ -127,6 +127,22 @@ FORMULAS = {
     "grid_sample(a, b, {Nearest, Reflection, true})": "grid_sample(a, b, 'nearest', 'reflection', True)",
     "grid_sample(a, b, {Bicubic, Reflection})": "grid_sample(a, b, 'bicubic', 'reflection', False)",
     "grid_sample(a, b, {Linear, Border, true})": "grid_sample(a, b, 'bilinear', 'border', True)",
+    # Products
+    "matmul(a, b, {.tf32 = true})": "a @ b",
+    "matmul(a * 7, b, {result})": "(a * 7 @ b).to(result)",
+    "matmul(transpose(a), transpose(b))": "a.mT @ b.mT",
+    "tensordot(a, b, {-1, 0}, {0, 1})": "tensordot(a, b, ((-1, 0), (0, 1)))",
+    "vecdot(a, b)": "linalg.vecdot(a, b)",
+    "vecdot(a, b, -2)": "linalg.vecdot(a, b, dim=-2)",
+    "matrix_transpose(a)": "a.mT",
+    "conv(a, b, {.padding = 1})": "conv2d(a, b, None, 1, 1)",
+    "conv(a, b, {{2, 3}, {1, 2}})": "conv2d(a, b, None, (2, 3), (1, 2))",
+    "conv(a, b, {2, 3, 2, 2})": "conv1d(a, b, None, 2, 3, 2, 2)",
+    "conv(a, b, {2, 1, 1, 4})": "conv2d(a, b, None, 2, 1, 1, 4)",
+    "conv(a, b, {{1, 2, 1}})": "conv3d(a, b, None, (1, 2, 1))",
+    "conv_transpose(a, b, {2, 1})": "conv_transpose2d(a, b, None, 2, 1)",
+    "conv_transpose(a, b, {1, 2, 3, 2, 2})": "conv_transpose1d(a, b, None, 1, 2, 2, 2, 3)",
+    "conv_transpose(a, b, {{3, 1, 2}})": "conv_transpose3d(a, b, None, (3, 1, 2))",
     # Losses
     "cross_entropy(a, abs(b), {abs(c), 2, Mean, 0.25})": (
         "cross_entropy(a, abs(b).long(), abs(c), ignore_index=2, label_smoothing=0.25)"

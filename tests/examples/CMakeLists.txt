@@ -13,3 +13,13 @@ else()
   add_test(NAME nearest COMMAND ${CMAKE_COMMAND} -E echo "Skipped: set INGOT_PYTHON to a Python that has NumPy")
   set_tests_properties(nearest PROPERTIES SKIP_REGULAR_EXPRESSION Skipped)
 endif()
+
+foreach(device cpu cuda)
+  if(INGOT_TORCH_PYTHON AND TARGET ingot-${device} AND (device STREQUAL cpu OR EXISTS /dev/nvidiactl))
+    add_test(NAME resnet-${device}
+             COMMAND ${INGOT_TORCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/resnet_test.py $<TARGET_FILE:ingot-resnet>)
+  else()
+    add_test(NAME resnet-${device} COMMAND ${CMAKE_COMMAND} -E echo "Skipped: this needs PyTorch and the device")
+  endif()
+  set_tests_properties(resnet-${device} PROPERTIES ENVIRONMENT INGOT_DEVICE=${device} SKIP_REGULAR_EXPRESSION Skipped:)
+endforeach()

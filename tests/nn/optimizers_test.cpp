@@ -101,6 +101,25 @@ TEST_SUITE("optimizers") {
     CHECK(counter.launches() <= 3 * tensor_count / 4);
   }
 
+  TEST_CASE("many large tensors are clipped and updated in few launches") {
+    constexpr int tensor_count = 40, side = 300;
+    NamedTensors parameters, gradients;
+    for (int i = 0; i < tensor_count; ++i) {
+      parameters[std::to_string(i)] = tensor(Floats(side * side, 1), {side, side});
+      gradients[std::to_string(i)] = tensor(Floats(side * side, i < 4 ? 3 : 0), {side, side});
+    }
+    CHECK(grad_norm({{"a", gradients.at("0")}, {"b", full({side - 1, side}, 4.0)}}).item<double>() ==
+          doctest::Approx(std::sqrt(side * (9.0 * side + 16 * (side - 1)))));
+    const Counter counter;
+    // The norm is 2 * 3 * side, so each 3 becomes a half.
+    gradients = clip_grad_norm(std::move(gradients), side);
+    parameters = Sgd({.learning_rate = 1}).step(std::move(parameters), std::move(gradients));
+    const std::int64_t launches = counter.launches();
+    CHECK(parameters.at("3").to_vector<float>().back() == doctest::Approx(0.5));
+    CHECK(parameters.at("39").to_vector<float>().front() == 1);
+    if (!device_is("host")) CHECK(launches <= 16);
+  }
+
   TEST_CASE("gradients are clipped by their joint norm, or each by value") {
     const NamedTensors gradients{{"a", tensor({3.0F, 0.0F})}, {"b", tensor({-4.0F}, {BF16})}};
     CHECK(grad_norm(gradients).item<float>() == 5);

@@ -115,3 +115,37 @@ def weighted_mean(pair: Array) -> Array:
 
 def huber(error: Array, delta: float) -> Array:
     return np.where(abs(error) < delta, error**2 / 2, delta * (abs(error) - delta / 2))
+
+
+def window_places(x: Array, window: Sequence[int], counts: Sequence[int], stride: Any, dilation: Any) -> Any:
+    """For each element of a window, the part of `x` that it meets."""
+    strides, dilations = (np.broadcast_to(each, x.ndim - 2) for each in (stride, dilation))
+    for tap in np.ndindex(*window):
+        axes = zip(tap, counts, strides, dilations, strict=True)
+        yield (..., *tap), (..., *(slice(k * d, k * d + (count - 1) * s + 1, s) for k, count, s, d in axes))
+
+
+def ungrouped(weight: Array, groups: int) -> Array:
+    """The same weight for a single group: zeros, with each group's block on the diagonal."""
+    blocks = np.einsum("gh,goc...->gohc...", np.eye(groups, dtype=weight.dtype), np.stack(np.split(weight, groups)))
+    return np.asarray(blocks.reshape(len(weight), groups * weight.shape[1], *weight.shape[2:]))
+
+
+def conv(x: Array, weight: Array, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: int = 1) -> Array:
+    weight, window = ungrouped(weight, groups), np.array(weight.shape[2:])
+    x = np.pad(x, [(0, 0), (0, 0), *((p, p) for p in np.broadcast_to(padding, len(window)))])
+    counts = (x.shape[2:] - (window - 1) * dilation - 1) // stride + 1
+    places = window_places(x, window, counts, stride, dilation)
+    return np.asarray(sum(np.einsum("nc...,oc->no...", x[part], weight[tap]) for tap, part in places))
+
+
+def conv_transpose(
+    x: Array, weight: Array, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: int = 1, extra: Any = 0
+) -> Array:
+    weight, window = ungrouped(weight, groups), np.array(weight.shape[2:])
+    extents = (np.array(x.shape[2:]) - 1) * stride + (window - 1) * dilation + 1 + extra
+    result = np.zeros((len(x), weight.shape[1], *extents), x.dtype)
+    for tap, part in window_places(result, window, x.shape[2:], stride, dilation):
+        result[part] += np.einsum("nc...,co->no...", x, weight[tap])
+    kept = (slice(p, extent - p) for p, extent in zip(np.broadcast_to(padding, len(window)), extents, strict=True))
+    return result[(..., *kept)]

@@ -584,11 +584,72 @@ std::vector<Row> losses() {
   };
 }
 
+/// Sums of whole numbers are exact in any order.
+Inputs whole_numbers(const std::vector<Shape>& shapes) {
+  Inputs inputs;
+  for (const Shape& shape : shapes) inputs.push_back({shape, Whole});
+  return inputs;
+}
+
+std::vector<Row> products() {
+  const Inputs matrices = whole_numbers({{5, 7}, {7, 6}});
+  return {
+      {OF(matmul(a, b)), "a @ b", {F32, F16, BF16, F64, I8, I32, I64, U16, Bool}, matrices},
+      {OF(matmul(a, b)), "a @ b", common, {{block}, {{7, 3}}}, summed},
+      {OF(matmul(a, b)), "a @ b", {F32}, whole_numbers({{2, 1, 5, 7}, {3, 7, 6}})},
+      {OF(matmul(a, b)), "a @ b", {F32}, whole_numbers({{7}, {3, 7, 6}})},
+      {OF(matmul(a, b)), "a @ b", {F32}, whole_numbers({block, {7}})},
+      {OF(matmul(a, b)), "a @ b", {F32}, whole_numbers({{7}, {7}})},
+      {OF(matmul(a, b)), "a @ b", {F32}, whole_numbers({{5, 0}, {0, 6}})},
+      {OF(matmul(a, b, {.tf32 = true})), "a @ b", {F32}, matrices},
+      {OF(matmul(a * 7, b, {result})), "a * 7 @ b.astype(result)", {BF16, F16}, matrices, exact, F32},
+      {OF(matmul(a * 7, b, {result})), "a * 7 @ b.astype(result)", {I8}, matrices, exact, I32},
+      {OF(matmul(transpose(a), transpose(b))), "a.mT @ b.mT", {F32}, whole_numbers({{7, 5}, {2, 6, 7}})},
+      {OF(linear(a, b, c)), "a @ b.T + c", common, whole_numbers({block, {3, 7}, {3}})},
+      {OF(tensordot(a, b)), "np.tensordot(a, b)", {F32}, whole_numbers({block, {6, 7, 2}})},
+      {OF(tensordot(a, b, {-1, 0}, {0, 1})),
+       "np.tensordot(a, b, ((-1, 0), (0, 1)))",
+       {F32},
+       whole_numbers({block, {7, 5, 2}})},
+      {OF(vecdot(a, b)), "np.vecdot(a, b)", {F32, BF16, I8}, whole_numbers({block, {6, 7}})},
+      {OF(vecdot(a, b, -2)), "np.vecdot(a, b, axis=-2)", {F32}, whole_numbers({block, {6, 1}})},
+      {OF(matrix_transpose(a)), "a.mT", {F32}, plain},
+  };
+}
+
+std::vector<Row> convolutions() {
+  const Shape line{2, 4, 9}, picture{2, 4, 6, 7}, volume{1, 2, 4, 5, 3};
+  return {
+      {OF(conv(a, b, {.padding = 1})),
+       "layers.conv(a, b, 1, 1)",
+       {F32, BF16, I32},
+       whole_numbers({picture, {5, 4, 3, 3}})},
+      {OF(conv(a, b, {{2, 3}, {1, 2}})),
+       "layers.conv(a, b, (2, 3), (1, 2))",
+       {F32},
+       whole_numbers({picture, {5, 4, 3, 2}})},
+      {OF(conv(a, b, {2, 3, 2, 2})), "layers.conv(a, b, 2, 3, 2, 2)", {F32}, whole_numbers({line, {6, 2, 3}})},
+      {OF(conv(a, b, {2, 1, 1, 4})), "layers.conv(a, b, 2, 1, 1, 4)", common, whole_numbers({picture, {8, 1, 3, 3}})},
+      {OF(conv(a, b, {{1, 2, 1}})), "layers.conv(a, b, (1, 2, 1))", {F32}, whole_numbers({volume, {3, 2, 2, 1, 3}})},
+      {OF(conv_transpose(a, b, {2, 1})), "layers.conv_transpose(a, b, 2, 1)", common,
+       whole_numbers({picture, {4, 3, 4, 3}})},
+      {OF(conv_transpose(a, b, {1, 2, 3, 2, 2})),
+       "layers.conv_transpose(a, b, 1, 2, 3, 2, 2)",
+       {F32},
+       whole_numbers({line, {4, 3, 2}})},
+      {OF(conv_transpose(a, b, {{3, 1, 2}})),
+       "layers.conv_transpose(a, b, (3, 1, 2))",
+       {F32},
+       whole_numbers({volume, {2, 2, 2, 2, 2}})},
+  };
+}
+
 }  // namespace
 
 std::vector<Row> rows(Section section) {
-  constexpr std::array sections{operators, functions, activations, casts, creation, views,   manipulation, searches,
-                                updates,   sorts,     reductions,  scans, norms,    windows, losses};
+  constexpr std::array sections{operators,    functions, activations, casts,    creation,    views,
+                                manipulation, searches,  updates,     sorts,    reductions,  scans,
+                                norms,        windows,   losses,      products, convolutions};
   return sections[static_cast<std::size_t>(section)]();
 }
 

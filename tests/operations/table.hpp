@@ -53,7 +53,9 @@ enum class Section : std::uint8_t {
   Scans,
   Norms,
   Windows,
-  Losses
+  Losses,
+  Products,
+  Convolutions
 };
 
 std::vector<Row> rows(Section section);

@@ -47,6 +47,8 @@ TEST_SUITE("operations") {
   TEST_CASE("searches agree with the host") { check_section(Section::Searches); }
   TEST_CASE("pools and resamplings agree with the host") { check_section(Section::Windows); }
   TEST_CASE("losses agree with the host") { check_section(Section::Losses); }
+  TEST_CASE("products agree with the host") { check_section(Section::Products); }
+  TEST_CASE("convolutions agree with the host") { check_section(Section::Convolutions); }
 
   TEST_CASE("every public operation has a row") {
     const std::filesystem::path headers = INGOT_SOURCE_DIR "/include/ingot";

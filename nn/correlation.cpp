@@ -1,0 +1,210 @@
+#include "nn/correlation.hpp"
+
+#include <algorithm>
+
+#include "ingot/manipulation.hpp"
+#include "ingot/products.hpp"
+#include "ingot/reductions.hpp"
+#include "runtime/derived.hpp"
+#include "tensor/composite.hpp"
+#include "tensor/zero_padding.hpp"
+
+namespace ingot {
+namespace {
+
+Tensor channels_last(const Tensor& x) { return moveaxis(x, 1, -1); }
+Tensor channels_first(const Tensor& x) { return moveaxis(x, -1, 1); }
+
+Dims window_of(const Convolution& convolution) {
+  Dims window;
+  for (const Sliding& sliding : convolution.slidings) window.push_back(sliding.size);
+  return window;
+}
+
+/// [batch, spatial..., channels] becomes [batch, positions..., window..., channels]. The padding of a
+/// sliding is that in front, and may be negative.
+Tensor patches(const Call& call, const Convolution& convolution, const Tensor& x) {
+  const int rank = static_cast<int>(convolution.slidings.size());
+  std::vector<Sliding> exact;
+  Tensor view = x;
+  for (int i = 0; i < rank; ++i) {
+    const Sliding& sliding = convolution.slidings[i];
+    const std::int64_t reach = (convolution.positions[i] - 1) * sliding.stride + sliding.span();
+    const std::int64_t after = reach - sliding.padding - x.shape()[i + 1];
+    view = zero_padded(view, i + 1, sliding.padding, std::max<std::int64_t>(after, 0));
+    exact.push_back({reach, sliding.size, sliding.stride, 0, sliding.dilation});
+  }
+  for (int i = 0; i < rank; ++i) view = unfolded(call, view, i + 1, exact[i]);
+  return moveaxis(view, rank + 1, -1);
+}
+
+/// The sizes of a product: [rows, window, groups, channels] by [groups, outputs, window, channels].
+struct Sizes {
+  std::int64_t rows, window, groups, channels, outputs;
+
+  /// Each group's product would be a vector's, and would read memory a few bytes at a time.
+  bool is_depthwise() const { return groups > 1 && std::min(channels, outputs) == 1; }
+};
+
+Sizes sizes_of(const Convolution& convolution, const Tensor& x, std::int64_t outputs) {
+  const std::int64_t groups = convolution.groups;
+  return {x.shape()[0] * ir::element_count(convolution.positions), ir::element_count(window_of(convolution)), groups,
+          x.shape()[-1] / groups, outputs / groups};
+}
+
+/// [groups, rows, window * channels], with no axis for a single group.
+Tensor by_group(const Tensor& x, std::int64_t rows, std::int64_t window, std::int64_t groups, std::int64_t channels) {
+  if (groups == 1) return reshape(x, {rows, window * channels});
+  return reshape(moveaxis(reshape(x, {rows, window, groups, channels}), 2, 0), {groups, rows, window * channels});
+}
+
+Tensor summed_products(const Tensor& a, const Tensor& b, const Dims& axes) {
+  const DType working = working_type(a.dtype());
+  return astype(sum(astype(a, working) * astype(b, working), axes), a.dtype());
+}
+
+/// A channels-first weight in the order in which `correlated` reads it.
+Tensor packed(const Tensor& weight, const Sizes& sizes) {
+  const auto [rows, window, groups, channels, outputs] = sizes;
+  const Tensor split = reshape(weight, {groups, outputs, channels, window});
+  if (sizes.is_depthwise()) return permute(split, {3, 0, 2, 1});
+  const Shape matrix{outputs, window * channels};
+  return reshape(transpose(split), groups == 1 ? matrix : spliced(matrix, 0, 0, groups));
+}
+
+/// `recipe` holds all that `pack` depends on beyond the weight.
+Tensor kept_if_constant(const Weight& weight, const ir::Words& recipe, const std::function<Tensor()>& pack) {
+  // With a window of one element, packing is a reshape or a transposition, which products read directly.
+  if (!weight.is_constant || ir::stride_of(weight.tensor.shape(), 1) == 1) return pack();
+  runtime::Value* kept = runtime::derived(*weight.tensor.value(), ir::hash(recipe), [&] {
+    const Tensor copy = pack();
+    runtime::retain(copy.value());
+    return copy.value();
+  });
+  return kept != nullptr ? Tensor::adopt(kept) : pack();
+}
+
+/// Channels-last in and out.
+Tensor correlated(const Call& call, const Convolution& convolution, const Sizes& sizes, const Tensor& x,
+                  const Tensor& packed_weight) {
+  const auto [rows, window, groups, channels, outputs] = sizes;
+  const Shape shape = spliced({x.shape()[0], groups * outputs}, 1, 0, convolution.positions);
+  const Tensor left = patches(call, convolution, x);
+  if (sizes.is_depthwise()) {
+    return reshape(summed_products(reshape(left, {rows, window, groups, channels, 1}), packed_weight, {1, 3}), shape);
+  }
+  const Tensor product = matmul(by_group(left, rows, window, groups, channels), transpose(packed_weight));
+  return reshape(groups == 1 ? product : transpose(product, 0, 1), shape);
+}
+
+/// One axis of a transposed convolution as an ordinary one. Of the window, only every `stride`th element meets a given
+/// element of the result, and which ones depends on its *phase*: its position modulo the stride. So each phase is a
+/// small convolution, and they are the columns of one product.
+struct Phases {
+  explicit Phases(const Sliding& sliding)
+      : spacing(sliding.dilation > 1 && sliding.size > 1 ? sliding.stride : 1),
+        period(sliding.stride / spacing),
+        count(std::min(period, sliding.size)),
+        taps(ir::ceil_div(sliding.size, period)) {
+    const std::int64_t misalignment = (period - sliding.padding % period) % period;
+    if (count == period && sliding.size + misalignment <= taps * period) shift = misalignment;
+    first = (sliding.padding + shift) / period;
+    skipped = (sliding.padding + shift) % period;
+    positions = ir::ceil_div(skipped + sliding.extent, period);
+  }
+
+  std::int64_t spacing;  ///< with a dilation the phases' windows differ, so the stride becomes zeros in the operand
+  std::int64_t period, count;  ///< phases past the count meet no element
+  std::int64_t taps;           ///< the window of a phase
+  std::int64_t shift = 0;      ///< zeros in front of the window, where they cost no tap and save cutting the result
+  std::int64_t first = 0, skipped = 0, positions = 0;  ///< the result starts `skipped` into period number `first`
+};
+
+/// [groups * outputs, channels, window...] becomes [groups, phases..., channels, outputs, taps...].
+Tensor weight_of_phases(const Tensor& weight, std::int64_t groups, const std::vector<Phases>& all) {
+  Tensor view = weight;
+  Shape split{groups, weight.shape()[0] / groups, weight.shape()[1]};
+  Dims phase_axes, tap_axes;
+  for (int axis = 2; const Phases& phases : all) {
+    view = zero_padded(view, axis, phases.shift, phases.taps * phases.count - phases.shift - weight.shape()[axis]);
+    tap_axes.push_back(std::ssize(split));
+    split.push_back(phases.taps);
+    phase_axes.push_back(std::ssize(split));
+    split.push_back(phases.count);
+    ++axis;
+  }
+  const Dims order = spliced(spliced({0, 2, 1}, 3, 0, tap_axes), 1, 0, phase_axes);
+  return permute(flip(reshape(view, split), tap_axes), order);
+}
+
+/// [batch, positions..., groups * phases * channels] becomes [batch, spatial..., groups * channels].
+Tensor interleaved(const Call& call, const Tensor& x, const Convolution& convolution, const std::vector<Phases>& all,
+                   std::int64_t channels) {
+  const int rank = static_cast<int>(all.size());
+  Shape split = with_extent(x.shape(), -1, convolution.groups),
+        joined = with_extent(x.shape(), -1, convolution.groups * channels);
+  Dims order{0};
+  for (int i = 0; i < rank; ++i) {
+    split.push_back(all[i].count);
+    joined[i + 1] *= all[i].count;
+    order = spliced(order, 2 * i + 1, 0, {i + 1, rank + 2 + i});
+  }
+  split.push_back(channels);
+  order = spliced(order, 2 * rank + 1, 0, {rank + 1, 2 * rank + 2});
+  Tensor result = joined == x.shape() ? x : reshape(permute(reshape(x, split), order), joined);
+  for (int i = 0; i < rank; ++i) {
+    result = spaced(call, result, i + 1, all[i].count, all[i].period);
+    result = slice(result, i + 1, {all[i].skipped, all[i].skipped + convolution.slidings[i].extent});
+  }
+  return result;
+}
+
+}  // namespace
+
+Tensor convolved(const Call& call, const Convolution& convolution, const Tensor& input, const Weight& weight) {
+  const Tensor x = channels_last(input);
+  const Sizes sizes = sizes_of(convolution, x, weight.tensor.shape()[0]);
+  const Tensor right = kept_if_constant(weight, {static_cast<std::uint64_t>(sizes.groups)},
+                                        [&] { return packed(weight.tensor, sizes); });
+  return channels_first(correlated(call, convolution, sizes, x, right));
+}
+
+Tensor convolved_back(const Call& call, const Convolution& convolution, const Tensor& output, const Weight& weight) {
+  const std::int64_t groups = convolution.groups, channels = weight.tensor.shape()[1];
+  Tensor x = channels_last(output);
+  std::vector<Phases> all;
+  Convolution ordinary{{}, {}, groups};
+  ir::Words recipe{static_cast<std::uint64_t>(groups)};
+  std::int64_t outputs = groups * channels;
+  for (int axis = 1; const Sliding& sliding : convolution.slidings) {
+    const Phases& phases = all.emplace_back(sliding);
+    x = spaced(call, x, axis, 1, phases.spacing);
+    const std::int64_t before = (phases.taps - 1) * sliding.dilation - phases.first;
+    ordinary.slidings.push_back({x.shape()[axis++], phases.taps, 1, before, sliding.dilation});
+    ordinary.positions.push_back(phases.positions);
+    outputs *= phases.count;
+    for (const std::int64_t word : {phases.count, phases.shift}) recipe.push_back(static_cast<std::uint64_t>(word));
+  }
+  const Sizes sizes = sizes_of(ordinary, x, outputs);
+  const Tensor right =
+      kept_if_constant(weight, recipe, [&] { return packed(weight_of_phases(weight.tensor, groups, all), sizes); });
+  return channels_first(interleaved(call, correlated(call, ordinary, sizes, x, right), convolution, all, channels));
+}
+
+Tensor weight_gradient(const Call& call, const Convolution& convolution, const Tensor& input, const Tensor& output) {
+  const Tensor x = channels_last(input), g = channels_last(output);
+  const Sizes sizes = sizes_of(convolution, x, g.shape()[-1]);
+  const auto [rows, window, groups, channels, outputs] = sizes;
+  const Shape shape = spliced({groups * outputs, channels}, 2, 0, window_of(convolution));
+  const Tensor right = patches(call, convolution, x);
+  if (sizes.is_depthwise()) {
+    const Tensor sums = summed_products(reshape(right, {rows, window, groups, channels, 1}),
+                                        reshape(g, {rows, 1, groups, 1, outputs}), 0);
+    return reshape(permute(sums, {1, 3, 2, 0}), shape);
+  }
+  const Tensor product =
+      matmul(transpose(by_group(g, rows, 1, groups, outputs)), by_group(right, rows, window, groups, channels));
+  return reshape(transpose(reshape(product, {groups * outputs, window, channels})), shape);
+}
+
+}  // namespace ingot
