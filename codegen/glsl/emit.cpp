@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/glsl/matrices.hpp"
 #include "codegen/shader/dialect.hpp"
 #include "codegen/shader/lower.hpp"
 #include "ir/fail.hpp"
@@ -38,17 +39,24 @@ std::string_view function_name(Op op) {
   }
 }
 
+/// The bytes in an element of each workgroup array, as it is declared.
+std::vector<int> granules_of(const kir::Kernel& kernel) {
+  std::vector<int> granules;
+  for (int i = 0; i < std::ssize(kernel.workgroup_arrays); ++i) {
+    granules.push_back(shader::narrowest_access(kernel, {Space::Workgroup, i}));
+  }
+  return granules;
+}
+
 class Glsl final : public shader::Dialect {
  public:
-  Glsl(const kir::Kernel& kernel, const shader::Features& features)
+  Glsl(const kir::Kernel& kernel, const ir::Target& target, const shader::Features& features)
       : kernel_(kernel),
         layout_(kernel, ArgumentLayout::Buffers::Addressed),
         spills_(layout_.bytes() > features.max_inline_argument_bytes),
-        f32_atomics_(features.f32_atomics) {
-    for (int i = 0; i < std::ssize(kernel.workgroup_arrays); ++i) {
-      granules_.push_back(shader::narrowest_access(kernel, {Space::Workgroup, i}));
-    }
-  }
+        f32_atomics_(features.f32_atomics),
+        granules_(granules_of(kernel)),
+        matrices_(kernel, target.matrix, granules_) {}
 
   std::string source(const ir::Target& target) const {
     shader::Text main;
@@ -156,6 +164,8 @@ class Glsl final : public shader::Dialect {
         "do {{ expected = found; found = atomicCompSwap({}, expected, {}); }} while (found != expected);", cell, sum));
   }
 
+  const shader::Fragments* fragments() const override { return &matrices_; }
+
  private:
   // The index of a run may be negative, where its first lanes are masked.
   std::string address(const Place& place) const {
@@ -188,6 +198,7 @@ class Glsl final : public shader::Dialect {
     shader::Text out;
     if (uses("AtomicF32")) out.line("#extension GL_EXT_shader_atomic_float : require");
     if (uses("AtomicU64")) out.line("#extension GL_EXT_shader_atomic_int64 : require");
+    matrices_.require_extensions(out);
     out.line(fmt::format("layout(local_size_x = {}) in;", kernel_.workgroup_size));
     const auto declare_pointer = [&](const std::string& name, int alignment, const std::string& member) {
       out.line(fmt::format("layout(buffer_reference, std430, buffer_reference_align = {}) buffer {} {{ {}; }};",
@@ -213,19 +224,21 @@ class Glsl final : public shader::Dialect {
   const kir::Kernel& kernel_;
   ArgumentLayout layout_;
   bool spills_, f32_atomics_;
-  std::vector<int> granules_;  // the bytes in an element of each workgroup array, as it is declared
+  std::vector<int> granules_;
+  CooperativeMatrices matrices_;
 };
 
 }  // namespace
 
 std::string emit(const kir::Kernel& kernel, const ir::Target& target, const shader::Features& features) {
   const kir::Kernel lowered = shader::lower(kernel, target, features);
-  return Glsl(lowered, features).source(target);
+  return Glsl(lowered, target, features).source(target);
 }
 
 bool needs_full_subgroups(const kir::Kernel& kernel, const ir::Target& target) {
   const auto shuffles = [](const kir::Instruction& instruction) { return instruction.code == kir::Code::ShuffleXor; };
-  return kernel.workgroup_size % target.subgroup_size == 0 && shader::contains(kernel.body, shuffles);
+  return kernel.workgroup_size % target.subgroup_size == 0 &&
+         (has_fragments(kernel) || shader::contains(kernel.body, shuffles));
 }
 
 }  // namespace ingot::codegen::glsl

@@ -31,14 +31,28 @@ class Printer {
   Lanes& at(Value value) { return values_[static_cast<std::size_t>(value.id)]; }
   DType dtype(Value value) const { return kernel_.type(value).dtype; }
 
+  bool is_fragment(Value value) const { return kernel_.type(value).fragment != kir::Fragment::None; }
+  /// A fragment is one variable.
+  int lanes_of(Value value) const { return is_fragment(value) ? 1 : kernel_.type(value).lanes; }
+
+  const Fragments& fragments() const {
+    if (const Fragments* found = dialect_.fragments()) return *found;
+    fail(Error::Kind::Unsupported, "{} needs matrix instructions, which this device's shaders lack", kernel_.name);
+  }
+
+  std::string type_of(Value value) const {
+    return is_fragment(value) ? fragments().type(kernel_.type(value)) : dialect_.type(register_type(dtype(value)));
+  }
+
   std::string name_of(Value value, int lane) const {
-    return kernel_.type(value).lanes == 1 ? fmt::format("v{}", value.id) : fmt::format("v{}_{}", value.id, lane);
+    return lanes_of(value) == 1 ? fmt::format("v{}", value.id) : fmt::format("v{}_{}", value.id, lane);
   }
 
   Lane constant(DType type, ir::Bits bits) const { return {dialect_.literal(register_type(type), bits), bits}; }
 
-  std::string define(DType type, const std::string& name, const std::string& expression, bool is_variable = false) {
-    out_.line(dialect_.define(dialect_.type(register_type(type)), name, expression, is_variable) + ";");
+  std::string define(const std::string& type, const std::string& name, const std::string& expression,
+                     bool is_variable = false) {
+    out_.line(dialect_.define(type, name, expression, is_variable) + ";");
     return name;
   }
 
@@ -46,9 +60,9 @@ class Printer {
   Lanes define(Value result, const Generator& expression) {
     std::map<std::string, std::string> names;
     Lanes lanes;
-    for (int lane = 0; lane < kernel_.type(result).lanes; ++lane) {
+    for (int lane = 0; lane < lanes_of(result); ++lane) {
       const auto [entry, is_new] = names.try_emplace(expression(lane), name_of(result, lane));
-      if (is_new) define(dtype(result), entry->second, entry->first);
+      if (is_new) define(type_of(result), entry->second, entry->first);
       lanes.push_back({entry->second});
     }
     return lanes;
@@ -56,8 +70,9 @@ class Printer {
 
   void declare(std::span<const Value> results) {
     for (const Value result : results) {
-      for (int lane = 0; lane < kernel_.type(result).lanes; ++lane) {
-        at(result).push_back({define(dtype(result), name_of(result, lane), constant(dtype(result), 0).text, true)});
+      const std::string zero = is_fragment(result) ? type_of(result) + "(0.0)" : constant(dtype(result), 0).text;
+      for (int lane = 0; lane < lanes_of(result); ++lane) {
+        at(result).push_back({define(type_of(result), name_of(result, lane), zero, true)});
       }
     }
   }
@@ -82,8 +97,35 @@ class Printer {
         const auto write = instruction.code == Code::Store ? store : atomic_add;
         return write(out_, dialect_, access(instruction, data, std::span(instruction.operands).subspan(1)), at(data));
       }
-      default: at(instruction.results[0]) = evaluate(instruction, instruction.results[0]);
+      case Code::FragmentStore:
+        return out_.line(fragments().store(at(instruction.operands[0])[0].text, matrix(instruction, 1)) + ";");
+      default: break;
     }
+    if (instruction.results.empty()) refuse();
+    const Value result = instruction.results[0];
+    at(result) = is_fragment(result) ? fragment(instruction, result) : evaluate(instruction, result);
+  }
+
+  [[noreturn]] void refuse() const {
+    fail(Error::Kind::Unsupported, "{} has an instruction that shaders lack", kernel_.name);
+  }
+
+  Matrix matrix(const Instruction& access, std::size_t index) {
+    return {access.memory, at(access.operands[index])[0].text, at(access.operands[index + 1])[0].text,
+            access.immediate == 1};
+  }
+
+  Lanes fragment(const Instruction& instruction, Value result) {
+    const auto operand = [&](int number) { return at(instruction.operands[number])[0].text; };
+    if (instruction.code == Code::Splat) {
+      return define(result, [&](int) { return fmt::format("{}({})", type_of(result), operand(0)); });
+    }
+    if (instruction.code == Code::FragmentMultiply) {
+      return define(result, [&](int) { return fragments().multiply(operand(0), operand(1), operand(2)); });
+    }
+    const std::string name = name_of(result, 0);
+    out_.line(fmt::format("{} {}; {};", type_of(result), name, fragments().load(name, matrix(instruction, 0))));
+    return {{name}};
   }
 
   Access access(const Instruction& instruction, Value data, std::span<const Value> operands) {
@@ -116,7 +158,7 @@ class Printer {
         return define(result, [&](int lane) { return shuffle(type.dtype, at(instruction.operands[0])[lane], number); });
       case Code::Load:
         return load(out_, dialect_, fmt::format("v{}", result.id), access(instruction, result, instruction.operands));
-      default: fail(Error::Kind::Unsupported, "{} has an instruction that shaders lack", kernel_.name);
+      default: refuse();
     }
   }
 
@@ -153,7 +195,8 @@ class Printer {
     Lanes lanes;
     for (int lane = 0; lane < std::ssize(wide); lane += 2) {
       const Lane& high = wide[wide.size() == 1 ? 0 : lane + 1];
-      const std::string word = define(DType::U32, name_of(result, lane), dialect_.narrow(wide[lane].text, high.text));
+      const std::string word =
+          define(dialect_.type(DType::U32), name_of(result, lane), dialect_.narrow(wide[lane].text, high.text));
       for (const int field : {0, 1}) lanes.push_back(field_of(word, dtype(result), field));
     }
     lanes.resize(wide.size());

@@ -18,6 +18,24 @@ struct Place {
   int words() const { return (bytes + 3) / 4; }
 };
 
+/// Rows that start `pitch` elements apart in a workgroup array.
+struct Matrix {
+  kir::Memory array;
+  std::string index, pitch;
+  bool is_transposed = false;
+};
+
+/// How a language spells fragments. Loads and stores are statements, without their semicolons.
+class Fragments {
+ public:
+  virtual ~Fragments() = default;
+
+  virtual std::string type(kir::Type fragment) const = 0;
+  virtual std::string load(const std::string& variable, const Matrix& matrix) const = 0;
+  virtual std::string multiply(const std::string& left, const std::string& right, const std::string& sum) const = 0;
+  virtual std::string store(const std::string& sum, const Matrix& matrix) const = 0;
+};
+
 class Dialect {
  public:
   virtual ~Dialect() = default;
@@ -56,6 +74,9 @@ class Dialect {
   virtual std::string fetch_add(const Place& place, int word, const std::string& addend) const = 0;
   /// Adds to an F32 or F64 in one step.
   virtual void add_float(Text& out, const Place& place, const std::string& addend) const = 0;
+
+  /// Null if the language has none.
+  virtual const Fragments* fragments() const { return nullptr; }
 };
 
 /// The operator that C and the shading languages have for `op`, or none.

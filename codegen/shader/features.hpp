@@ -1,5 +1,8 @@
 // What a shader may rely on, beyond ir::Target. Both shading languages are lowered and printed by these.
 #pragma once
+#include <string>
+
+#include "ir/target.hpp"
 
 namespace ingot::codegen::shader {
 
@@ -16,5 +19,8 @@ struct Features {
   /// Of the arguments that travel with a launch itself. More go by way of memory.
   int max_inline_argument_bytes = 128;
 };
+
+/// All that a shader assumes beside its kernel.
+std::string binary_kind(const ir::Target& target, const Features& features);
 
 }  // namespace ingot::codegen::shader

@@ -39,6 +39,7 @@ struct Api {
   INGOT_IMPORT(vkCmdBindPipeline);
   INGOT_IMPORT(vkCmdPushConstants);
   INGOT_IMPORT(vkCmdDispatch);
+  INGOT_IMPORT(vkCmdExecuteCommands);
   INGOT_IMPORT(vkCmdPipelineBarrier);
   INGOT_IMPORT(vkCmdCopyBuffer);
   INGOT_IMPORT(vkCmdUpdateBuffer);
@@ -56,15 +57,20 @@ const Api& api();
 /// Throws "vulkan: could not ACTION SUBJECT: the cause", unless the call succeeded.
 void check(VkResult result, const char* action, std::string_view subject = {});
 
-/// Calls one of the functions that first count their results and then give them.
+/// Calls one of the functions that first count their results and then give them. Each starts as `blank`.
 template <class Element>
-std::vector<Element> enumerate(const auto& function, auto... arguments) {
+std::vector<Element> enumerate_as(const Element& blank, const auto& function, auto... arguments) {
   std::uint32_t count = 0;
   function(arguments..., &count, nullptr);
-  std::vector<Element> elements(count);
+  std::vector<Element> elements(count, blank);
   function(arguments..., &count, elements.data());
   elements.resize(count);
   return elements;
+}
+
+template <class Element>
+std::vector<Element> enumerate(const auto& function, auto... arguments) {
+  return enumerate_as(Element{}, function, arguments...);
 }
 
 }  // namespace ingot::runtime::vulkan

@@ -2,115 +2,14 @@
 #include "runtime/driver.hpp"
 
 #include <bit>
-#include <cstdio>
-#include <cstdlib>
 #include <cstring>
 
-#include "codegen/glsl/emit.hpp"
 #include "runtime/plug_in.hpp"
-#include "runtime/vulkan/stopwatch.hpp"
+#include "runtime/vulkan/kernel.hpp"
+#include "runtime/vulkan/replay.hpp"
 
 namespace ingot::runtime::vulkan {
 namespace {
-
-using codegen::shader::ArgumentLayout;
-
-// Copies go through host memory of this size. Each piece ends in a wait, which this much hides.
-constexpr std::size_t staging_bytes = std::size_t{16} << 20;
-constexpr std::size_t max_parameters = ArgumentLayout::max_words / 2;
-
-VkPipelineCache create_pipeline_cache(const Gpu& gpu) {
-  const VkPipelineCacheCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO};
-  VkPipelineCache cache = nullptr;
-  check(api().vkCreatePipelineCache(gpu.device, &info, nullptr, &cache), "create a pipeline cache");
-  return cache;
-}
-
-std::unique_ptr<Stopwatch> stopwatch_if_wanted(const Gpu& gpu) {
-  const char* found = std::getenv("INGOT_VULKAN_TIMES");
-  const std::string_view text = found == nullptr ? "" : found;
-  if (text.empty() || text == "0") return nullptr;
-  if (text != "1") fail(Error::Kind::Argument, R"(INGOT_VULKAN_TIMES is "{}", but must be 0 or 1)", text);
-  return std::make_unique<Stopwatch>(gpu);
-}
-
-/// What the driver and its kernels share.
-struct State {
-  Gpu gpu;
-  std::unique_ptr<Stopwatch> stopwatch = stopwatch_if_wanted(gpu);
-  Memory memory{gpu};
-  Allocation staging = memory.allocate(staging_bytes, Memory::Kind::Host);
-  VkPipelineCache pipelines = create_pipeline_cache(gpu);
-  Queue queue{gpu, memory};  // last, since it starts a thread
-};
-
-VkPipeline create_pipeline(const State& state, const kir::Kernel& kernel, const Binary& binary) {
-  const VkShaderModuleCreateInfo code{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                      .codeSize = binary.code.size(),
-                                      .pCode = reinterpret_cast<const std::uint32_t*>(binary.code.data())};
-  VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-                                   .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                                             .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                                             .pName = "main"},
-                                   .layout = state.queue.layout()};
-  if (codegen::glsl::needs_full_subgroups(kernel, state.gpu.target)) {
-    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
-  }
-  check(api().vkCreateShaderModule(state.gpu.device, &code, nullptr, &info.stage.module), "load", kernel.name);
-  VkPipeline pipeline = nullptr;
-  const VkResult result =
-      api().vkCreateComputePipelines(state.gpu.device, state.pipelines, 1, &info, nullptr, &pipeline);
-  api().vkDestroyShaderModule(state.gpu.device, info.stage.module, nullptr);
-  check(result, "load", kernel.name);
-  return pipeline;
-}
-
-class VulkanKernel final : public LoadedKernel {
- public:
-  VulkanKernel(State& state, const kir::Kernel& kernel, const Binary& binary)
-      : state_(state),
-        name_(kernel.name),
-        parameters_(kernel.parameters),
-        layout_(kernel, ArgumentLayout::Buffers::Addressed),
-        pipeline_(create_pipeline(state, kernel, binary)) {}
-  VulkanKernel(const VulkanKernel&) = delete;
-  VulkanKernel& operator=(const VulkanKernel&) = delete;
-
-  ~VulkanKernel() override {
-    state_.queue.drain();
-    api().vkDestroyPipeline(state_.gpu.device, pipeline_, nullptr);
-  }
-
-  void launch(std::int64_t workgroups, std::span<const std::uint64_t> arguments) const override {
-    if (workgroups == 0) return;
-    ArgumentLayout::Block block;
-    layout_.pack(arguments, block);
-    std::array<Use, max_parameters> uses;
-    std::size_t count = 0;
-    for (int i = 0; i < std::ssize(parameters_); ++i) {
-      if (parameters_[i].is_flag) {
-        const VkDeviceAddress address = state_.memory.address_of_mapped(arguments[i]);
-        std::memcpy(&block[layout_.word_of(i)], &address, sizeof address);
-      } else if (parameters_[i].is_buffer) {
-        uses[count++] = {arguments[i], parameters_[i].written};
-      }
-    }
-    const auto dispatch = [&](VkQueryPool stamps) {
-      state_.queue.dispatch(pipeline_, workgroups, std::span(block).first(layout_.words()),
-                            std::span(uses).first(count), stamps);
-    };
-    if (state_.stopwatch == nullptr) return dispatch(nullptr);
-    const double seconds = state_.stopwatch->time(state_.queue, dispatch);
-    std::fputs(fmt::format("ingot: {} took {:.1f} us\n", name_, seconds * 1e6).c_str(), stderr);
-  }
-
- private:
-  State& state_;
-  std::string name_;
-  std::vector<kir::Parameter> parameters_;
-  ArgumentLayout layout_;
-  VkPipeline pipeline_;
-};
 
 class VulkanDriver final : public Driver {
  public:
@@ -172,6 +71,14 @@ class VulkanDriver final : public Driver {
 
   std::unique_ptr<LoadedKernel> load(const kir::Kernel& kernel, const Binary& binary) override {
     return std::make_unique<VulkanKernel>(state_, kernel, binary);
+  }
+
+  std::string binary_kind() const override {
+    return codegen::shader::binary_kind(state_.gpu.target, state_.gpu.features);
+  }
+
+  std::unique_ptr<Replay> record(std::span<const Dispatch> dispatches) override {
+    return state_.stopwatch == nullptr ? make_replay(state_.queue, dispatches) : nullptr;
   }
 
  private:

@@ -6,12 +6,15 @@
 #include <thread>
 #include <utility>
 
+#include "runtime/vulkan/matrices.hpp"
+
 namespace ingot::runtime::vulkan {
 namespace {
 
 // Vulkan tells neither clocks nor bandwidth. A processor of a current GPU is good for about this much.
 constexpr double bytes_per_processor_second = 2.2e10;
 constexpr double instructions_per_processor_second = 2.2e11;
+constexpr double matrix_operations_per_processor_second = 2e12;
 // Where the driver does not tell that either.
 constexpr int discrete_processors = 48, integrated_processors = 12;
 constexpr std::uint32_t max_pushed_bytes = 256;
@@ -19,13 +22,35 @@ constexpr std::uint32_t min_workgroup_size = 256;  // that the schedules count o
 
 void chain(auto& head, auto& link) { link.pNext = std::exchange(head.pNext, &link); }
 
+VkPipelineCache create_pipeline_cache(const Gpu& gpu) {
+  const VkPipelineCacheCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO};
+  VkPipelineCache cache = nullptr;
+  check(api().vkCreatePipelineCache(gpu.device, &info, nullptr, &cache), "create a pipeline cache");
+  return cache;
+}
+
+/// Those that are used where a device has them.
+struct Extensions {
+  bool float_atomics = false, matrices = false, bf16 = false;
+
+  std::vector<const char*> names() const {
+    std::vector<const char*> names;
+    if (float_atomics) names.push_back(VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME);
+    if (matrices) names.push_back(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
+    if (bf16) names.push_back(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME);
+    return names;
+  }
+};
+
 /// Both what a device has and what is asked of it. Its members point at each other.
 struct FeatureSet {
-  explicit FeatureSet(bool with_float_atomics) {
+  explicit FeatureSet(Extensions extensions) {
     chain(core, v11);
     chain(core, v12);
     chain(core, v13);
-    if (with_float_atomics) chain(core, float_atomics);
+    if (extensions.float_atomics) chain(core, float_atomics);
+    if (extensions.matrices) chain(core, matrices);
+    if (extensions.bf16) chain(core, bf16);
   }
   FeatureSet(const FeatureSet&) = delete;
   FeatureSet& operator=(const FeatureSet&) = delete;
@@ -43,13 +68,27 @@ struct FeatureSet {
     });
   }
 
+  auto for_matrices() { return std::array{&matrices.cooperativeMatrix, &v12.vulkanMemoryModel, &v12.shaderFloat16}; }
+  auto for_bf16_matrices() { return std::array{&bf16.shaderBFloat16Type, &bf16.shaderBFloat16CooperativeMatrix}; }
+
   VkPhysicalDeviceFeatures2 core{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
   VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
   VkPhysicalDeviceVulkan13Features v13{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES};
   VkPhysicalDeviceShaderAtomicFloatFeaturesEXT float_atomics{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
+  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
+  VkPhysicalDeviceShaderBfloat16FeaturesKHR bf16{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_BFLOAT16_FEATURES_KHR};
 };
+
+bool are_on(std::span<VkBool32* const> features) {
+  return std::ranges::all_of(features, [](const VkBool32* feature) { return *feature != VK_FALSE; });
+}
+
+void turn_on(std::span<VkBool32* const> features) {
+  for (VkBool32* feature : features) *feature = VK_TRUE;
+}
 
 class Candidate {
  public:
@@ -57,7 +96,8 @@ class Candidate {
       : physical_(physical),
         extensions_(enumerate<VkExtensionProperties>(api().vkEnumerateDeviceExtensionProperties, physical, nullptr)),
         families_(enumerate<VkQueueFamilyProperties>(api().vkGetPhysicalDeviceQueueFamilyProperties, physical)),
-        features_(has(VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME)) {
+        features_({has(VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME), has(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME),
+                   has(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME)}) {
     api().vkGetPhysicalDeviceProperties(physical, &core_.properties);
     if (core_.properties.apiVersion < VK_API_VERSION_1_3) return;
     chain(core_, v11_);
@@ -89,7 +129,7 @@ class Candidate {
     return queue_family() == families_.size() ? "a compute queue" : nullptr;
   }
 
-  Gpu open() const {
+  Gpu open() {
     Gpu gpu{.physical = physical_,
             .queue_family = queue_family(),
             .name = name(),
@@ -101,6 +141,7 @@ class Candidate {
             .target = target(),
             .features = shader_features()};
     gpu.device = create_device(gpu);
+    gpu.pipelines = create_pipeline_cache(gpu);
     return gpu;
   }
 
@@ -129,7 +170,7 @@ class Candidate {
     return is(VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) ? discrete_processors : integrated_processors;
   }
 
-  ir::Target target() const {
+  ir::Target target() {
     ir::Target target;
     target.architecture = "spirv";
     target.processors = processors();
@@ -139,6 +180,10 @@ class Candidate {
     target.workgroup_memory_bytes = static_cast<int>(limits().maxComputeSharedMemorySize);
     target.bytes_per_second = bytes_per_processor_second * target.processors;
     target.instructions_per_second = instructions_per_processor_second * target.processors;
+    if (are_on(features_.for_matrices())) target.matrix = find_matrix_unit(physical_);
+    target.matrix.takes_bf16 = target.matrix.takes_bf16 && are_on(features_.for_bf16_matrices());
+    if (target.matrix.rows > 0)
+      target.matrix.operations_per_second = matrix_operations_per_processor_second * target.processors;
     return target;
   }
 
@@ -156,14 +201,17 @@ class Candidate {
   }
 
   VkDevice create_device(const Gpu& gpu) const {
-    FeatureSet wanted(gpu.features.f32_atomics);
+    const Extensions used{gpu.features.f32_atomics, gpu.target.matrix.rows > 0, gpu.target.matrix.takes_bf16};
+    FeatureSet wanted(used);
     for (const auto& [name, feature] : wanted.required()) *feature = VK_TRUE;
     wanted.core.features.shaderFloat64 = static_cast<VkBool32>(gpu.features.f64);
     wanted.v12.shaderFloat16 = static_cast<VkBool32>(gpu.features.f16_casts);
     wanted.v12.shaderBufferInt64Atomics = static_cast<VkBool32>(gpu.features.wide_atomics);
     wanted.float_atomics.shaderBufferFloat32AtomicAdd = VK_TRUE;
-    std::vector<const char*> extensions;
-    if (gpu.features.f32_atomics) extensions.push_back(VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME);
+    if (used.matrices) turn_on(wanted.for_matrices());
+    if (used.bf16) turn_on(wanted.for_bf16_matrices());
+    wanted.v12.vulkanMemoryModelDeviceScope = wanted.v12.vulkanMemoryModel & features_.v12.vulkanMemoryModelDeviceScope;
+    const std::vector<const char*> extensions = used.names();
     const float priority = 1;
     const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                         .queueFamilyIndex = gpu.queue_family,

@@ -32,6 +32,8 @@ class Hazards {
     return is_needed;
   }
 
+  bool is_empty() const { return count_ == 0 && !has_overflowed_; }
+
   void clear() {
     count_ = 0;
     has_overflowed_ = false;

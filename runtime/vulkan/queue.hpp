@@ -1,45 +1,59 @@
 // The device's queue: a ring of command buffers, and a timeline semaphore that counts them off.
 #pragma once
-#include "codegen/shader/arguments.hpp"
+#include <deque>
+#include <functional>
+#include <memory>
+
 #include "runtime/batched_queue.hpp"
-#include "runtime/vulkan/hazards.hpp"
-#include "runtime/vulkan/memory.hpp"
+#include "runtime/vulkan/commands.hpp"
 
 namespace ingot::runtime::vulkan {
 
 class Queue final : public BatchedQueue {
+  struct Retire {
+    Queue* queue;
+    void operator()(VkCommandBuffer recording) const noexcept { queue->retire(recording); }
+  };
+
  public:
+  /// Commands that can be queued again and again. It may be destroyed while they are.
+  using Recording = std::unique_ptr<VkCommandBuffer_T, Retire>;
+
   Queue(const Gpu& gpu, Memory& memory);
 
   /// Every pipeline has this layout: push constants, and no descriptors.
   VkPipelineLayout layout() const { return layout_; }
 
-  /// `arguments` is a block of a codegen::shader::ArgumentLayout. `stamps` gets the times before and after.
-  void dispatch(VkPipeline pipeline, std::int64_t workgroups, std::span<std::uint32_t> arguments,
-                std::span<const Use> uses, VkQueryPool stamps = nullptr);
+  void dispatch(const Launch& launch);
   void copy(const Allocation& from, const Allocation& to, const VkBufferCopy& region);
+  /// Queues a recording. `record` fills it first if it is null.
+  void execute(Recording& recording, const std::function<void(Commands&)>& record);
 
  private:
+  struct Retired {
+    VkCommandBuffer recording;
+    std::uint64_t last_batch;  // that may execute it
+  };
+
   void begin(std::uint64_t batch) override;
   void submit(std::uint64_t batch) override;
   void await(std::uint64_t batch) override;
 
-  void barrier(VkPipelineStageFlags later_stages = 0, VkAccessFlags later_accesses = 0);
-  void stamp(VkQueryPool stamps, std::uint32_t query);
-  void push(std::span<const std::uint32_t> words);
-  void spill(std::span<const std::uint32_t> arguments);
+  VkCommandBuffer allocate(VkCommandBufferLevel level) const;
+  Recording blank_recording();
+  void retire(VkCommandBuffer recording) noexcept;
 
   const Gpu& gpu_;
   VkQueue queue_ = nullptr;
-  VkSemaphore timeline_ = nullptr;
-  VkPipelineLayout layout_ = nullptr;
+  VkSemaphore timeline_;
+  VkPipelineLayout layout_;
+  VkCommandPool pool_;  // recording uses it, so all of that is done while a batch is held open
   std::array<VkCommandBuffer, max_batches> ring_{};
-  Allocation spilled_arguments_;
+  Commands batch_, recorder_;
 
-  // Of the open batch.
-  VkCommandBuffer commands_ = nullptr;
-  VkPipeline bound_ = nullptr;
-  Hazards hazards_;
+  std::mutex retired_mutex_;  // for these two
+  std::deque<Retired> retired_;
+  std::uint64_t last_begun_ = 0;
 };
 
 }  // namespace ingot::runtime::vulkan

@@ -1,5 +1,7 @@
 #include "runtime/vulkan/stopwatch.hpp"
 
+#include <cstdlib>
+
 namespace ingot::runtime::vulkan {
 
 Stopwatch::Stopwatch(const Gpu& gpu) : gpu_(gpu) {
@@ -19,6 +21,14 @@ double Stopwatch::time(Queue& queue, const std::function<void(VkQueryPool)>& rec
         "read the timestamps");
   const std::uint64_t elapsed = (ticks[1] - ticks[0]) & (UINT64_MAX >> (64 - gpu_.clock_bits));
   return static_cast<double>(elapsed) * gpu_.seconds_per_tick;
+}
+
+std::unique_ptr<Stopwatch> stopwatch_if_wanted(const Gpu& gpu) {
+  const char* found = std::getenv("INGOT_VULKAN_TIMES");
+  const std::string_view text = found == nullptr ? "" : found;
+  if (text.empty() || text == "0") return nullptr;
+  if (text != "1") fail(Error::Kind::Argument, R"(INGOT_VULKAN_TIMES is "{}", but must be 0 or 1)", text);
+  return std::make_unique<Stopwatch>(gpu);
 }
 
 }  // namespace ingot::runtime::vulkan

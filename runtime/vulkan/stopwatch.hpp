@@ -21,4 +21,7 @@ class Stopwatch {
   std::mutex mutex_;
 };
 
+/// Null unless the environment asks for times.
+std::unique_ptr<Stopwatch> stopwatch_if_wanted(const Gpu& gpu);
+
 }  // namespace ingot::runtime::vulkan

@@ -158,6 +158,10 @@ class WgpuDriver final : public Driver {
     return std::make_unique<WgpuKernel>(state_, kernel, binary);
   }
 
+  std::string binary_kind() const override {
+    return codegen::shader::binary_kind(target(), codegen::wgsl::features(state_.gpu.has_f64));
+  }
+
  private:
   State state_;
 };

@@ -1,0 +1,77 @@
+#include "runtime/vulkan/kernel.hpp"
+
+#include <cstdio>
+#include <cstring>
+
+#include "codegen/glsl/emit.hpp"
+
+namespace ingot::runtime::vulkan {
+namespace {
+
+VkPipeline create_pipeline(const State& state, const kir::Kernel& kernel, const Binary& binary) {
+  const VkShaderModuleCreateInfo code{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                      .codeSize = binary.code.size(),
+                                      .pCode = reinterpret_cast<const std::uint32_t*>(binary.code.data())};
+  VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                   .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                             .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                                             .pName = "main"},
+                                   .layout = state.queue.layout()};
+  if (codegen::glsl::needs_full_subgroups(kernel, state.gpu.target)) {
+    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+  }
+  check(api().vkCreateShaderModule(state.gpu.device, &code, nullptr, &info.stage.module), "load", kernel.name);
+  VkPipeline pipeline = nullptr;
+  const VkResult result =
+      api().vkCreateComputePipelines(state.gpu.device, state.gpu.pipelines, 1, &info, nullptr, &pipeline);
+  api().vkDestroyShaderModule(state.gpu.device, info.stage.module, nullptr);
+  check(result, "load", kernel.name);
+  return pipeline;
+}
+
+}  // namespace
+
+VulkanKernel::VulkanKernel(State& state, const kir::Kernel& kernel, const Binary& binary)
+    : state_(state),
+      name_(kernel.name),
+      parameters_(kernel.parameters),
+      layout_(kernel, codegen::shader::ArgumentLayout::Buffers::Addressed),
+      pipeline_(create_pipeline(state, kernel, binary)) {}
+
+VulkanKernel::~VulkanKernel() {
+  state_.queue.drain();
+  api().vkDestroyPipeline(state_.gpu.device, pipeline_, nullptr);
+}
+
+void VulkanKernel::launch(std::int64_t workgroups, std::span<const std::uint64_t> arguments) const {
+  if (workgroups == 0) return;
+  Packed packed;
+  Launch launch = pack(workgroups, arguments, packed);
+  if (state_.stopwatch == nullptr) return state_.queue.dispatch(launch);
+  const double seconds = state_.stopwatch->time(state_.queue, [&](VkQueryPool stamps) {
+    launch.stamps = stamps;
+    state_.queue.dispatch(launch);
+  });
+  std::fputs(fmt::format("ingot: {} took {:.1f} us\n", name_, seconds * 1e6).c_str(), stderr);
+}
+
+void VulkanKernel::record(Commands& commands, std::int64_t workgroups, std::span<const std::uint64_t> arguments) const {
+  Packed packed;
+  commands.dispatch(pack(workgroups, arguments, packed));
+}
+
+Launch VulkanKernel::pack(std::int64_t workgroups, std::span<const std::uint64_t> arguments, Packed& packed) const {
+  layout_.pack(arguments, packed.block);
+  std::size_t count = 0;
+  for (int i = 0; i < std::ssize(parameters_); ++i) {
+    if (parameters_[i].is_flag) {
+      const VkDeviceAddress address = state_.memory.address_of_mapped(arguments[i]);
+      std::memcpy(&packed.block[layout_.word_of(i)], &address, sizeof address);
+    } else if (parameters_[i].is_buffer) {
+      packed.uses[count++] = {arguments[i], parameters_[i].written};
+    }
+  }
+  return {pipeline_, workgroups, std::span(packed.block).first(layout_.words()), std::span(packed.uses).first(count)};
+}
+
+}  // namespace ingot::runtime::vulkan
