@@ -5,6 +5,7 @@
 
 #include "codegen/cxx/dialect.hpp"
 #include "codegen/cxx/emit.hpp"
+#include "codegen/cxx/warpgroups.hpp"
 
 namespace ingot::codegen::cxx {
 namespace {
@@ -133,6 +134,7 @@ void add_memory(Table& table) {
       add_access(table, space, "f64", f64, "double", count);
     }
   }
+  add(table, R"(INLINE void prefetch(const void* at) { asm volatile("prefetch.global.L2 [%0];" : : "l"(at)); })");
   add(table, "INLINE u32 shared_address(void* array) { return u32(__cvta_generic_to_shared(array)); }");
   add(table, wrap(u32, "in_member", u32, "mapa.shared::cluster.u32 %0, %1, %2;"));
 }
@@ -165,8 +167,7 @@ void add_async_copies(Table& table) {
                            bytes, bytes == 16 ? "cg" : "ca"));
   }
   add(table, R"(INLINE void copy_commit() { asm volatile("cp.async.commit_group;" : : : "memory"); })");
-  add(table, R"(template <int pending> struct Batches {};
-template <int pending> INLINE void copy_wait(Batches<pending>) {
+  add(table, R"(template <int pending> INLINE void copy_wait(Constant<pending>) {
   asm volatile("cp.async.wait_group %0;" : : "n"(pending) : "memory");
 })");
 }
@@ -191,9 +192,9 @@ void add_synchronization(Table& table) {
 const Table& helpers() {
   static const Table& all = *[] {
     auto* table = new Table;  // never destroyed: another thread may be compiling at exit
-    for (const auto group :
-         {add_saturation, add_extremes, add_half_conversions, add_half_arithmetic, add_approximations, add_memory,
-          add_atomics, add_async_copies, add_cuda_fragments, add_synchronization, add_portable_helpers}) {
+    for (const auto group : {add_saturation, add_extremes, add_half_conversions, add_half_arithmetic,
+                             add_approximations, add_memory, add_atomics, add_async_copies, add_cuda_fragments,
+                             add_synchronization, add_warpgroup_helpers, add_portable_helpers}) {
       group(*table);
     }
     return table;

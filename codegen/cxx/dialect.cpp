@@ -14,6 +14,7 @@ typedef signed char i8;
 typedef short i16;
 typedef int i32;
 typedef long long i64;
+template <int> struct Constant {};
 #define INLINE static __device__ __forceinline__
 #define OUTLINE static __device__ __noinline__
 

@@ -8,6 +8,7 @@
 #include "codegen/cxx/access.hpp"
 #include "codegen/cxx/dialect.hpp"
 #include "codegen/cxx/scalar.hpp"
+#include "codegen/cxx/warpgroups.hpp"
 #include "ir/types.hpp"
 
 namespace ingot::codegen::cxx {
@@ -25,11 +26,13 @@ std::string signature(const kir::Kernel& kernel, int occupancy) {
   std::string text = fmt::format(R"(extern "C" __global__ void __launch_bounds__({}{}))", kernel.workgroup_size,
                                  occupancy > 0 ? fmt::format(", {}", occupancy) : "");
   if (kernel.cluster_size > 1) text += fmt::format(" __cluster_dims__({}, 1, 1)", kernel.cluster_size);
-  const Expressions parameters = generate(static_cast<int>(kernel.parameters.size()), [&](int number) {
+  Expressions parameters = generate(static_cast<int>(kernel.parameters.size()), [&](int number) {
     const kir::Parameter& parameter = kernel.parameters[static_cast<std::size_t>(number)];
     if (!parameter.is_buffer) return fmt::format("u64 p{}", number);
     return fmt::format("{}{}* p{}", parameter.written ? "" : "const ", memory_type(parameter.dtype), number);
   });
+  for (std::size_t i = 0; i < kernel.tile_maps.size(); ++i)
+    parameters.push_back(fmt::format("const __grid_constant__ TileMap map{}", i));
   return fmt::format("{}\n{}({})", text, entry_name(kernel), join(parameters, ", "));
 }
 
@@ -90,10 +93,14 @@ class Emitter {
   }
 
   void print(const Instruction& instruction) {
+    if (instruction.code >= Code::SignalInit && instruction.code <= Code::SetRegisters)
+      return print_for_warpgroups(instruction);
     switch (instruction.code) {
       case Code::If: return print_if(instruction);
       case Code::For: return print_for(instruction);
-      case Code::Prefetch: return;
+      case Code::Prefetch:
+        return out_.line(
+            fmt::format("prefetch({} + {});", cxx::name_of(instruction.memory), at(instruction.operands[0]).number(0)));
       case Code::Barrier: return out_.line("__syncthreads();");
       case Code::ClusterBarrier: return print_cluster_barrier(instruction);
       case Code::Store: {
@@ -110,9 +117,26 @@ class Emitter {
       }
       case Code::CopyAsync: return print_copy(instruction);
       case Code::CopyCommit: return out_.line("copy_commit();");
-      case Code::CopyWait: return out_.line(fmt::format("copy_wait(Batches<{}>());", instruction.immediate));
+      case Code::CopyWait: return out_.line(fmt::format("copy_wait(Constant<{}>());", instruction.immediate));
       default: at(instruction.results[0]) = evaluate(instruction, instruction.results[0]);
     }
+  }
+
+  std::vector<Registers> operands_of(const Instruction& instruction) {
+    std::vector<Registers> operands;
+    operands.reserve(instruction.operands.size());
+    for (const Value operand : instruction.operands) operands.push_back(at(operand));
+    return operands;
+  }
+
+  void print_for_warpgroups(const Instruction& instruction) {
+    declare(instruction.results);
+    Expressions sums;
+    for (std::size_t i = 0; const Value result : instruction.results) {
+      out_.assign(at(result), at(instruction.operands[i++]).names);
+      sums.insert(sums.end(), at(result).names.begin(), at(result).names.end());
+    }
+    out_.line(warpgroup_statement(kernel_, instruction, operands_of(instruction), sums));
   }
 
   void print_cluster_barrier(const Instruction& barrier) {
@@ -142,9 +166,7 @@ class Emitter {
     const std::string name = name_of(result);
     const kir::Type type = kernel_.type(result);
     const std::uint64_t immediate = instruction.immediate;
-    std::vector<Registers> operands;
-    operands.reserve(instruction.operands.size());
-    for (const Value operand : instruction.operands) operands.push_back(at(operand));
+    const std::vector<Registers> operands = operands_of(instruction);
     const auto define = [&](const Expressions& expressions) { return out_.define(name, type, expressions); };
     switch (instruction.code) {
       case Code::Constant: return {type, {literal(type.dtype, immediate)}};

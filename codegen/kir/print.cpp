@@ -109,7 +109,21 @@ std::string operation(const Kernel& kernel, const Instruction& instruction) {
     case Code::CopyAsync:
       return fmt::format("{} {} to w{} from p{}, {}", name, instruction.immediate, instruction.memory.index,
                          instruction.second.index, operands);
-    case Code::CopyWait: return fmt::format("{} {}", name, instruction.immediate);
+    case Code::CopyWait:
+    case Code::SetRegisters: return fmt::format("{} {}", name, instruction.immediate);
+    case Code::SignalInit:
+      return fmt::format("{} w{}, {} arrivals {}", name, instruction.memory.index, operands, instruction.immediate);
+    case Code::SignalArrive:
+    case Code::SignalExpect:
+    case Code::SignalCopies:
+    case Code::SignalWait: return fmt::format("{} w{}, {}", name, instruction.memory.index, operands);
+    case Code::TileLoad:
+      return fmt::format("{} m{} to w{} signal w{}, {}", name, instruction.immediate, instruction.memory.index,
+                         instruction.second.index, operands);
+    case Code::WarpgroupMultiply:
+      return fmt::format("{} w{} by w{} turned {}, {}", name, instruction.memory.index, instruction.second.index,
+                         instruction.immediate, operands);
+    case Code::WarpgroupWait: return fmt::format("{} pending {} {}", name, instruction.immediate, operands);
     default: return operands.empty() ? name : fmt::format("{} {}", name, operands);
   }
 }
@@ -154,6 +168,10 @@ std::string to_string(const Kernel& kernel) {
   }
   for (int number = 0; const WorkgroupArray& array : kernel.workgroup_arrays) {
     text += fmt::format("  w{}: {}[{}]\n", number++, ir::name(array.dtype), array.size);
+  }
+  for (int number = 0; const TileMap& map : kernel.tile_maps) {
+    text += fmt::format("  m{}: {} lines of p{}, sizes from p{}{}\n", number++, map.lines, map.buffer, map.sizes,
+                        map.multicasts ? ", multicast" : "");
   }
   print(kernel, kernel.body, "  ", text);
   return text + "}\n";

@@ -14,6 +14,7 @@ using ir::Op;
 
 constexpr Type i32{DType::I32};
 constexpr Type boolean{DType::Bool};
+constexpr unsigned wide_sum_lanes = 96;  // of a warpgroup product with 192 columns
 
 bool is_index(DType dtype) { return dtype == DType::I32 || dtype == DType::I64; }
 
@@ -65,7 +66,8 @@ class Verifier {
   void define(std::span<const Value> values) {
     for (const Value value : values) {
       require(std::exchange(state(value), State::Visible) == State::Undefined, "a value is defined twice");
-      require(std::has_single_bit(static_cast<unsigned>(kernel_.type(value).lanes)), "the lanes are no power of two");
+      const auto lanes = static_cast<unsigned>(kernel_.type(value).lanes);
+      require(std::has_single_bit(lanes) || lanes == wide_sum_lanes, "the lanes are no power of two");
     }
   }
 
@@ -139,7 +141,16 @@ class Verifier {
       case Code::CopyWait: return expect(0, 0);
       case Code::If: return check_if();
       case Code::For: return check_for();
-      default: return;
+      case Code::SignalInit:
+      case Code::SignalCopies: return check_signal(1);
+      case Code::SignalArrive: return check_signal(at_->operands.size() > 1 ? 2 : 1);
+      case Code::SignalExpect:
+      case Code::SignalWait: return check_signal(2);
+      case Code::TileLoad: return check_tile_load();
+      case Code::TileFence:
+      case Code::SetRegisters: return expect(0, 0);
+      case Code::WarpgroupMultiply: return check_warpgroup_multiply();
+      case Code::WarpgroupWait: return require(same_types(at_->operands, at_->results), "a wait changes a type");
     }
   }
 
@@ -291,6 +302,40 @@ class Verifier {
     require(bytes == 4 || bytes == 8 || bytes == 16, "the copy is not of 4, 8 or 16 bytes");
     require(is_scalar_index(operand(0)) && is_scalar_index(operand(1)), "an index has the wrong type or lanes");
     require(at_->operands.size() == 2 || operand(2) == boolean, "the mask has the wrong type or lanes");
+  }
+
+  void check_signal(std::size_t operands) const {
+    expect(operands, 0);
+    check_memory(at_->memory, Memory::Space::Workgroup, DType::U64);
+    require(is_scalar_index(operand(0)) && (operands == 1 || operand(1) == i32), "an operand has the wrong type");
+  }
+
+  void check_tiles(Memory memory, DType dtype) const {
+    check_memory(memory, Memory::Space::Workgroup, dtype);
+    require(kernel_.workgroup_arrays[static_cast<std::size_t>(memory.index)].holds_tiles, "the array holds no tiles");
+  }
+
+  void check_tile_load() const {
+    expect(5, 0);
+    require(at_->immediate < kernel_.tile_maps.size(), "the tile map does not exist");
+    const Memory buffer{Memory::Space::Global, kernel_.tile_maps[at_->immediate].buffer};
+    require(exists(buffer), "the tile map's buffer does not exist");
+    check_tiles(at_->memory, kernel_.dtype(buffer));
+    check_memory(at_->second, Memory::Space::Workgroup, DType::U64);
+    require(is_scalar_index(operand(0)) && is_scalar_index(operand(1)), "an index has the wrong type or lanes");
+    require(operand(2) == i32 && operand(3) == i32 && operand(4) == i32, "a coordinate is not an i32");
+  }
+
+  void check_warpgroup_multiply() const {
+    expect(4, 1);
+    require(exists(at_->memory), "the memory does not exist");
+    const DType dtype = kernel_.dtype(at_->memory);
+    require(ir::is_half(dtype) || (dtype == DType::F32 && at_->immediate == 0), "no matrix unit takes such tiles");
+    check_tiles(at_->memory, dtype);
+    check_tiles(at_->second, dtype);
+    require(operand(0) == result() && result().dtype == DType::F32, "the first operand or the result is no sum");
+    require(is_scalar_index(operand(1)) && is_scalar_index(operand(2)) && operand(3) == boolean,
+            "an operand has the wrong type");
   }
 
   void check_if() const {

@@ -23,24 +23,6 @@ Value Evaluator::evaluate(ir::NodeId id, const Position& at) {
   return known_[key(id, at)] = value;
 }
 
-std::optional<Location> Evaluator::locate(ir::NodeId id, const Position& at) {
-  ir::Indices& indices = writer_.indices();
-  kir::Builder& b = writer_.builder();
-  const ir::Node& node = graph_[id];
-  if (node.op == Op::Input && indices.lanes(at.index) == ir::Lanes::Consecutive) return {{writer_.buffer(id), at}};
-  const std::optional<int> kept = ir::is_view(node.op) ? std::optional(0) : ir::padded_operand(graph_, node);
-  if (!kept) return std::nullopt;
-
-  Mask mask = at.mask;
-  if (node.op == Op::Concat) {
-    const ir::Below first = ir::in_first_part(indices, graph_, node, at.index);
-    if (indices.lanes(first.index) != ir::Lanes::Uniform) return std::nullopt;
-    const Value along = writer_.value(first.index), seam = writer_.size(first.bound, Role::Extent);
-    mask.any = b.both(mask.any, kept == 0 ? b.less(along, seam) : b.apply(Op::Le, {seam, along}));
-  }
-  return locate(node.operand_ids[*kept], {ir::operand_index(indices, graph_, node, *kept, at.index), mask});
-}
-
 void Evaluator::store(std::span<const ir::NodeId> outputs, std::span<const Position> positions) {
   for (const Position& at : positions) {
     for (const ir::NodeId output : outputs) evaluate(output, at);

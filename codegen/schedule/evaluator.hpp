@@ -1,18 +1,11 @@
 // Evaluates a fused expression at an index. This is what gives every schedule its prologues and epilogues.
 #pragma once
 #include <map>
-#include <optional>
 #include <span>
 
 #include "codegen/schedule/writer.hpp"
 
 namespace ingot::codegen {
-
-/// Where some elements lie in a buffer. They are zeros where the mask is off.
-struct Location {
-  kir::Memory buffer;
-  Position at;
-};
 
 class Evaluator {
  public:
@@ -21,10 +14,6 @@ class Evaluator {
   /// A node's elements at a position: a vector, or a scalar where all lanes agree. What was evaluated at a position is
   /// reused while it is visible, which is how a row stays in registers.
   kir::Value evaluate(ir::NodeId id, const Position& at);
-
-  /// Where the elements are consecutive ones of an Input, behind nothing but views and padding with zeros that is the
-  /// same in every lane: their place, so that they can be copied without passing through a register.
-  std::optional<Location> locate(ir::NodeId id, const Position& at);
 
   /// Supplies a node's elements at one position, say from a tile in workgroup memory.
   void bind(ir::NodeId id, const Position& at, kir::Value value) { known_[key(id, at)] = value; }

@@ -122,7 +122,7 @@ std::optional<Strided> Product::strided(const Factor& factor) const {
       behind_views(indices, graph_, factor.node, factor_index(indices, factor, batch, outer, along_depth));
   if (graph_[input].op != Op::Input) return std::nullopt;
 
-  Strided result{input};
+  Strided result{input, graph_[input].size()};
   for (const ir::Term& term : indices.sum(at).terms) {
     if (is_variable(indices, term, outer)) result.outer_stride = term.coefficient;
     if (is_variable(indices, term, along_depth)) result.depth_stride = term.coefficient;

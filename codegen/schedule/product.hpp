@@ -18,6 +18,7 @@ struct Factor {
 /// A factor that is only views of an Input, with one stride for each of its two axes. That of a unit axis is 0.
 struct Strided {
   ir::NodeId input = ir::no_node;
+  std::int64_t input_size = 0;
   std::int64_t outer_stride = 0, depth_stride = 0;
   std::int64_t start_multiple = 0;  ///< what divides the start of each matrix; 0 if they all start at 0
 };

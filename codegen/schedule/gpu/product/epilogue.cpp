@@ -17,6 +17,20 @@ constexpr int max_rows_at_once = 8;
 // Bounds the loop's body, and so the time to compile it.
 constexpr int max_unrolled_instructions = 1024;
 
+constexpr int cache_line_bytes = 128;
+
+// The inputs that the epilogue reads at the products' own element.
+std::vector<ir::NodeId> streamed_inputs(const ir::Graph& graph, const Product& product) {
+  std::vector<ir::NodeId> roots, inputs;
+  for (const ir::NodeId output : graph.outputs) roots.push_back(fusion::behind_turns(graph, output));
+  ir::Indices indices;
+  const ir::Index at = indices.variable(product.size());
+  for (const auto& [input, index] : fusion::accesses(graph, indices, roots, at)) {
+    if (index == at) inputs.push_back(input);
+  }
+  return inputs;
+}
+
 /// The threads lie over the tile as `rows` of `vectors`.
 struct Spread {
   int lanes, vectors, rows, rows_at_once;
@@ -24,9 +38,9 @@ struct Spread {
 
 Spread spread(const Problem& problem, const Product& product, const ResultTile& tile, int threads) {
   const ir::Graph& graph = problem.graph();
-  int widest = 1, instructions = 2;
+  const int instructions = measure_epilogue(problem, product).instructions;
+  int widest = 1;
   for (const ir::NodeId output : graph.outputs) widest = std::max(widest, ir::size_of(graph[output].dtype));
-  for (const ir::Node& node : graph.nodes) instructions += ir::is_scalar(node.op) ? ir::info(node.op).cost : 0;
 
   const int lanes = lanes_dividing(product.columns,
                                    std::gcd(tile.columns, std::min(max_lanes, problem.target.vector_bytes / widest)));
@@ -34,7 +48,8 @@ Spread spread(const Problem& problem, const Product& product, const ResultTile& 
   const int vectors = std::gcd(tile.columns / lanes, across), rows = threads / vectors;
   const auto affordable =
       static_cast<unsigned>(std::clamp(max_unrolled_instructions / (instructions * lanes), 1, max_rows_at_once));
-  return {lanes, vectors, rows, std::gcd(static_cast<int>(std::bit_floor(affordable)), std::max(1, tile.rows / rows))};
+  return {lanes, vectors, rows,
+          std::min(static_cast<int>(std::bit_floor(affordable)), static_cast<int>(ir::ceil_div(tile.rows, rows)))};
 }
 
 class TileFinisher {
@@ -82,7 +97,7 @@ class TileFinisher {
       std::vector<kir::Values> sums;
       for (int i = 0; i < spread_.rows_at_once; ++i) {
         const Value y = b_.add(top, i * spread_.rows);
-        const bool may_be_outside = i > 0 && (is_ragged || tile_.rows % spread_.rows != 0);
+        const bool may_be_outside = i > 0 && (is_ragged || tile_.rows % (spread_.rows * spread_.rows_at_once) != 0);
         positions.push_back({index_at(b_.add(corner_.row, y)), {may_be_outside ? b_.less(y, height) : Value{}}});
         sums.push_back(read_sums(y, x, positions.back().mask.any));
       }
@@ -110,6 +125,36 @@ class TileFinisher {
 };
 
 }  // namespace
+
+EpilogueCost measure_epilogue(const Problem& problem, const Product& product) {
+  const ir::Graph& graph = problem.graph();
+  EpilogueCost cost{2, 0};
+  for (const ir::Node& node : graph.nodes) {
+    if (ir::is_scalar(node.op) && node.size() == product.size()) cost.instructions += ir::info(node.op).cost;
+  }
+  for (const ir::NodeId output : graph.outputs) cost.bytes += ir::size_of(graph[output].dtype);
+  for (const ir::NodeId input : streamed_inputs(graph, product)) cost.bytes += ir::size_of(graph[input].dtype);
+  return cost;
+}
+
+void prefetch_for_tile(KernelWriter& writer, const Product& product, const ResultTile& tile, const Corner& corner,
+                       Value thread, int threads) {
+  kir::Builder& b = writer.builder();
+  const ir::Graph& graph = writer.problem().graph();
+  for (const ir::NodeId input : streamed_inputs(graph, product)) {
+    const int line = cache_line_bytes / ir::size_of(graph[input].dtype);
+    const std::int64_t across = ir::ceil_div(tile.columns, line);
+    b.repeat(thread, writer.integer(tile.rows * across), threads, [&](Value number) {
+      const Value row = b.add(corner.row, b.quotient(number, across));
+      const Value column = b.add(corner.column, b.mul(b.remainder(number, across), line));
+      const ir::Index at =
+          product.result_index(writer.indices(), writer.variable(corner.batch, product.batches),
+                               writer.variable(row, product.rows), writer.variable(column, product.columns));
+      b.when(b.less(row, writer.size(product.rows, Role::Rows)),
+             [&] { b.prefetch(writer.buffer(input), writer.value(at)); });
+    });
+  }
+}
 
 void finish_tile(KernelWriter& writer, const Product& product, const ResultTile& tile, const Corner& corner,
                  Value thread, int threads) {

@@ -17,7 +17,17 @@ struct ResultTile {
   int pitch = 0;  ///< a multiple of 8
 };
 
-/// `threads`, a power of two, share the work.
+/// Of one element of the result.
+struct EpilogueCost {
+  int instructions = 0, bytes = 0;
+};
+EpilogueCost measure_epilogue(const Problem& problem, const Product& product);
+
+/// Asks the cache for what the epilogue will stream in, which few threads could not keep enough loads in flight for.
+void prefetch_for_tile(KernelWriter& writer, const Product& product, const ResultTile& tile, const Corner& corner,
+                       kir::Value thread, int threads);
+
+/// `threads` share the work.
 void finish_tile(KernelWriter& writer, const Product& product, const ResultTile& tile, const Corner& corner,
                  kir::Value thread, int threads);
 

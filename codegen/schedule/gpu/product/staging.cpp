@@ -1,6 +1,9 @@
 #include "codegen/schedule/gpu/product/staging.hpp"
 
+#include <algorithm>
 #include <numeric>
+
+#include "codegen/schedule/locate.hpp"
 
 namespace ingot::codegen::gpu {
 namespace {
@@ -43,8 +46,9 @@ bool Staging::can_copy() const {
   const ir::Index depth = trial.aligned_run(unknown, factor_.is_turned ? 1 : lanes_, product_.depth);
   const ir::Index at =
       product_.factor_index(trial.indices(), factor_, trial.variable(unknown, product_.batches), outer, depth);
-  const std::optional<Location> location = Evaluator(trial).locate(factor_.node, {at});
-  return location && trial.alignment(location->at.index) == lanes_;
+  const std::vector<Location> locations = locate(trial, factor_.node, {at});
+  return !locations.empty() &&
+         std::ranges::all_of(locations, [&](const Location& each) { return trial.alignment(each.at.index) == lanes_; });
 }
 
 ir::Index Staging::index_along(Value coordinate, bool is_run, std::int64_t extent) {
@@ -78,8 +82,8 @@ Piece Staging::piece(const TileStart& start, Value thread, Value round) {
 
 Value Staging::load(const Piece& piece) {
   kir::Builder& b = writer_.builder();
-  if (const std::optional<Location> location = evaluator_.locate(factor_.node, piece.at)) {
-    return b.splat(writer_.load(location->buffer, location->at), lanes_);
+  if (const std::vector<Location> locations = locate(writer_, factor_.node, piece.at); locations.size() == 1) {
+    return b.splat(writer_.load(locations[0].buffer, locations[0].at), lanes_);
   }
   const Value value = b.splat(evaluator_.evaluate(factor_.node, piece.at), lanes_);
   if (writer_.problem().divides(depth_, product_.depth)) return value;
@@ -88,9 +92,11 @@ Value Staging::load(const Piece& piece) {
 
 void Staging::copy(const Piece& piece, kir::Memory array, Value index) {
   kir::Builder& b = writer_.builder();
-  const auto [buffer, at] = evaluator_.locate(factor_.node, piece.at).value();
-  b.when(piece.is_in_tile,
-         [&] { b.copy_async(array, index, buffer, writer_.first_lane(at.index), lanes_, at.mask.any); });
+  for (const Location& from : locate(writer_, factor_.node, piece.at)) {
+    const Value source = writer_.first_lane(from.at.index);
+    b.when(b.both(piece.is_in_tile, from.applies),
+           [&] { b.copy_async(array, index, from.buffer, source, lanes_, from.at.mask.any); });
+  }
 }
 
 }  // namespace ingot::codegen::gpu

@@ -1,0 +1,234 @@
+// Products on Hopper. A workgroup stays on its processor and takes tile after tile, and its threads have roles:
+//
+//   the producer     brings the factors into a ring of stages
+//   the consumers    multiply them, and leave each finished tile in workgroup memory
+//   the finisher     runs the epilogue over that tile, while the consumers are on the next one
+//
+// So the tensor cores do not wait for an epilogue.
+#include <fmt/core.h>
+
+#include "codegen/schedule/gpu/product/hopper/producer.hpp"
+#include "codegen/schedule/gpu/product/schedules.hpp"
+#include "codegen/schedule/gpu/product/split.hpp"
+
+namespace ingot::codegen::gpu {
+namespace hopper {
+namespace {
+
+using kir::Code;
+using kir::Value;
+using kir::Values;
+using kir::warpgroup_size;
+
+/// Of a thread, where four warpgroups' even share of 128 is too few for the sums.
+struct Registers {
+  int producer, finisher, consumer;
+};
+constexpr int max_sums_in_even_share = 64;
+constexpr Registers with_tile_loads{40, 136, 168}, with_gathering{96, 96, 160};
+
+/// A consumer's sums from one series of warpgroup products, and where they lie among its rows and the tile's columns.
+struct Patch {
+  int row, column;
+};
+
+class KernelBuilder {
+ public:
+  KernelBuilder(const Problem& problem, const Product& product, const Tiling& tiling)
+      : product_(product),
+        tiling_(tiling),
+        writer_(problem, "hopper", tiling.warpgroups() * warpgroup_size),
+        b_(writer_.builder()),
+        items_(writer_, product, tiling),
+        producer_(writer_, product, tiling, consumer_threads() * tiling.cluster_size / warp_size),
+        results_(b_, 1, consumer_threads(), std::max(1, tiling.finishers)) {
+    b_.kernel().cluster_size = tiling.cluster_size;
+    b_.kernel().resident_workgroups = 1;
+    for (int block = 0; block < tiling.blocks; ++block) {
+      for (int column = 0; column < tiling.width(); column += tiling.patch_width())
+        patches_.push_back({block * block_rows, column});
+    }
+    if (tiling.finishers == 0) return;
+    result_ = {{}, tiling.rows(), tiling.columns, tiling.width() + result_padding};
+    result_.array = b_.add_workgroup_array(product.result_type, std::int64_t{result_.rows} * result_.pitch);
+  }
+
+  Launch write() {
+    tiling_.cluster_size > 1 ? b_.cluster_barrier() : b_.barrier();
+    const Value thread = writer_.thread_id();
+    const int first_consumer = b_.kernel().workgroup_size - consumer_threads(),
+              first_finisher = first_consumer - tiling_.finishers;
+    const Registers registers = producer_.gathers() ? with_gathering : with_tile_loads;
+    const auto producer = role(registers.producer, [&] { producer_.write(items_); });
+    const auto finisher = role(registers.finisher, [&] { finish(b_.add(thread, -first_finisher)); });
+    const auto consumer = role(registers.consumer, [&] { consume(b_.add(thread, -first_consumer)); });
+    b_.choose(b_.less(thread, first_finisher), producer, [&] {
+      return tiling_.finishers == 0 ? consumer() : b_.choose(b_.less(thread, first_consumer), finisher, consumer);
+    });
+    // The other member still signals this one.
+    if (tiling_.cluster_size > 1) b_.cluster_barrier();
+    return writer_.finish(items_.workgroups());
+  }
+
+ private:
+  int consumer_threads() const { return tiling_.consumers * warpgroup_size; }
+
+  std::function<Values()> role(int registers, std::function<void()> body) {
+    return [this, registers, body = std::move(body)] {
+      if (tiling_.warpgroups() == 4 && tiling_.blocks * tiling_.width() / 2 > max_sums_in_even_share) {
+        b_.append({.code = Code::SetRegisters, .immediate = static_cast<std::uint64_t>(registers)});
+      }
+      body();
+      return Values{};
+    };
+  }
+
+  void consume(Value thread) {
+    const Value top = b_.mul(b_.quotient(thread, warpgroup_size), std::int64_t{tiling_.blocks} * block_rows);
+    Values initial = producer_.ring().first().values();
+    initial.push_back(results_.first().parity);
+    items_.for_each(initial, [&](const Item& item, const Values& carried) -> Values {
+      if (tiling_.finishers > 0 && !getenv("NOPREFETCH"))
+        prefetch_for_tile(writer_, product_, result_, item.corner, thread, consumer_threads());
+      Turn turn = Turn::in(carried);
+      const Values sums = multiply(item, top, turn);
+      const Turn handover{results_.first().stage, carried.back()};
+      tiling_.finishers == 0 ? store_partially(item, top, sums) : hand_over(top, sums, handover);
+      return {turn.stage, turn.parity, results_.next(handover).parity};
+    });
+  }
+
+  // One step's products stay in flight while the next step's start, and only then is its stage freed.
+  Values multiply(const Item& item, Value top, Turn& turn) {
+    constexpr std::ptrdiff_t previous_stage = 2, first_sum = 3;
+    Values carried{turn.stage, turn.parity, turn.stage};
+    carried.resize(first_sum + patches_.size(), b_.splat(b_.constant(DType::F32, 0), tiling_.patch_width() / 2));
+    carried =
+        b_.loop(item.first_step, item.end_step, writer_.integer(1), carried, [&](Value step, const Values& before) {
+          const Turn now = Turn::in(before);
+          Values after = producer_.ring().next(now).values();
+          after.push_back(now.stage);
+          producer_.ring().wait_until_full(now);
+          if (producer_.has(Supply::Way::Copies)) b_.append({.code = Code::TileFence});
+          for (const Patch& patch : patches_) after.push_back(multiply_patch(now, top, patch, before[after.size()]));
+          b_.append({.code = Code::WarpgroupWait, .immediate = patches_.size()});
+          b_.when(b_.less(item.first_step, step), [&] { free_stage(before[previous_stage]); });
+          return after;
+        });
+    Values sums =
+        b_.emit_in_place({.code = Code::WarpgroupWait, .operands = {carried.begin() + first_sum, carried.end()}});
+    free_stage(carried[previous_stage]);
+    turn = Turn::in(carried);
+    return sums;
+  }
+
+  Value multiply_patch(const Turn& turn, Value top, const Patch& patch, Value sum) {
+    const Value left = producer_.left_line(turn, b_.add(top, patch.row)),
+                right = producer_.right_line(turn, patch.column);
+    return b_.emit({.code = Code::WarpgroupMultiply,
+                    .memory = producer_.lefts(),
+                    .second = producer_.rights(),
+                    .immediate = (product_.left.is_turned ? 1U : 0U) | (product_.rights[0].is_turned ? 2U : 0U),
+                    .operands = {sum, left, right, b_.constant(DType::Bool, 1)}},
+                   b_.type(sum));
+  }
+
+  // Each warp tells each member that loads into the stage.
+  void free_stage(Value stage) {
+    const Value lane = b_.remainder(b_.thread_id(), warp_size);
+    b_.when(b_.less(lane, tiling_.cluster_size),
+            [&] { producer_.ring().mark_free(stage, tiling_.cluster_size > 1 ? lane : Value{}); });
+  }
+
+  /// Calls `visit(y, x, pair)` for each two sums side by side, where x counts from `first_column()`. The layout is that
+  /// of Code::WarpgroupMultiply.
+  void for_each_pair(Value top, const Values& sums, const std::function<void(Value, int, Value)>& visit) {
+    const Value thread = b_.remainder(writer_.thread_id(), warpgroup_size);
+    const Value warp = b_.quotient(thread, warp_size), quad = b_.quotient(b_.remainder(thread, warp_size), 4);
+    const Value first_row = b_.add(b_.add(top, b_.mul(warp, 16)), quad);
+    for (std::size_t i = 0; i < patches_.size(); ++i) {
+      for (int lane = 0; lane < tiling_.patch_width() / 2; lane += 2) {
+        visit(b_.add(first_row, patches_[i].row + lane / 2 % 2 * 8), patches_[i].column + lane / 4 * 8,
+              b_.extract(sums[i], lane, 2));
+      }
+    }
+  }
+
+  Value first_column() { return b_.mul(b_.remainder(writer_.thread_id(), 4), 2); }
+
+  void hand_over(Value top, const Values& sums, const Turn& turn) {
+    results_.wait_until_free(turn);
+    for_each_pair(top, sums, [&](Value y, int x, Value pair) {
+      const Value index = b_.add(b_.add(b_.mul(y, result_.pitch), first_column()), x);
+      b_.store(result_.array, index, b_.cast(pair, product_.result_type), 2);
+    });
+    results_.mark_full(turn);
+  }
+
+  void store_partially(const Item& item, Value top, const Values& sums) {
+    const int lanes = lanes_dividing(product_.columns, 2);
+    const ir::Index batch = writer_.variable(item.corner.batch, product_.batches);
+    const Value first_run = b_.quotient(b_.add(item.corner.column, first_column()), lanes);
+    for_each_pair(top, sums, [&](Value y, int x, Value pair) {
+      const Value row = b_.add(item.corner.row, y);
+      for (int lane = 0; lane < 2; lane += lanes) {
+        const Value run = b_.add(first_run, (x % tiling_.columns + lane) / lanes);
+        const ir::Index index = product_.result_index(writer_.indices(), batch, writer_.variable(row, product_.rows),
+                                                      writer_.aligned_run(run, lanes, product_.columns));
+        const Value has_column =
+            writer_.is_within(b_.mul(run, lanes), product_.columns, tiling_.columns, Role::Columns);
+        store_partial_sums(writer_, product_, tiling_.splits, item.split, x / tiling_.columns,
+                           {index, {b_.both(items_.has_row(row), has_column)}}, b_.extract(pair, lane, lanes));
+      }
+    });
+  }
+
+  void finish(Value thread) {
+    items_.for_each(results_.first().values(), [&](const Item& item, const Values& carried) {
+      const Turn turn = Turn::in(carried);
+      results_.wait_until_full(turn);
+      b_.when(tiling_.cluster_size > 1 ? items_.has_row(item.corner.row) : Value{},
+              [&] { finish_tile(writer_, product_, result_, item.corner, thread, tiling_.finishers); });
+      results_.mark_free(turn.stage);
+      return results_.next(turn).values();
+    });
+  }
+
+  const Product& product_;
+  const Tiling& tiling_;
+  KernelWriter writer_;
+  kir::Builder& b_;
+  Items items_;
+  Producer producer_;
+  Ring results_;
+  ResultTile result_;
+  std::vector<Patch> patches_;
+};
+
+Schedule write(const Problem& problem, const Product& product, const Tiling& tiling) {
+  Schedule schedule{
+      fmt::format(
+          "{} on warpgroups: tiles of {} x {}, {} stages, clusters of {}, {}", product.description(), tiling.rows(),
+          tiling.columns, tiling.stages, tiling.cluster_size,
+          tiling.splits > 1 ? fmt::format("{} splits", tiling.splits) : fmt::format("{} finishers", tiling.finishers)),
+      {KernelBuilder(problem, product, tiling).write()},
+      {}};
+  if (tiling.splits > 1) combine_partial_sums(problem, product, tiling.splits, schedule);
+  return schedule;
+}
+
+}  // namespace
+}  // namespace hopper
+
+Candidates hopper_products(const Problem& problem, const Product& product) {
+  // Siblings are multiplied as one wide tile, so they all lie the way that the first does.
+  Product aligned = product;
+  for (Factor& right : aligned.rights) right.is_turned = product.rights[0].is_turned;
+  Candidates candidates;
+  for (const hopper::Tiling& tiling : hopper::choose_tilings(problem, aligned)) {
+    candidates.emplace_back([&problem, aligned, tiling] { return hopper::write(problem, aligned, tiling); });
+  }
+  return candidates;
+}
+
+}  // namespace ingot::codegen::gpu

@@ -1,0 +1,49 @@
+// Stages in workgroup memory that some warpgroups fill and others drain, in turn.
+#pragma once
+#include "codegen/kir/builder.hpp"
+
+namespace ingot::codegen::gpu::hopper {
+
+/// Where a warpgroup is in a ring. Loops carry it as their first two values.
+struct Turn {
+  kir::Value stage, parity;
+
+  static Turn in(const kir::Values& carried) { return {carried[0], carried[1]}; }
+  kir::Values values() const { return {stage, parity}; }
+};
+
+class Ring {
+ public:
+  /// A stage is full after `fillers` arrivals, and free again after `drainers`. A barrier must follow.
+  Ring(kir::Builder& builder, int stages, int fillers, int drainers);
+
+  Turn first() const { return {b_.integer(DType::I32, 0), b_.integer(DType::I32, 0)}; }
+  Turn next(const Turn& turn) const;
+
+  void wait_until_free(const Turn& turn) const {
+    signal(kir::Code::SignalWait, free_, {turn.stage, flipped(turn.parity)});
+  }
+  void mark_full(const Turn& turn) const { signal(kir::Code::SignalArrive, full_, {turn.stage}); }
+  void mark_full_after_copies(const Turn& turn) const { signal(kir::Code::SignalCopies, full_, {turn.stage}); }
+  void mark_full_after_bytes(const Turn& turn, int bytes) const {
+    signal(kir::Code::SignalExpect, full_, {turn.stage, b_.integer(DType::I32, bytes)});
+  }
+  /// What tile loads count their bytes on, by stage.
+  kir::Memory full_signals() const { return full_; }
+
+  void wait_until_full(const Turn& turn) const { signal(kir::Code::SignalWait, full_, turn.values()); }
+  /// In this workgroup's ring or, with a rank, in that member's.
+  void mark_free(kir::Value stage, kir::Value rank = {}) const {
+    signal(kir::Code::SignalArrive, free_, rank ? kir::Values{stage, rank} : kir::Values{stage});
+  }
+
+ private:
+  kir::Value flipped(kir::Value parity) const { return b_.apply(ir::Op::Xor, {parity, b_.like(parity, 1)}); }
+  void signal(kir::Code code, kir::Memory signals, kir::Values operands, int immediate = 0) const;
+
+  kir::Builder& b_;
+  int stages_;
+  kir::Memory full_, free_;
+};
+
+}  // namespace ingot::codegen::gpu::hopper

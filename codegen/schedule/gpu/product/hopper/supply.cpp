@@ -1,0 +1,86 @@
+#include "codegen/schedule/gpu/product/hopper/supply.hpp"
+
+#include <numeric>
+
+namespace ingot::codegen::gpu::hopper {
+namespace {
+
+using kir::Value;
+
+constexpr int pieces_in_a_line = 8;
+// What a thread has in flight when it computes a tile, within the few registers that the consumers leave it.
+constexpr int max_loads_at_once = 32, max_elements_at_once = 64;
+
+}  // namespace
+
+Supply::Supply(KernelWriter& writer, const Product& product, const Factor& factor, int outer, int sharers)
+    : writer_(writer),
+      b_(writer.builder()),
+      product_(product),
+      factor_(factor),
+      outer_(outer),
+      sharers_(sharers),
+      line_(line_length(product)),
+      staging_(writer, product, factor, outer, line_, kir::warpgroup_size) {
+  if (const std::optional<Mapped> mapped = as_mapped(product, factor)) {
+    way_ = Way::TileLoads;
+    lines_at_once_ = (factor.is_turned ? line_ : outer) / sharers;
+    map_ = writer.tile_map(writer.buffer(mapped->input), mapped->columns, mapped->rows, mapped->pitch, lines_at_once_,
+                           sharers > 1);
+  } else if (staging_.copies() && staging_.rounds() <= max_loads_at_once) {
+    way_ = Way::Copies;
+  }
+}
+
+void Supply::fill(kir::Memory array, Value index, const TileStart& start, const Ring& ring, const Turn& turn,
+                  Value thread) {
+  if (way_ == Way::TileLoads) return load_tile(array, index, start, ring, turn);
+  if (way_ == Way::Registers) return compute_tile(array, index, start, thread);
+  for (int round = 0; round < staging_.rounds(); ++round) {
+    const Piece piece = staging_.piece(start, thread, writer_.integer(round));
+    staging_.copy(piece, array, b_.add(index, place_of(piece)));
+  }
+}
+
+// A turned tile is a row of squares, each one line wide.
+void Supply::load_tile(kir::Memory array, Value index, const TileStart& start, const Ring& ring, const Turn& turn) {
+  const auto narrow = [&](Value value) { return b_.cast(value, DType::I32); };
+  const ir::Index matrix =
+      product_.start_index(writer_.indices(), factor_, writer_.variable(start.batch, product_.batches));
+  const Value first_piece = narrow(b_.quotient(writer_.value(matrix), line_ / pieces_in_a_line));
+  const Value first_line = b_.mul(b_.remainder(writer_.workgroup_id(), sharers_), lines_at_once_);
+  const Value row = narrow(b_.add(factor_.is_turned ? start.depth : start.outer, first_line));
+  for (std::int64_t left = 0; left < (factor_.is_turned ? outer_ : 1); left += line_) {
+    const Value column = narrow(b_.add(factor_.is_turned ? start.outer : start.depth, left));
+    b_.append(
+        {.code = kir::Code::TileLoad,
+         .memory = array,
+         .second = ring.full_signals(),
+         .immediate = static_cast<std::uint64_t>(map_),
+         .operands = {b_.add(index, b_.mul(b_.add(first_line, left), line_)), turn.stage, column, row, first_piece}});
+  }
+}
+
+void Supply::compute_tile(kir::Memory array, Value index, const TileStart& start, Value thread) {
+  const int at_once = std::gcd(staging_.rounds(), std::min(max_loads_at_once, max_elements_at_once / staging_.lanes()));
+  b_.repeat(writer_.integer(0), writer_.integer(staging_.rounds()), at_once, [&](Value first_round) {
+    std::vector<std::pair<Piece, Value>> loaded;
+    for (int i = 0; i < at_once; ++i) {
+      const Piece piece = staging_.piece(start, thread, b_.add(first_round, i));
+      loaded.emplace_back(piece, staging_.load(piece));
+    }
+    for (const auto& [piece, value] : loaded) {
+      b_.store(array, b_.add(index, place_of(piece)), value, staging_.lanes(), piece.is_in_tile);
+    }
+  });
+}
+
+// Swizzled, as kernel.hpp describes.
+Value Supply::place_of(const Piece& piece) const {
+  const Value along = factor_.is_turned ? b_.remainder(piece.outer, line_) : piece.depth;
+  const Value line = factor_.is_turned ? b_.add(b_.sub(piece.outer, along), piece.depth) : piece.outer;
+  const Value swizzle = b_.mul(b_.remainder(line, pieces_in_a_line), line_ / pieces_in_a_line);
+  return b_.add(b_.mul(line, line_), b_.apply(ir::Op::Xor, {along, swizzle}));
+}
+
+}  // namespace ingot::codegen::gpu::hopper

@@ -1,0 +1,181 @@
+#include "codegen/schedule/gpu/product/hopper/tiling.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+
+#include "codegen/schedule/gpu/product/epilogue.hpp"
+
+namespace ingot::codegen::gpu::hopper {
+namespace {
+
+constexpr int piece_bytes = 16;
+constexpr int min_stages = 3, max_stages = 8;
+constexpr int signal_bytes = 256;
+constexpr std::size_t max_candidates = 6;
+// Fewer multiply-adds than this are over before the pipeline has filled.
+constexpr std::int64_t min_work = 1 << 17;
+constexpr std::int64_t min_steps_in_a_split = 4;
+
+constexpr double clocks_per_second = 1.7e9;
+constexpr double cache_bytes_per_clock = 6500, processor_bytes_per_clock = 64;
+constexpr double gathering_slowdown = 1.5;
+constexpr double min_step_clocks = 200, clocks_per_patch = 12, clocks_per_tile = 300, handover_clocks_per_sum = 0.02;
+constexpr double clocks_per_instruction = 1.5, clocks_per_byte = 4;  // of a finisher
+constexpr double cluster_clocks = 800, second_kernel_clocks = 4000, clocks_per_partial_byte = 6e-4;
+
+double real(std::int64_t count) { return static_cast<double>(count); }
+
+// Chooses among tilings by an estimate in clocks of an H100. The constants are fitted to timings there.
+class Chooser {
+ public:
+  Chooser(const Problem& problem, const Product& product)
+      : problem_(problem),
+        product_(product),
+        steps_(ir::ceil_div(product.depth, line_length(product))),
+        epilogue_(measure_epilogue(problem, product)),
+        is_left_mapped_(as_mapped(product, product.left)),
+        are_rights_mapped_(std::ranges::all_of(
+            product.rights, [&](const Factor& right) { return as_mapped(product, right).has_value(); })) {}
+
+  std::vector<Tiling> best() const {
+    std::multimap<double, Tiling> ranked;
+    for (const Tiling& shape : shapes()) {
+      std::multimap<double, Tiling> ways;
+      for (Tiling tiling : ways_to_finish(shape)) {
+        tiling.stages = count_stages(tiling);
+        if (tiling.stages >= min_stages) ways.emplace(estimate(tiling), tiling);
+      }
+      if (!ways.empty()) ranked.insert(*ways.begin());
+    }
+    std::vector<Tiling> tilings;
+    for (const auto& [clocks, tiling] : ranked) {
+      if (tilings.size() < max_candidates || (getenv("ALL") && clocks < 2 * ranked.begin()->first))
+        tilings.push_back(tiling);
+    }
+    return tilings;
+  }
+
+ private:
+  // Generic kernels come in few shapes.
+  std::vector<Tiling> shapes() const {
+    const int siblings = product_.siblings();
+    std::vector<Tiling> shapes;
+    for (const int columns : {256, 192, 128, 64, 32, 16}) {
+      const int width = columns * siblings;
+      if (width > max_width || (columns < block_rows && (product_.rights[0].is_turned || siblings == 3))) continue;
+      if (!problem_.is_exact() && columns != block_rows && width != max_width) continue;
+      shapes.push_back({1, 1, columns, siblings});
+      shapes.push_back({2, 1, columns, siblings});
+      if (!problem_.is_exact()) continue;
+      if (width <= max_width / 2) shapes.push_back({2, 2, columns, siblings});
+      if (are_rights_mapped_ && width >= max_width / 2 && problem_.target.max_cluster_size > 1)
+        shapes.push_back({2, 1, columns, siblings, 2});
+    }
+    return shapes;
+  }
+
+  // With finishers, or in splits that fill one, two or three waves. No split is empty.
+  std::vector<Tiling> ways_to_finish(Tiling tiling) const {
+    std::vector<Tiling> ways{tiling};
+    if (is_left_mapped_ && are_rights_mapped_ && tiling.patch_width() < tiling.width())
+      ways.emplace_back(tiling).finishers -= warp_size;
+    const std::int64_t tiles = count_items(tiling);
+    tiling.finishers = 0;
+    for (const std::int64_t waves : {1, 2, 3}) {
+      const std::int64_t wanted = std::min(waves * problem_.target.processors / tiles, steps_ / min_steps_in_a_split);
+      if (wanted <= 1) continue;
+      tiling.splits = ir::ceil_div(steps_, ir::ceil_div(steps_, wanted));
+      ways.push_back(tiling);
+    }
+    return ways;
+  }
+
+  std::int64_t count_items(const Tiling& tiling) const {
+    const std::int64_t down = ir::round_up(ir::ceil_div(product_.rows, tiling.rows()), tiling.cluster_size);
+    return product_.batches * down * ir::ceil_div(product_.columns, tiling.columns) * tiling.splits;
+  }
+
+  int count_stages(const Tiling& tiling) const {
+    const int result_bytes = tiling.rows() * (tiling.width() + result_padding) * ir::size_of(product_.result_type);
+    const int room =
+        problem_.target.large_workgroup_memory_bytes - signal_bytes - (tiling.finishers > 0 ? result_bytes : 0);
+    return std::min(max_stages, room / ((tiling.rows() + tiling.width()) * kir::tile_line_bytes));
+  }
+
+  double step_clocks(const Tiling& tiling, double busy) const {
+    const double width = tiling.width(), patch = tiling.patch_width();
+    // A narrow product waits for workgroup memory, from which it reads its rows as well as its columns.
+    const double multiplying = tiling.consumers * tiling.blocks * width / patch *
+                               std::max(2 * patch + clocks_per_patch, 1.25 * (block_rows + patch));
+    const double left_lines =
+        real(std::min<std::int64_t>(tiling.rows(), product_.rows)) * (is_left_mapped_ ? 1 : gathering_slowdown);
+    const double right_lines = width * (are_rights_mapped_ ? 1 : gathering_slowdown);
+    const double loading = kir::tile_line_bytes *
+                           std::max((left_lines + right_lines) / processor_bytes_per_clock,
+                                    (left_lines + right_lines / tiling.cluster_size) * busy / cache_bytes_per_clock);
+    return std::max({multiplying, loading, min_step_clocks});
+  }
+
+  double estimate(const Tiling& tiling) const {
+    const double items = real(count_items(tiling));
+    const double busy = std::min<double>(items, problem_.target.processors), waves = std::ceil(items / busy);
+    const double results = real(std::min<std::int64_t>(tiling.rows(), product_.rows) *
+                                std::min<std::int64_t>(tiling.columns, product_.columns));
+    const double epilogue =
+        tiling.finishers == 0
+            ? 0
+            : results / tiling.finishers *
+                  (epilogue_.instructions * clocks_per_instruction + epilogue_.bytes * clocks_per_byte);
+    const double tile = real(ir::ceil_div(steps_, tiling.splits)) * step_clocks(tiling, busy) + clocks_per_tile +
+                        tiling.rows() * tiling.width() * handover_clocks_per_sum;
+    const double clocks =
+        tile + (waves - 1) * std::max(tile, epilogue) + epilogue + (tiling.cluster_size > 1 ? cluster_clocks : 0);
+
+    const double factor_bytes = real(product_.batches * product_.depth * ir::size_of(product_.factor_type)) *
+                                real((is_left_mapped_ ? product_.rows : 0) + product_.columns * tiling.siblings);
+    const double streaming = factor_bytes / problem_.target.bytes_per_second * clocks_per_second;
+    const double partial_bytes =
+        real(tiling.splits * product_.size() * tiling.siblings * ir::size_of(product_.sum_type));
+    return std::hypot(clocks, streaming) +
+           (tiling.splits == 1 ? 0 : second_kernel_clocks + partial_bytes * clocks_per_partial_byte);
+  }
+
+  const Problem& problem_;
+  const Product& product_;
+  std::int64_t steps_;
+  EpilogueCost epilogue_;
+  bool is_left_mapped_, are_rights_mapped_;
+};
+
+bool has_use_for_warpgroups(const Problem& problem, const Product& product) {
+  if (!problem.target.has_warpgroups || product.size() < min_work / product.depth) return false;
+  if (ir::is_half(product.factor_type)) return true;
+  // Only tiles of half types can be turned.
+  return product.allows_tf32 && !product.left.is_turned && !product.rights[0].is_turned;
+}
+
+}  // namespace
+
+std::optional<Mapped> as_mapped(const Product& product, const Factor& factor) {
+  const std::optional<Strided> strided = product.strided(factor);
+  if (!strided) return std::nullopt;
+  const int piece = piece_bytes / ir::size_of(product.factor_type);
+  Mapped mapped{strided->input, product.depth, factor.outer, strided->outer_stride};
+  if (factor.is_turned) mapped = {strided->input, factor.outer, product.depth, strided->depth_stride};
+  if (mapped.rows == 1) mapped.pitch = ir::round_up(mapped.columns, piece);
+
+  const bool is_dense = (factor.is_turned ? strided->outer_stride : strided->depth_stride) == 1;
+  const bool is_aligned = mapped.pitch > 0 && mapped.pitch % piece == 0 && strided->start_multiple % piece == 0;
+  const bool fits = std::max({mapped.columns, mapped.rows, strided->input_size / piece}) <
+                    std::numeric_limits<std::int32_t>::max() / 2;
+  return is_dense && is_aligned && fits ? std::optional(mapped) : std::nullopt;
+}
+
+std::vector<Tiling> choose_tilings(const Problem& problem, const Product& product) {
+  if (!has_use_for_warpgroups(problem, product)) return {};
+  return Chooser(problem, product).best();
+}
+
+}  // namespace ingot::codegen::gpu::hopper

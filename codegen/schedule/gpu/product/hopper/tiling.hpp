@@ -1,0 +1,45 @@
+// The shape of a Hopper product kernel, and a model of its time by which that is chosen.
+#pragma once
+#include <vector>
+
+#include "codegen/schedule/product.hpp"
+
+namespace ingot::codegen::gpu::hopper {
+
+inline constexpr int warp_size = 32;
+/// The rows of one warpgroup product, and the most columns.
+inline constexpr int block_rows = 64, max_width = 256;
+/// Spreads the rows of the result's tile over the banks.
+inline constexpr int result_padding = 8;
+
+struct Tiling {
+  int consumers = 1, blocks = 1;  ///< warpgroups that multiply, and the blocks of rows that each has
+  int columns = 0, siblings = 1;
+  int cluster_size = 1;  ///< workgroups, one below the other, that share the loads of the right factors
+  /// Threads that run the epilogue: a warpgroup, what a producer of one warp leaves of its own, or none if there are
+  /// splits.
+  int finishers = kir::warpgroup_size;
+  std::int64_t splits = 1;  ///< of the depth
+  int stages = 0;
+
+  int rows() const { return consumers * blocks * block_rows; }
+  int width() const { return columns * siblings; }
+  int warpgroups() const { return consumers + (finishers == kir::warpgroup_size ? 2 : 1); }
+  /// The columns of one warpgroup product. The widest does not fit the 128 registers that four warpgroups start with.
+  int patch_width() const { return width() == max_width && warpgroups() == 4 ? max_width / 2 : width(); }
+};
+
+/// The elements in a line of a tile, which is also the depth of one step.
+inline int line_length(const Product& product) { return kir::tile_line_bytes / ir::size_of(product.factor_type); }
+
+/// A factor as the matrices of a tile map.
+struct Mapped {
+  ir::NodeId input;
+  std::int64_t columns, rows, pitch;
+};
+std::optional<Mapped> as_mapped(const Product& product, const Factor& factor);
+
+/// The best few, the best first. None if the product has no use for warpgroups.
+std::vector<Tiling> choose_tilings(const Problem& problem, const Product& product);
+
+}  // namespace ingot::codegen::gpu::hopper
