@@ -51,8 +51,9 @@ void warm_up(const Workload& workload, const Tensors& inputs) {
 }
 
 double warm_microseconds(const Workload& workload, const Tensors& inputs, const Reference& reference) {
-  reference.check(call(workload, inputs));
+  const Tensors first_results = call(workload, inputs);
   warm_up(workload, inputs);
+  reference.check(first_results);
   const double fitting = workload.batching.seconds / seconds_per_call(workload, inputs, 1);
   const int calls = std::clamp(static_cast<int>(fitting), fewest_calls, workload.batching.most_calls);
   seconds_per_call(workload, inputs, calls);

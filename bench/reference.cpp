@@ -58,7 +58,7 @@ Reference::Reference(const Workload& workload, const Tensors& inputs)
       positions_(sample_positions(workload, inputs[0])),
       columns_(column_positions(workload)) {
   if (workload.formula) {
-    expected_ = workload.formula(inputs, positions_);
+    expected_ = std::async(std::launch::deferred, workload.formula, inputs, positions_);
     sampled_shape_ = inputs[0].shape();
     return;
   }
@@ -66,7 +66,13 @@ Reference::Reference(const Workload& workload, const Tensors& inputs)
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     samples.push_back(to(sample(inputs[i], workload.inputs[i].sample_axis, workload.inputs[i].column_axis), "host"));
   }
-  for (const Tensor& output : workload.run(samples)) expected_.push_back(output.to_vector<double>());
+  // The host takes seconds over a whole model. Beside a GPU it can do that while the workload warms up.
+  const bool has_spare_cores = is_gpu(inputs[0].device());
+  expected_ = std::async(has_spare_cores ? std::launch::async : std::launch::deferred, [&workload, samples] {
+    Values values;
+    for (const Tensor& output : workload.run(samples)) values.push_back(output.to_vector<double>());
+    return values;
+  });
 }
 
 void Reference::check(const Tensors& outputs) const {
@@ -74,7 +80,7 @@ void Reference::check(const Tensors& outputs) const {
     const bool is_sampled = !sampled_shape_ || outputs[output].shape() == sampled_shape_;
     const std::vector<double> actual =
         sample(outputs[output], is_sampled ? output_axis_ : whole, -1).to_vector<double>();
-    const std::vector<double>& expected = expected_[output];
+    const std::vector<double>& expected = expected_.get()[output];
     // Cancellation leaves a small result with the error of a typical one.
     const double typical = root_mean_square(expected), relative = tolerance(outputs[output].dtype());
     for (std::size_t i = 0; i < expected.size(); ++i) {

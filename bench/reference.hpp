@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <future>
 
 #include "workloads.hpp"
 
@@ -19,7 +20,7 @@ class Reference {
   SampleAxis output_axis_;
   Positions positions_, columns_;
   std::optional<ingot::Shape> sampled_shape_;  // if set, outputs of any other shape are checked whole
-  Values expected_;
+  std::shared_future<Values> expected_;
 };
 
 }  // namespace bench

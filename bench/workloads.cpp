@@ -188,7 +188,7 @@ void add_odd_workloads(std::vector<Workload>& workloads, Scale scale, DType dtyp
 }  // namespace
 
 std::vector<Workload> all_workloads(Device device, std::optional<DType> activations) {
-  const bool gpu = !device.name().starts_with("cpu") && !device.name().starts_with("host");
+  const bool gpu = is_gpu(device);
   const Scale scale{gpu, activations.value_or(gpu ? DType::BF16 : DType::F32)};
   std::vector<Workload> workloads;
   for (const auto& group : {model_workloads, ordering_workloads, training_workloads, product_workloads}) {
@@ -214,6 +214,8 @@ Tensors make_inputs(const Workload& workload) {
   }
   return tensors;
 }
+
+bool is_gpu(Device device) { return !device.name().starts_with("cpu") && !device.name().starts_with("host"); }
 
 int element_bytes(DType dtype) { return dtype == DType::BF16 || dtype == DType::F16 ? 2 : dtype == DType::I64 ? 8 : 4; }
 

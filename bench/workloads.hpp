@@ -64,6 +64,7 @@ std::vector<Workload> all_workloads(ingot::Device device, std::optional<ingot::D
 /// Random inputs, stored on the default device.
 Tensors make_inputs(const Workload& workload);
 
+bool is_gpu(ingot::Device device);
 int element_bytes(ingot::DType dtype);
 
 }  // namespace bench

@@ -19,7 +19,7 @@ from torch import Tensor
 
 MODEL = "timm/resnet18.a1_in1k"
 SKIPPED = 77
-CONVOLUTIONS = 20
+PRODUCTS, POOLS = 21, 2
 
 
 def find_weights() -> str:
@@ -70,7 +70,7 @@ class ResnetTest(unittest.TestCase):
         environment = os.environ | {"INGOT_DUMP": str(self.folder / "dump"), "INGOT_FUSION": "1"}
         return subprocess.run([sys.argv[1], *arguments], env=environment, capture_output=True, text=True, check=False)
 
-    def test_agrees_with_pytorch_in_a_launch_for_each_convolution(self) -> None:
+    def test_agrees_with_pytorch_and_fuses_into_the_convolutions(self) -> None:
         run = self.run_program(WEIGHTS, self.image, self.folder / "logits.npy")
         self.assertEqual(run.returncode, 0, run.stderr)
         logits, expected = np.load(self.folder / "logits.npy"), torch_logits(made_up_pixels()).numpy()
@@ -78,10 +78,16 @@ class ResnetTest(unittest.TestCase):
         np.testing.assert_allclose(logits, expected, atol=2e-4)
         self.assertEqual([int(n) for n in re.findall(r"class (\d+)", run.stdout)], list(np.argsort(-expected[0])[:5]))
 
+        kernels = [path.read_text() for path in (self.folder / "dump").glob("*.ops")]
+        for operation in "batch_norm", "add", "relu":
+            computing = re.compile(rf"= (rsqrt|add|max) .*// {operation} ")
+            holders = [kernel for kernel in kernels if computing.search(kernel)]
+            self.assertTrue(holders, operation)
+            self.assertEqual([kernel for kernel in holders if "= matmul " not in kernel], [])
+        # A product with too few results to fill the device is split, and a second launch adds up its parts.
         launches = re.search(r"(\d+) launches", run.stdout)
         assert launches
-        # The others are the two pools and the classifier.
-        self.assertEqual(int(launches[1]), CONVOLUTIONS + 3)
+        self.assertLessEqual(int(launches[1]), 2 * PRODUCTS + POOLS)
 
     def test_names_what_is_wrong(self) -> None:
         other = self.folder / "other.safetensors"
