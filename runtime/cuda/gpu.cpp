@@ -45,7 +45,7 @@ ir::MatrixUnit matrix_unit(int capability, double clocks_per_second) {
   const bool is_for_servers = capability == 80 || (capability >= 90 && capability < 120);
   const int operations_per_clock = !is_for_servers ? 512 : capability == 80 ? 2048 : 4096;
   return {.rows = 16,
-          .columns = 8,
+          .columns = 16,
           .depth = 16,
           .takes_bf16 = true,
           .takes_tf32 = true,

@@ -35,12 +35,21 @@ Properties find_gpu(int ordinal) {
   return properties;
 }
 
-/// The named target of this architecture, or else one of its family.
-const ir::Target& model_for(std::string_view architecture, int wavefront_size) {
-  for (const codegen::NamedTarget& named : codegen::named_targets()) {
-    if (named.target.architecture == architecture) return named.target;
+/// The named target with the same matrix instructions, or else one with the same wavefronts, less its matrix unit.
+ir::Target model_for(std::string_view architecture, int wavefront_size) {
+  constexpr std::array<std::array<std::string_view, 2>, 6> families{{{"gfx90a", "gfx90a"},
+                                                                     {"gfx94", "gfx942"},
+                                                                     {"gfx950", "gfx942"},
+                                                                     {"gfx110", "gfx1100"},
+                                                                     {"gfx115", "gfx1100"},
+                                                                     {"gfx120", "gfx1201"}}};
+  for (const auto& [prefix, name] : families) {
+    const ir::Target& model = codegen::find_target(name).target;
+    if (architecture.starts_with(prefix) && model.subgroup_size == wavefront_size) return model;
   }
-  return codegen::find_target(wavefront_size == 64 ? "gfx942" : "gfx1100").target;
+  ir::Target model = codegen::find_target(wavefront_size == 64 ? "gfx942" : "gfx1100").target;
+  model.matrix = {};
+  return model;
 }
 
 // The rates are a model's, since a memory clock does not say how many transfers a tick makes.
@@ -56,6 +65,7 @@ ir::Target target_of(const Properties& gpu) {
   target.workgroup_memory_bytes = static_cast<int>(gpu.sharedMemPerBlock);
   target.bytes_per_second *= scale;
   target.instructions_per_second *= scale;
+  target.matrix.operations_per_second *= scale;
   return target;
 }
 

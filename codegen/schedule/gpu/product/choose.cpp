@@ -1,14 +1,45 @@
+#include <algorithm>
+
 #include "codegen/schedule/gpu/product/schedules.hpp"
 #include "codegen/schedule/gpu/schedules.hpp"
-#include "ir/fail.hpp"
 
 namespace ingot::codegen::gpu {
+namespace {
+
+constexpr std::size_t max_candidates = 6;
+// Up to this many rows or columns, a skinny kernel's arithmetic hides behind its loads.
+constexpr std::int64_t max_memory_bound = 4;
+
+/// The last places go to the rival kind.
+Candidates with_rivals(Candidates favourites, const Candidates& rivals, std::size_t places) {
+  places = favourites.empty() ? rivals.size() : std::min(places, rivals.size());
+  favourites.resize(std::min(favourites.size(), max_candidates - places));
+  std::copy_n(rivals.begin(), places, std::back_inserter(favourites));
+  return favourites;
+}
+
+// Threads that lie along the big factor's depth read a small one that is turned in scattered pieces.
+bool scatters_small_factor(const Product& product) {
+  const bool is_left_big = product.rows > product.columns;
+  return product.left.is_turned != is_left_big && product.rights.front().is_turned == is_left_big;
+}
+
+Candidates candidates_for(const Problem& problem, const Product& product) {
+  if (Candidates direct = direct_products(problem, product); !direct.empty()) return direct;
+  const Candidates skinny = skinny_products(problem, product);
+  const Candidates matrix = with_rivals(hopper_products(problem, product), fragment_tiles(problem, product), 1);
+  const Candidates tiles = matrix.empty() ? register_tiles(problem, product) : matrix;
+  const bool favours_skinny = std::min(product.rows, product.columns) <= max_memory_bound ||
+                              (matrix.empty() && !scatters_small_factor(product));
+  return favours_skinny ? with_rivals(skinny, tiles, 1) : with_rivals(tiles, skinny, 1);
+}
+
+}  // namespace
 
 Schedule products(const Problem& problem) {
   const Product product(problem);
-  const Candidates candidates;
-  if (candidates.empty()) fail(Error::Kind::Unsupported, "no schedule takes {}", product.description());
-  Schedule schedule = candidates[static_cast<std::size_t>(problem.variant) % candidates.size()]();
+  const Candidates candidates = candidates_for(problem, product);
+  Schedule schedule = candidates.at(static_cast<std::size_t>(problem.variant) % candidates.size())();
   schedule.variants = static_cast<int>(candidates.size());
   return schedule;
 }

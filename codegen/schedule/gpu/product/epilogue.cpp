@@ -42,7 +42,7 @@ Spread spread(const Problem& problem, const Product& product, const ResultTile& 
   int widest = 1;
   for (const ir::NodeId output : graph.outputs) widest = std::max(widest, ir::size_of(graph[output].dtype));
 
-  const int lanes = lanes_dividing(product.columns,
+  const int lanes = lanes_dividing(problem, product.columns,
                                    std::gcd(tile.columns, std::min(max_lanes, problem.target.vector_bytes / widest)));
   const int across = product.is_stored_turned ? threads / std::gcd(tile.rows, threads) : threads;
   const int vectors = std::gcd(tile.columns / lanes, across), rows = threads / vectors;
@@ -54,13 +54,15 @@ Spread spread(const Problem& problem, const Product& product, const ResultTile& 
 
 class TileFinisher {
  public:
-  TileFinisher(KernelWriter& writer, const Product& product, const ResultTile& tile, const Corner& corner, int threads)
+  TileFinisher(KernelWriter& writer, const Product& product, const ResultTile& tile, const Corner& corner, int threads,
+               const Split& split)
       : writer_(writer),
         b_(writer.builder()),
         evaluator_(writer),
         product_(product),
         tile_(tile),
         corner_(corner),
+        split_(split),
         spread_(spread(writer.problem(), product, tile, threads)),
         batch_(writer.variable(corner.batch, product.batches)) {}
 
@@ -101,7 +103,7 @@ class TileFinisher {
         positions.push_back({index_at(b_.add(corner_.row, y)), {may_be_outside ? b_.less(y, height) : Value{}}});
         sums.push_back(read_sums(y, x, positions.back().mask.any));
       }
-      product_.store(writer_, evaluator_, positions, sums);
+      deliver(writer_, evaluator_, product_, split_, positions, sums);
     });
   }
 
@@ -120,6 +122,7 @@ class TileFinisher {
   const Product& product_;
   const ResultTile& tile_;
   const Corner& corner_;
+  const Split& split_;
   Spread spread_;
   ir::Index batch_;
 };
@@ -157,8 +160,8 @@ void prefetch_for_tile(KernelWriter& writer, const Product& product, const Resul
 }
 
 void finish_tile(KernelWriter& writer, const Product& product, const ResultTile& tile, const Corner& corner,
-                 Value thread, int threads) {
-  TileFinisher(writer, product, tile, corner, threads).finish(thread);
+                 Value thread, int threads, const Split& split) {
+  TileFinisher(writer, product, tile, corner, threads, split).finish(thread);
 }
 
 }  // namespace ingot::codegen::gpu

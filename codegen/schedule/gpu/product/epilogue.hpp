@@ -1,7 +1,7 @@
 // Runs the epilogue of products over a tile of them that lies in workgroup memory. So its accesses are wide and its
 // code is a short loop, however the multiplying threads held their sums.
 #pragma once
-#include "codegen/schedule/product.hpp"
+#include "codegen/schedule/gpu/product/split.hpp"
 
 namespace ingot::codegen::gpu {
 
@@ -29,6 +29,6 @@ void prefetch_for_tile(KernelWriter& writer, const Product& product, const Resul
 
 /// `threads` share the work.
 void finish_tile(KernelWriter& writer, const Product& product, const ResultTile& tile, const Corner& corner,
-                 kir::Value thread, int threads);
+                 kir::Value thread, int threads, const Split& split = {});
 
 }  // namespace ingot::codegen::gpu

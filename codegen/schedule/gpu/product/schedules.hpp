@@ -12,5 +12,13 @@ using Candidates = std::vector<std::function<Schedule()>>;
 
 /// Warpgroups with roles: one loads tiles, others multiply them, and one runs the epilogue.
 Candidates hopper_products(const Problem& problem, const Product& product);
+/// Any other matrix unit's products of fragments.
+Candidates fragment_tiles(const Problem& problem, const Product& product);
+/// Each thread multiplies in its own registers. This applies to every product.
+Candidates register_tiles(const Problem& problem, const Product& product);
+/// Up to 16 rows or columns: the big factor passes no workgroup memory.
+Candidates skinny_products(const Problem& problem, const Product& product);
+/// Tiny or shallow: a thread for each result.
+Candidates direct_products(const Problem& problem, const Product& product);
 
 }  // namespace ingot::codegen::gpu

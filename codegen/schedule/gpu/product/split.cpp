@@ -45,10 +45,21 @@ void store_partial_sums(KernelWriter& writer, const Product& product, std::int64
   writer.store(partial_sums(writer, product, splits, sibling, true), in_part(writer, product, splits, split, at), sums);
 }
 
+void deliver(KernelWriter& writer, Evaluator& evaluator, const Product& product, const Split& split,
+             std::span<const Position> positions, std::span<const kir::Values> sums) {
+  if (split.parts == 1) return product.store(writer, evaluator, positions, sums);
+  for (std::size_t i = 0; i < positions.size(); ++i) {
+    for (int sibling = 0; const Value sum : sums[i]) {
+      store_partial_sums(writer, product, split.parts, split.number, sibling++, positions[i],
+                         writer.builder().cast(sum, product.sum_type));
+    }
+  }
+}
+
 void combine_partial_sums(const Problem& problem, const Product& product, std::int64_t splits, Schedule& schedule) {
   KernelWriter writer(problem, "combine", threads);
   kir::Builder& b = writer.builder();
-  const int lanes = lanes_dividing(product.columns, max_lanes);
+  const int lanes = lanes_dividing(problem, product.columns, max_lanes);
   const std::int64_t vectors = product.size() / lanes;
   const Value vector = b.add(b.mul(writer.workgroup_id(), threads), writer.thread_id());
   b.when(writer.is_within(vector, vectors, threads, Role::Rows), [&] {

@@ -5,9 +5,19 @@
 
 namespace ingot::codegen::gpu {
 
+/// The part of the depth that a workgroup sums.
+struct Split {
+  std::int64_t parts = 1;
+  kir::Value number = {};
+};
+
 /// Stores the sums of part `split` of `splits` at a position of the result.
 void store_partial_sums(KernelWriter& writer, const Product& product, std::int64_t splits, kir::Value split,
                         int sibling, const Position& at, kir::Value sums);
+
+/// Runs the epilogue as Product::store does, or if the depth is split stores the partial sums.
+void deliver(KernelWriter& writer, Evaluator& evaluator, const Product& product, const Split& split,
+             std::span<const Position> positions, std::span<const kir::Values> sums);
 
 /// Adds the scratch, and the second kernel.
 void combine_partial_sums(const Problem& problem, const Product& product, std::int64_t splits, Schedule& schedule);

@@ -16,13 +16,29 @@ constexpr int max_lanes = 8;
 
 int lanes_of(const Problem& problem, const Product& product, const Factor& factor, int outer, int depth) {
   const int widest = std::min(max_lanes, problem.target.vector_bytes / ir::size_of(product.factor_type));
-  return lanes_dividing(factor.is_turned ? factor.outer : product.depth,
+  return lanes_dividing(problem, factor.is_turned ? factor.outer : product.depth,
                         std::gcd(widest, factor.is_turned ? outer : depth));
 }
 
 }  // namespace
 
 int lanes_dividing(std::int64_t extent, int limit) { return static_cast<int>(std::gcd<std::int64_t>(extent, limit)); }
+
+int lanes_dividing(const Problem& problem, std::int64_t extent, int limit) {
+  const int lanes = lanes_dividing(extent, limit);
+  return problem.is_exact() || lanes == limit ? lanes : 1;
+}
+
+Value load_factor(KernelWriter& writer, Evaluator& evaluator, const Product& product, const Factor& factor,
+                  const Position& at, int depth) {
+  kir::Builder& b = writer.builder();
+  if (const std::vector<Location> locations = locate(writer, factor.node, at); locations.size() == 1) {
+    return writer.load(locations[0].buffer, locations[0].at);
+  }
+  const Value value = evaluator.evaluate(factor.node, at);
+  if (writer.problem().divides(depth, product.depth)) return value;
+  return b.select(at.mask.any, value, b.constant(product.factor_type, 0));
+}
 
 Staging::Staging(KernelWriter& writer, const Product& product, const Factor& factor, int outer, int depth, int threads)
     : writer_(writer),
@@ -81,13 +97,7 @@ Piece Staging::piece(const TileStart& start, Value thread, Value round) {
 }
 
 Value Staging::load(const Piece& piece) {
-  kir::Builder& b = writer_.builder();
-  if (const std::vector<Location> locations = locate(writer_, factor_.node, piece.at); locations.size() == 1) {
-    return b.splat(writer_.load(locations[0].buffer, locations[0].at), lanes_);
-  }
-  const Value value = b.splat(evaluator_.evaluate(factor_.node, piece.at), lanes_);
-  if (writer_.problem().divides(depth_, product_.depth)) return value;
-  return b.select(piece.at.mask.any, value, b.constant(product_.factor_type, 0));
+  return writer_.builder().splat(load_factor(writer_, evaluator_, product_, factor_, piece.at, depth_), lanes_);
 }
 
 void Staging::copy(const Piece& piece, kir::Memory array, Value index) {

@@ -18,6 +18,13 @@ struct Piece {
 
 /// The most elements, up to `limit`, that a piece may have if an axis of this extent is to be made of whole ones.
 int lanes_dividing(std::int64_t extent, int limit);
+/// The same, but for a Generic kernel the limit or one, so that sizes come in only two classes.
+int lanes_dividing(const Problem& problem, std::int64_t extent, int limit);
+
+/// Computes elements of a factor that is taken in steps of `depth`. Past its depth they are zeros; past its outer axis,
+/// anything. A scalar stands for lanes that are all the same.
+kir::Value load_factor(KernelWriter& writer, Evaluator& evaluator, const Product& product, const Factor& factor,
+                       const Position& at, int depth);
 
 class Staging {
  public:
@@ -30,7 +37,7 @@ class Staging {
   bool copies() const { return copies_; }
 
   Piece piece(const TileStart& start, kir::Value thread, kir::Value round);
-  /// Computes a piece in registers. Past the factor's depth it is zeros; past its outer axis, anything.
+  /// Computes a piece in registers, as `load_factor` does.
   kir::Value load(const Piece& piece);
   /// Starts to copy a piece to an array, with zeros outside the factor.
   void copy(const Piece& piece, kir::Memory array, kir::Value index);

@@ -1,0 +1,194 @@
+// Products on a matrix unit. Each subgroup keeps a block of sum fragments, which reach the epilogue through workgroup
+// memory, one slab at a time.
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "codegen/schedule/gpu/product/pipeline.hpp"
+
+namespace ingot::codegen::gpu {
+namespace {
+
+using kir::Fragment;
+using kir::Value;
+
+/// One axis of a tile, in fragments. Subgroups take turns along it, so the same fragment of each lies in one slab.
+struct Side {
+  int subgroups, each;
+};
+
+struct Layout {
+  Side rows, columns;  ///< siblings share out the columns
+  int depth;           ///< in fragments
+  int resident_workgroups;
+  bool serves_any_size;  ///< Generic kernels come in only these forms
+  int slab_columns = 1;  ///< fragments of each subgroup and sibling
+};
+
+constexpr std::array layouts{
+    Layout{{2, 4}, {4, 4}, 2, 1, false}, Layout{{2, 4}, {2, 4}, 2, 2, true},  Layout{{2, 4}, {2, 2}, 4, 2, false},
+    Layout{{2, 2}, {2, 2}, 4, 3, true},  Layout{{4, 2}, {1, 2}, 4, 3, false}, Layout{{2, 1}, {2, 1}, 8, 3, false},
+    Layout{{1, 1}, {4, 1}, 8, 2, true},  Layout{{4, 1}, {1, 1}, 8, 2, false},
+};
+
+constexpr int slab_padding = 8;
+// The slab takes at most this share of the workgroup's memory, unless it is as small as it can be.
+constexpr double slab_share = 0.25;
+// CUDA keeps this much of a processor's memory for each workgroup.
+constexpr int reserved_bytes = 1024;
+constexpr double halving_side = 96;
+
+ResultTile slab_of(const ir::MatrixUnit& unit, const Product& product, const Layout& layout) {
+  const int columns = layout.slab_columns * layout.columns.subgroups * unit.columns;
+  return {{}, layout.rows.subgroups * unit.rows, columns, columns * product.siblings() + slab_padding};
+}
+
+int unit_depth(const ir::MatrixUnit& unit, const Product& product) {
+  return product.factor_type == DType::F32 ? unit.depth / 2 : unit.depth;
+}
+
+class FragmentTiles {
+ public:
+  FragmentTiles(const Problem& problem, const Product& product, const Layout& layout, const Tiling& tiling)
+      : product_(product),
+        layout_(layout),
+        tiling_(tiling),
+        unit_(problem.target.matrix),
+        unit_depth_(unit_depth(unit_, product)),
+        writer_(problem, "fragments", tiling.threads),
+        b_(writer_.builder()),
+        share_(find_share(writer_, product, tiling)) {
+    const Value subgroup = b_.quotient(writer_.thread_id(), problem.target.subgroup_size);
+    first_row_ = b_.mul(b_.quotient(subgroup, layout.columns.subgroups), unit_.rows);
+    first_column_ = b_.mul(b_.remainder(subgroup, layout.columns.subgroups), unit_.columns);
+  }
+
+  Schedule write() {
+    b_.kernel().resident_workgroups = layout_.resident_workgroups;
+    const kir::Values zeros(product_.rights.size() * static_cast<std::size_t>(layout_.rows.each * layout_.columns.each),
+                            b_.zero_fragment(lanes_for(unit_.rows * unit_.columns)));
+    finish(sum_over_depth(writer_, product_, {product_.factor_type, true}, tiling_, share_, zeros,
+                          [&](auto tiles, const kir::Values& sums) { return multiply(tiles, sums); }));
+    return finish_schedule(writer_, product_, tiling_, "fragments");
+  }
+
+ private:
+  int lanes_for(int elements) const { return elements / writer_.problem().target.subgroup_size; }
+
+  Value load(const StagedTile& tile, Fragment kind, int number, int depth) {
+    const bool is_left = kind == Fragment::Left;
+    const int size = is_left ? unit_.rows : unit_.columns;
+    const Value outer = b_.add(is_left ? first_row_ : first_column_,
+                               number * size * (is_left ? layout_.rows : layout_.columns).subgroups);
+    return b_.fragment_load({product_.factor_type, lanes_for(size * unit_depth_), kind}, tile.array,
+                            tile.index(b_, outer, writer_.integer(depth)), writer_.integer(tile.pitch),
+                            is_left == tile.is_turned);
+  }
+
+  // The sums are in order of their rows, columns and siblings.
+  kir::Values multiply(std::span<const StagedTile> tiles, kir::Values sums) {
+    for (int depth = 0; depth < tiling_.depth; depth += unit_depth_) {
+      kir::Values rights;
+      for (int column = 0; column < layout_.columns.each; ++column) {
+        for (const StagedTile& tile : tiles.subspan(1)) rights.push_back(load(tile, Fragment::Right, column, depth));
+      }
+      auto sum = sums.begin();
+      for (int row = 0; row < layout_.rows.each; ++row) {
+        const Value left = load(tiles.front(), Fragment::Left, row, depth);
+        for (const Value right : rights) {
+          *sum = b_.fragment_multiply(left, right, *sum);
+          ++sum;
+        }
+      }
+    }
+    return sums;
+  }
+
+  // The loop over the slabs spells the epilogue out once.
+  void finish(std::span<const Value> sums) {
+    ResultTile slab = slab_of(unit_, product_, layout_);
+    slab.array = b_.add_workgroup_array(DType::F32, std::int64_t{slab.rows} * slab.pitch);
+    const int across = tiling_.columns / slab.columns, slabs = layout_.rows.each * across;
+    const std::size_t each = sums.size() / static_cast<std::size_t>(slabs);
+    b_.repeat(writer_.integer(0), writer_.integer(slabs), 1, [&](Value number) {
+      for (int i = 0; i < slabs; ++i) {
+        b_.when(b_.equal(number, i), [&] { fill(slab, sums.subspan(static_cast<std::size_t>(i) * each, each)); });
+      }
+      b_.barrier();
+      const Corner corner{share_.corner.batch,
+                          b_.add(share_.corner.row, b_.mul(b_.quotient(number, across), slab.rows)),
+                          b_.add(share_.corner.column, b_.mul(b_.remainder(number, across), slab.columns))};
+      const Value is_inside =
+          b_.both(writer_.is_within(corner.row, product_.rows, tiling_.rows, Role::Rows),
+                  writer_.is_within(corner.column, product_.columns, tiling_.columns, Role::Columns));
+      b_.when(is_inside, [&] {
+        finish_tile(writer_, product_, slab, corner, writer_.thread_id(), tiling_.threads, share_.split);
+      });
+      b_.barrier();
+    });
+  }
+
+  void fill(const ResultTile& slab, std::span<const Value> sums) {
+    const Value first = b_.add(b_.mul(first_row_, slab.pitch), first_column_);
+    for (int i = 0; const Value sum : sums) {
+      const int column = i / product_.siblings() * layout_.columns.subgroups * unit_.columns;
+      const int sibling = i++ % product_.siblings();
+      b_.fragment_store(slab.array, b_.add(first, sibling * slab.columns + column), writer_.integer(slab.pitch), sum);
+    }
+  }
+
+  const Product& product_;
+  const Layout& layout_;
+  const Tiling& tiling_;
+  const ir::MatrixUnit& unit_;
+  int unit_depth_;
+  KernelWriter writer_;
+  kir::Builder& b_;
+  Share share_;
+  Value first_row_, first_column_;
+};
+
+bool takes(const ir::MatrixUnit& unit, const Product& product) {
+  if (unit.rows == 0) return false;
+  return product.factor_type == DType::F16 || (product.factor_type == DType::BF16 && unit.takes_bf16) ||
+         (product.allows_tf32 && unit.takes_tf32);
+}
+
+/// Widens the layout's slab, and gives the workgroup memory that it leaves.
+std::int64_t fit_slab(const ir::Target& target, const Product& product, Layout& layout) {
+  const int bytes = std::max(target.workgroup_memory_bytes,
+                             target.large_workgroup_memory_bytes / layout.resident_workgroups - reserved_bytes);
+  for (layout.slab_columns = layout.columns.each;; layout.slab_columns /= 2) {
+    const ResultTile slab = slab_of(target.matrix, product, layout);
+    const int slab_bytes = slab.rows * slab.pitch * ir::size_of(DType::F32);
+    if (layout.slab_columns == 1 || slab_bytes <= slab_share * bytes) return bytes - slab_bytes;
+  }
+}
+
+}  // namespace
+
+Candidates fragment_tiles(const Problem& problem, const Product& product) {
+  const ir::Target& target = problem.target;
+  const ir::MatrixUnit& unit = target.matrix;
+  if (!takes(unit, product)) return {};
+  const int min_depth = unit_depth(unit, product);
+  const Pace pace{unit.operations_per_second * min_depth / unit.depth, halving_side};
+  std::vector<Estimate> estimates;
+  for (Layout layout : layouts) {
+    if (!problem.is_exact() && !layout.serves_any_size) continue;
+    layout.columns.each = std::max(1, layout.columns.each / static_cast<int>(std::bit_ceil(product.rights.size())));
+    Tiling tiling{layout.rows.subgroups * layout.rows.each * unit.rows,
+                  layout.columns.subgroups * layout.columns.each * unit.columns, layout.depth * min_depth,
+                  layout.rows.subgroups * layout.columns.subgroups * target.subgroup_size};
+    if (tiling.threads > target.max_workgroup_size) continue;
+    const std::int64_t bytes = fit_slab(target, product, layout);
+    if (!fit_pipeline(problem, product, {product.factor_type, true}, min_depth, bytes, tiling)) continue;
+    const double seconds = choose_splits(problem, product, pace, tiling);
+    estimates.push_back({seconds, [&problem, &product, layout, tiling] {
+                           return FragmentTiles(problem, product, layout, tiling).write();
+                         }});
+  }
+  return quickest(std::move(estimates));
+}
+
+}  // namespace ingot::codegen::gpu

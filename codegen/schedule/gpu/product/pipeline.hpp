@@ -1,0 +1,37 @@
+// The main loop of a tiled product. While one step's tiles are multiplied, later ones are on their way to workgroup
+// memory: by asynchronous copy where they can be, and else through registers.
+#pragma once
+#include "codegen/schedule/gpu/product/tiling.hpp"
+
+namespace ingot::codegen::gpu {
+
+/// How tiles lie in workgroup memory.
+struct TileFormat {
+  DType dtype;
+  bool keeps_order;  ///< each runs the way its factor does; else all run along their outer axes
+};
+
+/// A factor's tile for one step.
+struct StagedTile {
+  kir::Memory array;
+  kir::Value start;
+  int pitch;
+  bool is_turned;
+
+  kir::Value index(kir::Builder& b, kir::Value outer, kir::Value depth) const {
+    return b.add(b.add(start, b.mul(is_turned ? depth : outer, pitch)), is_turned ? outer : depth);
+  }
+};
+
+/// Chooses the tiling's stages, and lessens its depth towards `min_depth`, to suit `bytes` of workgroup memory and a
+/// thread's registers. False if nothing does.
+bool fit_pipeline(const Problem& problem, const Product& product, const TileFormat& format, int min_depth,
+                  std::int64_t bytes, Tiling& tiling);
+
+/// Takes the left tile and then each right one, and adds their products to the sums.
+using MultiplyTiles = std::function<kir::Values(std::span<const StagedTile>, const kir::Values& sums)>;
+
+kir::Values sum_over_depth(KernelWriter& writer, const Product& product, const TileFormat& format, const Tiling& tiling,
+                           const Share& share, const kir::Values& zeros, const MultiplyTiles& multiply);
+
+}  // namespace ingot::codegen::gpu

@@ -1,0 +1,160 @@
+#include "codegen/schedule/gpu/product/skinny_layout.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "codegen/schedule/gpu/product/arithmetic.hpp"
+#include "codegen/schedule/gpu/product/staging.hpp"
+#include "codegen/schedule/gpu/traffic.hpp"
+
+namespace ingot::codegen::gpu {
+namespace {
+
+constexpr std::int64_t max_small = 16;
+// With less, most threads would have nothing to load.
+constexpr std::int64_t min_depth = 32;
+
+constexpr int usual_threads = 256;
+constexpr int max_lanes = 8;
+// What a thread's registers hold: sums, and pieces of the big factor in flight.
+constexpr int max_sum_bytes = 256, max_pieces = 8, max_narrow_pieces = 32;
+// In one step of a thread, which bounds the time to compile it.
+constexpr int max_multiplications = 512;
+
+// A turned factor's lines are read in stretches of these bytes. Memory delivers no less than the least.
+constexpr int least_stretch = 32, widest_stretch = 256;
+constexpr int max_stretch_threads = 32;
+// The threads that keep a processor's share of the memory busy.
+constexpr std::int64_t busy_threads = 512;
+// One processor takes about a launch's time to read this much.
+constexpr std::int64_t min_bytes_to_split = 256 << 10, min_split_bytes = 32 << 10;
+
+int floor_to_power_of_two(int value) {
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(1, value))));
+}
+
+class Chooser {
+ public:
+  Chooser(const Problem& problem, const Product& product)
+      : problem_(problem),
+        target_(problem.target),
+        product_(product),
+        is_left_big_(product.rows > product.columns),
+        big_(is_left_big_ ? product.left : product.rights.front()),
+        element_bytes_(ir::size_of(product.factor_type)),
+        widest_(std::min(max_lanes, target_.vector_bytes / element_bytes_)),
+        threads_(std::min(usual_threads, target_.max_workgroup_size)) {
+    const std::int64_t small = std::min(product.rows, product.columns);
+    const auto padded = static_cast<int>(problem.is_exact() ? small : power_of_four_above(small));
+    const bool is_turned = (is_left_big_ ? product.rights.front() : product.left).is_turned;
+    const int lanes = is_turned ? lanes_dividing(problem, small, std::gcd(padded, widest_)) : 1;
+    small_ = {1, lanes, padded / lanes};
+    sums_for_each_ = padded * product.siblings();
+    max_big_ = floor_to_power_of_two(max_sum_bytes / ir::size_of(working_type(product)) / sums_for_each_);
+  }
+
+  /// `widening` scales what a workgroup takes of the big factor's outer axis.
+  SkinnyLayout choose(double widening) const {
+    SkinnyLayout layout{is_left_big_, big_.is_turned, {}, small_};
+    big_.is_turned ? lie_across(layout, widening) : lie_along(layout, widening);
+    fit(layout);
+    const auto [rows, columns] = is_left_big_ ? std::pair(layout.big, small_) : std::pair(small_, layout.big);
+    layout.tiling = {rows.size(), columns.size(), layout.depth.size(), layout.big.threads * layout.depth.threads};
+    split(layout.tiling);
+    return layout;
+  }
+
+ private:
+  std::int64_t workgroups(int outer) const { return product_.batches * ir::ceil_div(big_.outer, outer); }
+  int big_factors() const { return is_left_big_ ? 1 : product_.siblings(); }
+
+  /// The depth that a thread can take in a step, when each `per_piece` of it comes in `pieces` of `lanes`.
+  int depth_for(const SkinnyLayout& layout, int pieces, int per_piece, int lanes) const {
+    const int in_flight = std::min(max_narrow_pieces, max_pieces * widest_ / lanes);
+    const int affordable =
+        std::min(in_flight / (pieces * big_factors()) * per_piece, max_multiplications / layout.sums(product_));
+    const std::int64_t needed = problem_.is_exact() ? ir::ceil_div(product_.depth, layout.depth.threads) : affordable;
+    return static_cast<int>(std::min<std::int64_t>(floor_to_power_of_two(affordable), power_of_two_above(needed)));
+  }
+
+  // A team of threads for each few lines, which share their loads of the small factor.
+  void lie_along(SkinnyLayout& layout, double widening) const {
+    const int lanes = lanes_dividing(problem_, product_.depth, widest_);
+    const int lines = static_cast<int>(widening * small_.each() == 1 ? 2 : 4);
+    layout.big.runs = std::min(max_big_, std::max(1, lines));
+    const std::int64_t vectors = product_.depth / lanes, teams = workgroups(layout.big.runs);
+    const int growth = problem_.is_exact() ? 2 : threads_;
+    int team = problem_.is_exact() ? static_cast<int>(std::min<std::int64_t>(power_of_two_above(vectors), 32)) : 32;
+    while (team < std::min<std::int64_t>(vectors, threads_) && teams * team < busy_threads * target_.processors) {
+      team = std::min(team * growth, threads_);
+    }
+    layout.big.threads = std::max(1, threads_ / team);
+    layout.depth = {team, lanes};
+    layout.depth.runs = std::max(1, depth_for(layout, layout.big.runs, lanes, lanes) / lanes);
+  }
+
+  // The widest stretch that still gives about every processor a workgroup.
+  void lie_across(SkinnyLayout& layout, double widening) const {
+    const int lanes = std::min(max_big_, lanes_dividing(problem_, big_.outer, widest_));
+    const int narrowing = problem_.is_exact() ? 2 : 4;
+    int stretch = widest_stretch / element_bytes_;
+    while (stretch * element_bytes_ >= least_stretch * narrowing && workgroups(stretch) < target_.processors * 3 / 4) {
+      stretch /= narrowing;
+    }
+    stretch = std::max(lanes, static_cast<int>(stretch * widening));
+    const int threads = std::min(stretch / lanes, max_stretch_threads);
+    layout.big = {threads, lanes, std::min(stretch / lanes / threads, max_big_ / lanes)};
+    const bool is_alone =
+        problem_.is_exact() && workgroups(stretch) <= target_.processors && layout.sums(product_) <= 32;
+    const int most = std::min(is_alone ? 2 * threads_ : threads_, target_.max_workgroup_size) / threads;
+    const std::int64_t useful = problem_.is_exact() ? power_of_two_above(product_.depth) : most;
+    layout.depth.threads = static_cast<int>(std::min<std::int64_t>(most, useful));
+    const int each = depth_for(layout, layout.big.runs, 1, lanes);
+    layout.depth.lanes = lanes_dividing(problem_, product_.depth, std::min(each, widest_));
+    layout.depth.runs = each / layout.depth.lanes;
+  }
+
+  // Only whole subgroups shuffle.
+  void fit(SkinnyLayout& layout) const {
+    const int bytes = ir::size_of(working_type(product_));
+    while (true) {
+      const bool shuffles = layout.big.threads * layout.depth.threads >= target_.subgroup_size;
+      const int along = shuffles ? target_.subgroup_size / (layout.is_turned ? layout.big.threads : 1) : 1;
+      layout.neighbours = std::clamp(along, 1, layout.depth.threads);
+      if (layout.partial_sums(product_) * bytes <= target_.workgroup_memory_bytes && layout.groups() <= 32) return;
+      (layout.groups() > 1 ? layout.depth : layout.big).threads /= 2;
+    }
+  }
+
+  void split(Tiling& tiling) const {
+    const std::int64_t tiles = tiling.tiles(product_);
+    const std::int64_t outer = std::min<std::int64_t>(big_.outer, is_left_big_ ? tiling.rows : tiling.columns);
+    const std::int64_t bytes = outer * product_.depth * element_bytes_ * big_factors();
+    if (2 * tiles > target_.processors || bytes < min_bytes_to_split || !may_split(product_)) return;
+    tiling.split(product_, std::min(4 * target_.processors / tiles, bytes / min_split_bytes));
+  }
+
+  const Problem& problem_;
+  const ir::Target& target_;
+  const Product& product_;
+  bool is_left_big_;
+  const Factor& big_;
+  int element_bytes_, widest_, threads_;
+  SkinnyAxis small_;
+  int sums_for_each_ = 1, max_big_ = 1;
+};
+
+}  // namespace
+
+std::vector<SkinnyLayout> skinny_layouts(const Problem& problem, const Product& product) {
+  if (std::min(product.rows, product.columns) > max_small || product.depth < min_depth) return {};
+  const Chooser chooser(problem, product);
+  std::vector<SkinnyLayout> layouts;
+  for (const double widening : {1.0, 0.5, 2.0}) {
+    const SkinnyLayout layout = chooser.choose(widening);
+    if (std::ranges::find(layouts, layout.big, &SkinnyLayout::big) == layouts.end()) layouts.push_back(layout);
+  }
+  return layouts;
+}
+
+}  // namespace ingot::codegen::gpu
