@@ -61,8 +61,13 @@ void run(const Arguments& arguments, Progress& progress) {
   if (std::exchange(progress.measuring, false)) report.failure(workloads[progress.started - 1].name, "crashed");
   while (progress.started < workloads.size()) {
     device.sync();  // Throws if a failure has broken the device, which takes a new process to mend.
-    const Workload& workload = workloads[progress.started++];
+    const std::size_t index = progress.started++;
+    const Workload& workload = workloads[index];
     progress.measuring = true;
+    if (index >= progress.rehearsed) {
+      progress.rehearsed = workloads.size();  // which stays if it crashes, so that the rest run singly
+      progress.rehearsed = index + rehearse(std::span(workloads).subspan(index));
+    }
     try {
       Result result = measure(workload, !arguments.no_unfused);
       if (workload.name == "copy") progress.copy_gb_per_s = result.gb_per_s;

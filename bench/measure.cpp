@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <iterator>
 #include <stdexcept>
 
 #include "reference.hpp"
@@ -19,6 +20,8 @@ constexpr int fewest_calls = 4;
 // A plan that repeats is specialised, tuned and replayed. That is over once this many calls have changed nothing.
 constexpr int quiet_calls = 40;
 constexpr double quiet_seconds = 1;
+// As many as the tuner gets through in its time for one plan.
+constexpr std::size_t most_rehearsed = 12;
 
 Tensors call(const Workload& workload, const Tensors& inputs) {
   Tensors outputs = workload.run(inputs);
@@ -73,6 +76,25 @@ double total_bytes(const Tensors& tensors) {
 }
 
 }  // namespace
+
+std::size_t rehearse(std::span<const Workload> workloads) {
+  std::vector<Tensors> inputs;
+  const auto run_all = [&](const Tensors& /*none*/) {
+    Tensors outputs;
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      std::ranges::move(workloads[i].run(inputs[i]), std::back_inserter(outputs));
+    return outputs;
+  };
+  default_device().set_fusion(true);
+  try {
+    while (inputs.size() < std::min(workloads.size(), most_rehearsed) && workloads[inputs.size()].is_rehearsed) {
+      inputs.push_back(make_inputs(workloads[inputs.size()]));
+    }
+    if (!inputs.empty()) warm_up({.name = "rehearsal", .dtype = workloads[0].dtype, .inputs = {}, .run = run_all}, {});
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the workload that is at fault fails again on its own
+  }
+  return inputs.size();
+}
 
 Result measure(const Workload& workload, bool also_unfused) {
   const Device device = default_device();

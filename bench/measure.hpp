@@ -1,6 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "workloads.hpp"
@@ -18,6 +19,10 @@ struct Result {
   std::optional<double> tflop_per_s = {};
   std::optional<double> ns_per_op = {};
 };
+
+/// Warms up a few of the leading workloads as one plan, so that their kernels and the tuner's candidates compile side
+/// by side. Returns how many it took.
+std::size_t rehearse(std::span<const Workload> workloads);
 
 /// Checks and times a workload on the default device. Throws if a result is wrong or a slower path stood in.
 Result measure(const Workload& workload, bool also_unfused);

@@ -146,6 +146,7 @@ std::vector<Workload> sweep_workloads(DType dtype) {
         fmt::format("gemm_sweep_{}_{}{}x{}x{}", gemm.layout, batches, gemm.rows, gemm.columns, gemm.depth), dtype,
         gemm));
     workloads.back().batching = brief_batches;
+    workloads.back().is_rehearsed = true;
   }
   return workloads;
 }

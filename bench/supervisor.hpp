@@ -8,8 +8,9 @@ namespace bench {
 
 /// What outlives a child.
 struct Progress {
-  std::size_t started = 0;  ///< workloads, in order
-  bool measuring = false;   ///< the last of them has neither a result nor an error yet
+  std::size_t started = 0;    ///< workloads, in order
+  std::size_t rehearsed = 0;  ///< none before this one is still to be rehearsed
+  bool measuring = false;     ///< the last of them has neither a result nor an error yet
   bool any_failed = false;
   std::optional<double> copy_gb_per_s;
 };

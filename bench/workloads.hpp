@@ -48,6 +48,7 @@ struct Workload {
   double flops = 0;  ///< of its products
   Batching batching = usual_batches;
   int fewest_samples = 2;
+  bool is_rehearsed = false;  ///< with its neighbours, which saves time but leaves no first call to measure
 };
 
 /// A GPU runs the full sizes, mostly in bf16. A CPU runs f32, shrunk to about 128 MiB of input.
