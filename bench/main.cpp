@@ -95,7 +95,8 @@ int main(int argc, char** argv) try {
   app.add_flag("--no-unfused", arguments.no_unfused, "Skip the timing with fusion off");
   CLI11_PARSE(app, argc, argv);
 
-  // NVRTC and the CUDA driver keep what they compile on disk, which would flatter the first call.
+  // ingot, NVRTC and the CUDA driver keep what they compile on disk, which would flatter the first call.
+  setenv("INGOT_CACHE", "off", 1);
   setenv("CUDA_CACHE_DISABLE", "1", 1);
   const bool all_measured = bench::supervise([&](bench::Progress& progress) { bench::run(arguments, progress); });
   return all_measured ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -13,7 +13,10 @@ struct Buffer {
   std::int64_t capacity = 0;
   Pool* pool = nullptr;
   std::atomic<std::int32_t> references = 0;
-  Buffer* next_free = nullptr;
+
+  // The pool's own.
+  bool is_idle = false;
+  Buffer *next_free = nullptr, *previous_free = nullptr;
 };
 
 /// The last reference gives the buffer back to its pool.

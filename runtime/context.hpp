@@ -53,8 +53,9 @@ class Context {
   PlanCache plans;
   CheckLog checks;
   Counters counters;
-  std::atomic<bool> fuses = true;
+  std::atomic<bool> fuses = true, is_deterministic = false;
   std::atomic<Specialization> specialization = Specialization::UntilSizesVary;
+  std::atomic<int> forced_variant = Preparation::no_variant;
 };
 
 /// While it lives, this thread records on another stream, so its pending work is neither flushed nor cut.

@@ -8,6 +8,7 @@
 
 #include "ir/fail.hpp"
 #include "runtime/context.hpp"
+#include "runtime/jit/saving/state_folder.hpp"
 #include "runtime/stream.hpp"
 #include "runtime/testing.hpp"
 
@@ -114,6 +115,7 @@ void Device::restore_rng_state(std::span<const std::byte> state) const {
 }
 
 void Device::set_fusion(bool enabled) const { context_->fuses = enabled; }
+void Device::set_deterministic(bool enabled) const { context_->is_deterministic = enabled; }
 
 void Device::set_memory_limit(std::int64_t bytes) const {
   if (bytes < 0) fail(Error::Kind::Argument, "set_memory_limit: the limit is negative: {}", bytes);
@@ -133,11 +135,37 @@ Stats Device::stats() const {
   stats.ops = counters.ops;
   stats.plans = counters.plans;
   stats.compiles = counters.compiles;
+  stats.cache_loads = counters.cache_loads;
   stats.launches = counters.launches;
   stats.replays = counters.replays;
   stats.fallbacks = counters.fallbacks;
+  stats.tunings = counters.tunings;
   context_->pool.report(stats);
   return stats;
+}
+
+void Device::save_state(const std::filesystem::path& folder) const try {
+  context_->require_usable();
+  const std::vector<std::shared_ptr<runtime::BoundPlan>> plans = context_->plans.all();
+  std::vector<const runtime::Executable*> executables;
+  for (const auto& plan : plans) {
+    if (plan->executable) executables.push_back(plan->executable.get());
+  }
+  runtime::SavedStates* states = context_->backend().saved_states();
+  runtime::write_state(folder, states == nullptr ? runtime::State() : states->gather(executables));
+} catch (const Error& error) {
+  fail(error.kind(), "save_state: {}", error.what());
+}
+
+void Device::load_state(const std::filesystem::path& folder) const try {
+  context_->require_usable();
+  if (runtime::SavedStates* states = context_->backend().saved_states()) {
+    states->load(folder, context_->counters);
+  } else {
+    runtime::read_state(folder, {});  // nothing is compiled here, but a wrong folder is refused as anywhere else
+  }
+} catch (const Error& error) {
+  fail(error.kind(), "load_state: {}", error.what());
 }
 
 Device default_device() {
@@ -154,9 +182,9 @@ std::ostream& operator<<(std::ostream& out, const Device& device) { return out <
 std::ostream& operator<<(std::ostream& out, const Stats& stats) {
   return out << fmt::format(
              "ops {}, plans {}, compiles {}, cache loads {}, launches {}, replays {}, fallbacks {}, allocations {}, "
-             "bytes in use {}, reserved {}, peak {}",
+             "bytes in use {}, reserved {}, peak {}, tunings {}",
              stats.ops, stats.plans, stats.compiles, stats.cache_loads, stats.launches, stats.replays, stats.fallbacks,
-             stats.allocations, stats.bytes_in_use, stats.bytes_reserved, stats.peak_bytes);
+             stats.allocations, stats.bytes_in_use, stats.bytes_reserved, stats.peak_bytes, stats.tunings);
 }
 
 void runtime::specialize_always(Device device, bool enabled) {
@@ -164,5 +192,11 @@ void runtime::specialize_always(Device device, bool enabled) {
 }
 
 void runtime::specialize_never(Device device) { device.context().specialization = Specialization::Never; }
+
+void runtime::use_variant(Device device, int variant) {
+  device.context().forced_variant = variant < 0 ? Preparation::no_variant : variant;
+}
+
+void runtime::use_unfused_variant(Device device) { device.context().forced_variant = unfused_variant; }
 
 }  // namespace ingot

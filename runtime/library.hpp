@@ -4,6 +4,7 @@
 
 #include <initializer_list>
 #include <string>
+#include <vector>
 
 #include "ir/fail.hpp"
 
@@ -31,6 +32,10 @@ inline Library open_library(const char* device, std::initializer_list<const char
   }
   fail(Error::Kind::Device, "{} is not available: {}{}", device, causes, advice);
 }
+
+/// Names each file of this name on the loader's path or in these folders, with its size and date. So it changes with
+/// the library's version, and nothing is loaded.
+std::string stamp_of_library(const std::string& name, const std::vector<std::string>& folders);
 
 }  // namespace ingot::runtime
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 #include <filesystem>
 
 #include "ir/fail.hpp"
@@ -13,6 +12,7 @@
 #include "runtime/jit/backend.hpp"
 #include "runtime/jit/target_dumps.hpp"
 #include "runtime/plug_in.hpp"
+#include "runtime/settings.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -31,10 +31,9 @@ struct Registry {
 };
 
 [[noreturn]] void fail_unknown(std::string_view text) {
-  fail(Error::Kind::Device,
-       R"(there is no device "{}": the names are "host", "cpu", "cuda", "rocm", "vulkan", "wgpu" and "metal", )"
-       R"(and a GPU's may end in ":N")",
-       text);
+  std::string names = R"("host")";
+  for (const char* kind : plug_ins) names += fmt::format(R"({} "{}")", kind == plug_ins.back() ? " and" : ",", kind);
+  fail(Error::Kind::Device, R"(there is no device "{}": the names are {}, and a GPU's may end in ":N")", text, names);
 }
 
 // The kind becomes part of a file name, so it is letters only.
@@ -64,17 +63,9 @@ Driver& load_driver(const Name& name) {
   return *reinterpret_cast<decltype(&ingot_open_driver)>(find_in_plug_in(name.kind, "ingot_open_driver"))(name.ordinal);
 }
 
-bool fusion_setting() {
-  const char* found = std::getenv("INGOT_FUSION");
-  const std::string_view text = found == nullptr ? "" : found;
-  if (!text.empty() && text != "0" && text != "1") {
-    fail(Error::Kind::Argument, R"(INGOT_FUSION is "{}", but must be 0 or 1)", text);
-  }
-  return text != "0";
-}
-
 Context* create(const Name& name) {
-  const bool fuses = fusion_setting();
+  const bool fuses = switch_setting("INGOT_FUSION", true);
+  const bool is_deterministic = switch_setting("INGOT_DETERMINISTIC", false);
   Context* context = nullptr;
   if (name.kind == "host") {
     context = new Context(name.kind, with_target_dumps(make_host_backend()));
@@ -85,6 +76,7 @@ Context* create(const Name& name) {
                           with_target_dumps(make_jit_backend(driver)));
   }
   context->fuses = fuses;
+  context->is_deterministic = is_deterministic;
   return context;
 }
 

@@ -5,7 +5,7 @@
 namespace ingot::runtime {
 namespace {
 
-// Together these keep the cache near 100 MB.
+// Together these keep the cache near 200 MB.
 constexpr std::size_t max_plans = 8192;
 constexpr std::int64_t max_nodes = 400'000;
 
@@ -25,6 +25,14 @@ void PlanCache::insert(const ir::Hash& key, std::shared_ptr<BoundPlan> plan) {
   Entry& entry = entries_[key];
   if (!entry.plan) nodes_ += plan->graph->size();
   entry = {std::move(plan), ++clock_};
+}
+
+std::vector<std::shared_ptr<BoundPlan>> PlanCache::all() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<BoundPlan>> plans;
+  plans.reserve(entries_.size());
+  for (const auto& [key, entry] : entries_) plans.push_back(entry.plan);
+  return plans;
 }
 
 void PlanCache::evict_older_half() {

@@ -5,6 +5,7 @@
 
 #include "ir/hash.hpp"
 #include "runtime/backend.hpp"
+#include "runtime/pool.hpp"
 
 namespace ingot::runtime {
 
@@ -12,6 +13,7 @@ struct BoundPlan {
   std::shared_ptr<const ir::Graph> graph;
   std::unique_ptr<Executable> executable;  ///< none if the graph has no outputs
   std::vector<ir::NodeId> gathers, inputs;
+  std::vector<Want> wants;  ///< for the slots that no input brings
   std::atomic<std::int64_t> runs = 0;
 };
 
@@ -21,6 +23,7 @@ class PlanCache {
   std::shared_ptr<BoundPlan> find(const ir::Hash& key);
   /// Replaces any plan under this key. When the cache is full, the plans that went unused longest leave.
   void insert(const ir::Hash& key, std::shared_ptr<BoundPlan> plan);
+  std::vector<std::shared_ptr<BoundPlan>> all();
 
  private:
   struct Entry {

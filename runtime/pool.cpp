@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <memory>
 
 #include "ir/fail.hpp"
 #include "runtime/driver.hpp"
@@ -39,39 +38,67 @@ void BufferRef::drop() noexcept {
 }
 
 BufferRef Pool::allocate(std::int64_t bytes) {
-  const std::int64_t capacity = capacity_for(bytes);
   const std::scoped_lock lock(mutex_);
-  Buffer*& idle = idle_[class_of(capacity)];
-  Buffer* buffer = idle != nullptr ? std::exchange(idle, idle->next_free) : reserve(capacity, bytes);
+  return BufferRef(take(bytes));
+}
+
+void Pool::allocate(std::span<Want> wants, std::span<BufferRef> slots) {
+  if (wants.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [bytes, slot, last] : wants) {
+    if (last != nullptr && last->is_idle && last->capacity == capacity_for(bytes)) slots[slot] = BufferRef(lend(last));
+  }
+  for (auto& [bytes, slot, last] : wants) {
+    if (!slots[slot]) slots[slot] = BufferRef(last = take(bytes));
+  }
+}
+
+Buffer* Pool::take(std::int64_t bytes) {
+  const std::int64_t capacity = capacity_for(bytes);
+  Buffer* idle = idle_[class_of(capacity)];
+  return lend(idle != nullptr ? idle : reserve(capacity, bytes));
+}
+
+Buffer* Pool::lend(Buffer* buffer) {
+  if (std::exchange(buffer->is_idle, false)) {
+    Buffer *previous = buffer->previous_free, *next = buffer->next_free;
+    (previous != nullptr ? previous->next_free : idle_[class_of(buffer->capacity)]) = next;
+    if (next != nullptr) next->previous_free = previous;
+  }
   ++allocations_;
-  in_use_ += capacity;
+  in_use_ += buffer->capacity;
   peak_ = std::max(peak_, in_use_);
-  return BufferRef(buffer);
+  return buffer;
 }
 
 void Pool::give_back(Buffer* buffer) noexcept {
   buffer->references.store(0, std::memory_order_relaxed);
   const std::scoped_lock lock(mutex_);
   in_use_ -= buffer->capacity;
+  buffer->is_idle = true;
+  buffer->previous_free = nullptr;
   buffer->next_free = std::exchange(idle_[class_of(buffer->capacity)], buffer);
+  if (buffer->next_free != nullptr) buffer->next_free->previous_free = buffer;
 }
 
 Buffer* Pool::reserve(std::int64_t capacity, std::int64_t wanted) {
-  auto buffer = std::make_unique<Buffer>();
+  if (without_memory_ == nullptr) without_memory_ = &buffers_.emplace_back();
   if (reserved_ + capacity > max_reserved_over_peak * std::max(peak_, capacity) + reserved_slack) release_idle();
-  buffer->memory = try_reserve(capacity);
-  if (buffer->memory == nullptr) {
+  void* memory = try_reserve(capacity);
+  if (memory == nullptr) {
     release_idle();
-    buffer->memory = try_reserve(capacity);
+    memory = try_reserve(capacity);
   }
-  if (buffer->memory == nullptr) {
+  if (memory == nullptr) {
     fail(Error::Kind::OutOfMemory, "{} is out of memory: {} bytes are wanted, with {} in use{}", device_name_, wanted,
          in_use_, limit_ == 0 ? "" : fmt::format(" and a limit of {}", limit_));
   }
+  Buffer* buffer = std::exchange(without_memory_, without_memory_->next_free);
+  buffer->memory = memory;
   buffer->capacity = capacity;
   buffer->pool = this;
   reserved_ += capacity;
-  return buffer.release();
+  return buffer;
 }
 
 void* Pool::try_reserve(std::int64_t capacity) {
@@ -82,9 +109,11 @@ void* Pool::try_reserve(std::int64_t capacity) {
 void Pool::release_idle() {
   for (Buffer*& idle : idle_) {
     while (idle != nullptr) {
-      const std::unique_ptr<Buffer> buffer(std::exchange(idle, idle->next_free));
+      Buffer* buffer = std::exchange(idle, idle->next_free);
       hardware_.release(buffer->memory);
       reserved_ -= buffer->capacity;
+      buffer->is_idle = false;
+      buffer->next_free = std::exchange(without_memory_, buffer);
     }
   }
 }
@@ -93,6 +122,11 @@ void Pool::set_limit(std::int64_t bytes) {
   const std::scoped_lock lock(mutex_);
   limit_ = bytes;
   if (limit_ != 0 && reserved_ > limit_) release_idle();
+}
+
+std::int64_t Pool::spare_bytes() const {
+  const std::scoped_lock lock(mutex_);
+  return limit_ == 0 ? INT64_MAX : limit_ - reserved_;
 }
 
 void Pool::trim() {

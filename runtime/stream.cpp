@@ -9,7 +9,7 @@
 namespace ingot::runtime {
 namespace {
 
-// A plan that has run this often is worth kernels for its exact sizes.
+// A plan that has run this often is worth tuning, and kernels for its exact sizes.
 constexpr std::int64_t hot_runs = 8;
 
 template <class Action>
@@ -23,6 +23,16 @@ class AtExit {
  private:
   Action action_;
 };
+
+Preparation preparation_of(const Context& context) {
+  return {context.fuses, context.specialization, context.is_deterministic, context.forced_variant};
+}
+
+std::uint64_t word_of(const Preparation& preparation) {
+  return std::uint64_t{static_cast<std::uint32_t>(preparation.forced_variant)} << 32 |
+         static_cast<std::uint64_t>(preparation.specialization) << 2 | (preparation.is_deterministic ? 2U : 0U) |
+         (preparation.fuse ? 1U : 0U);
+}
 
 }  // namespace
 
@@ -57,13 +67,17 @@ void Stream::evaluate(std::span<Value* const> values) {
   context_.require_usable();
   const std::scoped_lock lock(mutex_);
   ask(values);
-  try {
-    submit();
-  } catch (const Error&) {
-    // The cause may lie in work that these values do not depend on. All are recipes now, so this runs only theirs.
-    ask(values);
-    submit();
+  {
+    const AtExit empty([&] { empty_window(); });
+    try {
+      return run_window();
+    } catch (const Error&) {
+      if (!window_.stores_unasked()) throw;
+    }
   }
+  // The cause may lie in work that these values do not depend on. All are recipes now, so this runs only theirs.
+  ask(values);
+  submit();
 }
 
 void Stream::ask(std::span<Value* const> values) {
@@ -90,20 +104,25 @@ void Stream::try_submit() {
 }
 
 void Stream::submit() {
+  const AtExit empty([&] { empty_window(); });
+  run_window();
+}
+
+void Stream::empty_window() noexcept {
+  window_.clear(arena_);
+  buffers_.clear();
+}
+
+void Stream::run_window() {
   if (window_.is_empty()) return;
-  const AtExit empty_the_window([&] {
-    window_.clear(arena_);
-    buffers_.clear();
-  });
   context_.counters.ops += window_.recorded();
   const std::shared_ptr<BoundPlan> plan = find_plan();
   if (plan->executable) run(*plan);
 }
 
 std::shared_ptr<BoundPlan> Stream::find_plan() {
-  const Preparation preparation{context_.fuses, context_.specialization};
-  const ir::Hash key =
-      window_.close(static_cast<std::uint64_t>(preparation.specialization) << 1 | std::uint64_t{preparation.fuse});
+  Preparation preparation = preparation_of(context_);
+  const ir::Hash key = window_.close(word_of(preparation));
   std::shared_ptr<BoundPlan> plan = context_.plans.find(key);
   if (plan == nullptr) {
     plan = prepare(std::make_shared<ir::Graph>(window_.graph()), preparation);
@@ -112,8 +131,11 @@ std::shared_ptr<BoundPlan> Stream::find_plan() {
   } else if (plan->executable) {
     ++context_.counters.replays;
     if (!plan->executable->is_provisional || ++plan->runs != hot_runs) return plan;
-    plan = prepare(plan->graph, {preparation.fuse, Specialization::Always});
-    context_.plans.insert(key, plan);
+    preparation.is_hot = true;
+    preparation.spare_bytes = context_.pool.spare_bytes();
+    if (std::shared_ptr<BoundPlan> better = prepare(plan->graph, preparation); better->executable) {
+      context_.plans.insert(key, plan = std::move(better));
+    }
   }
   return plan;
 }
@@ -128,16 +150,22 @@ std::shared_ptr<BoundPlan> Stream::prepare(std::shared_ptr<const ir::Graph> grap
   if (graph->outputs.empty()) return plan;
   ir::verify(*graph);
   plan->executable = context_.backend().prepare(std::move(graph), preparation, context_.counters);
+  if (plan->executable == nullptr) return plan;
+  for (int slot = 0; const auto& [bytes, input] : plan->executable->storage.slots) {
+    if (input == ir::no_node) plan->wants.push_back({bytes, slot});
+    ++slot;
+  }
   return plan;
 }
 
 // Everything that can fail cleanly comes before the first launch, which may overwrite an input.
-void Stream::run(const BoundPlan& plan) {
+void Stream::run(BoundPlan& plan) {
   const fusion::Storage& storage = plan.executable->storage;
+  buffers_.resize(storage.slots.size());
+  context_.pool.allocate(plan.wants, buffers_);
   memory_.clear();
   for (const auto& [bytes, input] : storage.slots) {
-    buffers_.push_back(input == ir::no_node ? context_.pool.allocate(bytes) : BufferRef());
-    memory_.push_back((input == ir::no_node ? buffers_.back() : window_[input].buffer).memory());
+    memory_.push_back((input == ir::no_node ? buffers_[memory_.size()] : window_[input].buffer).memory());
   }
 
   std::shared_ptr<Checks> checks = gather_checks(plan);

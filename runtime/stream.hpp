@@ -31,10 +31,12 @@ class Stream {
   Value* new_value(const ir::Primitive& primitive);
   void ask(std::span<Value* const> values);
   void submit();
+  void run_window();
+  void empty_window() noexcept;
   void try_submit();
   std::shared_ptr<BoundPlan> find_plan();
   std::shared_ptr<BoundPlan> prepare(std::shared_ptr<const ir::Graph> graph, Preparation preparation);
-  void run(const BoundPlan& plan);
+  void run(BoundPlan& plan);
   std::shared_ptr<Checks> gather_checks(const BoundPlan& plan);
 
   Context& context_;

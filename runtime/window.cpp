@@ -167,6 +167,10 @@ ir::Graph Window::graph() const {
   return graph;
 }
 
+bool Window::stores_unasked() const {
+  return std::ranges::any_of(graph().outputs, [&](NodeId id) { return !entries_[id].standing.asked; });
+}
+
 // Goes backwards, so that a recipe has taken hold of its operands before their turn comes.
 void Window::clear(ValueArena& arena) noexcept {
   for (; !entries_.empty(); entries_.pop_back()) {

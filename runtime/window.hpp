@@ -31,6 +31,8 @@ class Window {
   ir::Hash close(std::uint64_t settings);
   /// The closed window as a graph, with what to store decided.
   ir::Graph graph() const;
+  /// Whether that graph has an output that was not asked for.
+  bool stores_unasked() const;
   /// Empties the window. What is held and was not stored becomes a recipe.
   void clear(ValueArena& arena) noexcept;
 

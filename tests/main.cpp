@@ -25,6 +25,8 @@ bool device_is_required() { return variable_is("CI", "true") && !variable_is("IN
 }  // namespace
 
 int main(int argc, char** argv) {
+  // Tests count compilations. Those of the disk cache give their children a folder.
+  if (!variable_is("INGOT_TEST_CACHE", "1")) setenv("INGOT_CACHE", "off", 1);
   doctest::Context context(argc, argv);
   try {
     const ingot::Device device = ingot::default_device();

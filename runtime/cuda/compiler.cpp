@@ -11,14 +11,22 @@
 namespace ingot::runtime::cuda {
 namespace {
 
-Library find_nvrtc() {
-  const std::string name = fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000);
-  std::vector paths{name};
+std::string nvrtc_name() { return fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000); }
+
+std::vector<std::string> toolkit_folders() {
+  std::vector<std::string> folders;
   const char* home = std::getenv("CUDA_HOME");
   for (const char* toolkit : {home, INGOT_CUDA_TOOLKIT, "/usr/local/cuda"}) {
     if (toolkit == nullptr) continue;
-    for (const char* folder : {"lib64", "lib"}) paths.push_back(fmt::format("{}/{}/{}", toolkit, folder, name));
+    for (const char* folder : {"lib64", "lib"}) folders.push_back(fmt::format("{}/{}/", toolkit, folder));
   }
+  return folders;
+}
+
+Library find_nvrtc() {
+  const std::string name = nvrtc_name();
+  std::vector paths{name};
+  for (const std::string& folder : toolkit_folders()) paths.push_back(folder + name);
   for (const std::string& path : paths) {
     if (void* handle = dlopen(path.c_str(), RTLD_LAZY)) return {handle, path};
   }
@@ -99,6 +107,8 @@ class Program {
 }  // namespace
 
 void open_compiler() { nvrtc(); }
+
+std::string compiler_version() { return stamp_of_library(nvrtc_name(), toolkit_folders()); }
 
 Binary compile(const kir::Kernel& kernel, const ir::Target& target, Output output, bool with_listings) {
   const std::string source = codegen::cxx::emit(kernel, target);

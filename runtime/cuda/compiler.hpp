@@ -6,6 +6,8 @@ namespace ingot::runtime::cuda {
 
 /// Opens NVRTC, unless it is open already. Throws a Device error if it is missing.
 void open_compiler();
+/// See Driver::compiler_version.
+std::string compiler_version();
 
 /// Stopping at PTX is quicker, but leaves inline assembly unchecked and the binary without code.
 enum class Output : std::uint8_t { Ptx, Cubin };

@@ -95,6 +95,8 @@ class CudaDriver final : public Driver {
     return cuda::compile(kernel, gpu_.target, Output::Cubin, with_listings);
   }
 
+  std::string compiler_version() const override { return cuda::compiler_version(); }
+
   std::unique_ptr<LoadedKernel> load(const kir::Kernel& kernel, const Binary& binary) override {
     return std::make_unique<CudaKernel>(queue_, kernel, binary);
   }

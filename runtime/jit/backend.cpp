@@ -1,123 +1,144 @@
 #include "runtime/jit/backend.hpp"
 
-#include <algorithm>
-#include <functional>
-#include <future>
-#include <thread>
-
+#include "ir/fail.hpp"
 #include "runtime/host/backend.hpp"
 #include "runtime/jit/executable.hpp"
-#include "runtime/jit/kernel_cache.hpp"
-#include "runtime/jit/schedule_cache.hpp"
+#include "runtime/jit/saving/saved_plans.hpp"
+#include "runtime/jit/size_history.hpp"
+#include "runtime/jit/tuning/tuner.hpp"
 #include "runtime/warning.hpp"
 
 namespace ingot::runtime {
 namespace {
 
-using codegen::Sizes;
-using fusion::Optimization;
+bool is_forced(const Preparation& preparation) { return preparation.forced_variant != Preparation::no_variant; }
 
-// A kernel that moves less than this is over before compiled-in sizes could save anything.
-constexpr std::int64_t min_bytes_to_specialize = std::int64_t{1} << 20;
-
-bool is_worth_specializing(const Optimization& optimization) {
-  return std::ranges::any_of(optimization.graph.nodes,
-                             [](const ir::Node& node) { return node.bytes() >= min_bytes_to_specialize; });
+/// Whether no test has asked for particular kernels.
+bool is_ordinary(const Preparation& preparation) {
+  return preparation.specialization == Specialization::UntilSizesVary && !is_forced(preparation);
 }
 
-void in_parallel(std::size_t count, const std::function<void(std::size_t)>& task) {
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t i = next++; i < count; i = next++) task(i);
-  };
-  std::vector<std::future<void>> others;
-  const std::size_t threads = std::min<std::size_t>(count, std::thread::hardware_concurrency());
-  while (others.size() + 1 < threads) others.push_back(std::async(work));
-  work();
-  for (std::future<void>& other : others) other.get();
-}
-
-class Jit final : public Backend {
+class Jit final : public Backend, SavedStates {
  public:
-  explicit Jit(Driver& driver) : driver_(driver), kernels_(driver) {}
+  explicit Jit(Driver& driver)
+      : driver_(driver),
+        builder_(driver),
+        tuner_(driver, builder_),
+        saved_(driver, builder_, tuner_.budget_seconds()) {}
 
   Hardware& hardware() override { return driver_; }
+  SavedStates* saved_states() override { return this; }
 
   std::unique_ptr<Executable> prepare(std::shared_ptr<const ir::Graph> graph, Preparation preparation,
                                       Counters& counters) override {
-    std::vector<bool> alone(graph->nodes.size(), !preparation.fuse);
-    for (int attempts = preparation.fuse ? 2 : 1; attempts > 0; --attempts) {
-      if (auto executable = try_build(*graph, alone, preparation.specialization, counters)) return executable;
+    const Blueprint request{graph, preparation.fuse, preparation.is_deterministic, driver_.target()};
+    if (preparation.is_hot) return improve(request, preparation, counters);
+    if (std::optional<Built> saved = is_ordinary(preparation) ? saved_.find(request, counters) : std::nullopt) {
+      choose(saved->blueprint->plan, preparation);  // so that later plans get the kernels that they got then
+      return link(std::move(*saved), driver_);
     }
+    if (auto executable = build(request, preparation, counters)) return executable;
     return prepare_interpreted(std::move(graph), driver_);
   }
 
  private:
-  /// If a kernel cannot be built, marks its nodes as `alone` and returns none.
-  std::unique_ptr<Executable> try_build(const ir::Graph& graph, std::vector<bool>& alone, Specialization specialization,
-                                        Counters& counters) {
-    fusion::Plan plan = fusion::plan(graph, driver_.target(), alone);
-    const std::vector<Optimization>& optimizations = plan.optimizations;
-    std::vector<ScheduleKey> keys;
-    bool is_provisional = false;
-    for (const Optimization& optimization : optimizations) {
-      keys.push_back(schedules_.key(optimization.graph, specialization));
-      is_provisional |= keys.back().sizes == Sizes::Generic && is_worth_specializing(optimization);
-    }
+  State gather(std::span<const Executable* const> executables) override { return saved_.gather(executables); }
 
-    const std::vector<std::shared_ptr<const Compiled>> compiled = compile_all(optimizations, keys, counters);
-    bool is_complete = true;
-    for (std::size_t i = 0; i < compiled.size(); ++i) {
-      if (compiled[i] != nullptr) continue;
-      is_complete = false;
-      for (const ir::NodeId node : optimizations[i].sources) alone[node] = true;
+  void load(const std::filesystem::path& folder, Counters& counters) override {
+    for (const Blueprint& request : saved_.adopt(read_state(folder, driver_.binary_kind()), counters)) {
+      prepare(request.graph, {.fuse = request.fuse, .is_deterministic = request.is_deterministic}, counters);
     }
-    if (!is_complete) return nullptr;
-
-    std::unique_ptr<Executable> executable = link(std::move(plan), compiled);
-    executable->is_provisional = is_provisional;
-    return executable;
   }
 
-  /// Each distinct one once, in parallel. Null where that fails.
-  std::vector<std::shared_ptr<const Compiled>> compile_all(std::span<const Optimization> optimizations,
-                                                           std::span<const ScheduleKey> keys, Counters& counters) {
-    std::vector<std::shared_ptr<const Compiled>> compiled;
-    std::map<ScheduleKey, std::size_t> first_with_key;
-    std::vector<std::size_t> missing;
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      compiled.push_back(schedules_.find(keys[i]));
-      if (first_with_key.emplace(keys[i], i).second && compiled[i] == nullptr) missing.push_back(i);
+  std::vector<Choice> choose(const fusion::Plan& plan, const Preparation& preparation) {
+    std::vector<Choice> choices;
+    for (const fusion::Optimization& optimization : plan.optimizations) {
+      choices.push_back(
+          {history_.choose(optimization, preparation), is_forced(preparation) ? preparation.forced_variant : 0});
     }
-    in_parallel(missing.size(), [&](std::size_t k) {
-      compiled[missing[k]] = try_compile(optimizations[missing[k]], keys[missing[k]], counters);
-    });
-    for (std::size_t i = 0; i < keys.size(); ++i) compiled[i] = compiled[first_with_key.at(keys[i])];
-    return compiled;
+    return choices;
   }
 
-  std::shared_ptr<const Compiled> try_compile(const Optimization& optimization, const ScheduleKey& key,
-                                              Counters& counters) {
-    try {
-      auto compiled = std::make_shared<Compiled>();
-      compiled->schedule = codegen::schedule({optimization, driver_.target(), key.sizes});
-      compiled->kernels.resize(compiled->schedule.launches.size());
-      in_parallel(compiled->kernels.size(), [&](std::size_t i) {
-        const kir::Kernel kernel = std::move(compiled->schedule.launches[i].kernel);
-        compiled->kernels[i] = kernels_.get(kernel, compiled->schedule, optimization.graph, counters);
-      });
-      schedules_.insert(key, compiled);
-      return compiled;
-    } catch (const std::exception& error) {
-      ++counters.fallbacks;
-      warn_once("fallback", std::string("a kernel could not be built, so a slower path runs: ") + error.what());
+  std::shared_ptr<Blueprint> draw(const Blueprint& request, const std::vector<bool>& alone,
+                                  const Preparation& preparation) {
+    auto blueprint = std::make_shared<Blueprint>(request);
+    blueprint->plan = fusion::plan(*request.graph, request.target, alone);
+    blueprint->choices = choose(blueprint->plan, preparation);
+    return blueprint;
+  }
+
+  /// What cannot be built fused is tried unfused. Null if that fails too.
+  std::unique_ptr<Executable> build(const Blueprint& request, const Preparation& preparation, Counters& counters) {
+    std::vector<bool> alone(request.graph->nodes.size(), !request.fuse);
+    for (int attempt = 0; attempt < (request.fuse ? 2 : 1); ++attempt) {
+      Built built = builder_.build(draw(request, alone, preparation), counters);
+      if (built.failures.empty()) {
+        const bool is_provisional = attempt == 0 && could_improve(built, preparation);
+        std::unique_ptr<Executable> executable = link(std::move(built), driver_);
+        executable->is_provisional = is_provisional;
+        return executable;
+      }
+      require_memory(built.blueprint->plan.storage);
+      report_failures(built, counters);
+      for (std::size_t step = 0; const fusion::Optimization& optimization : built.blueprint->plan.optimizations) {
+        if (built.compiled[step++] != nullptr) continue;
+        for (const ir::NodeId node : optimization.sources) alone[node] = true;
+      }
+    }
+    return nullptr;
+  }
+
+  // A value too large for one launch is too large for the memory too, which is the better message.
+  void require_memory(const fusion::Storage& storage) {
+    constexpr std::int64_t min_bytes_past_a_launch = std::int64_t{1} << 36;
+    for (const auto& [bytes, input] : storage.slots) {
+      if (input != ir::no_node || bytes < min_bytes_past_a_launch) continue;
+      void* memory = driver_.allocate(static_cast<std::size_t>(bytes));
+      if (memory == nullptr)
+        fail(Error::Kind::OutOfMemory, "{} is out of memory: {} bytes are wanted", driver_.description(), bytes);
+      driver_.release(memory);
+    }
+  }
+
+  static void report_failures(const Built& built, Counters& counters) {
+    counters.fallbacks += std::ssize(built.failures);
+    warn_once("fallback", "a kernel could not be built, so a slower path runs: " + built.failures.front());
+  }
+
+  bool could_improve(const Built& built, const Preparation& preparation) {
+    if (preparation.is_deterministic || is_forced(preparation)) return false;
+    const Blueprint& blueprint = *built.blueprint;
+    const std::vector<Choice> hot = specialized(blueprint);
+    for (std::size_t step = 0; step < hot.size(); ++step) {
+      if (hot[step] != blueprint.choices[step] && !builder_.is_pinned(blueprint, step)) return true;
+      if (tuner_.could_improve(built, step)) return true;
+    }
+    return false;
+  }
+
+  /// Null if the better kernels cannot be built.
+  std::unique_ptr<Executable> improve(const Blueprint& request, const Preparation& preparation, Counters& counters) {
+    const auto blueprint = draw(request, std::vector(request.graph->nodes.size(), !request.fuse), preparation);
+    blueprint->choices = specialized(*blueprint);
+    Built built = builder_.build(blueprint, counters);
+    if (built.failures.empty()) {
+      blueprint->choices = tuner_.tune(built, preparation.spare_bytes, counters);
+      built = builder_.build(blueprint, counters);
+    }
+    if (!built.failures.empty()) {
+      report_failures(built, counters);
       return nullptr;
     }
+    // Under a memory limit the tuner may have left out what a later process can do.
+    if (is_ordinary(preparation) && preparation.spare_bytes == INT64_MAX) saved_.store(*blueprint);
+    return link(std::move(built), driver_);
   }
 
   Driver& driver_;
-  KernelCache kernels_;
-  ScheduleCache schedules_;
+  SizeHistory history_;
+  Builder builder_;
+  Tuner tuner_;
+  SavedPlans saved_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 namespace ingot::runtime {
 
+/// Preparing a graph as hot gives null if nothing better can be built.
 std::unique_ptr<Backend> make_jit_backend(Driver& driver);
 
 }  // namespace ingot::runtime

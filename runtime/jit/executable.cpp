@@ -1,8 +1,11 @@
 #include "runtime/jit/executable.hpp"
 
+#include <algorithm>
+#include <atomic>
 #include <bit>
 
 #include "ir/fail.hpp"
+#include "runtime/jit/replays.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -11,41 +14,57 @@ using Kind = codegen::Argument::Kind;
 
 // CUDA takes 4 KiB of parameters, and no other target more.
 constexpr std::size_t max_arguments = 512;
+// Launching fewer kernels takes the host no longer, and lets the first overlap the work before it.
+constexpr std::size_t min_steps_to_replay = 4;
+// Recording costs as much as a few runs.
+constexpr int runs_before_replay = 2;
 
 struct Binding {
   enum class Source : std::uint8_t { Memory, Word, Constant };
   Source source;
   std::uint64_t value;
-};
 
-struct Step {
-  std::shared_ptr<const LoadedKernel> kernel;
-  std::int64_t workgroups;
-  std::vector<Binding> bindings;
+  std::uint64_t in(const Frame& frame) const {
+    if (source == Source::Memory) return std::bit_cast<std::uintptr_t>(frame.memory[value]);
+    return source == Source::Word ? frame.words[value] : value;
+  }
 };
 
 class Launches final : public Executable {
  public:
-  Launches(fusion::Plan plan, std::span<const std::shared_ptr<const Compiled>> compiled) {
-    storage = std::move(plan.storage);
+  Launches(Built built, Driver& driver) : built_(std::move(built)), driver_(driver) {
+    const fusion::Plan& plan = built_.blueprint->plan;
+    storage = plan.storage;
     first_scratch_ = storage.slots.size();
-    for (std::size_t i = 0; i < compiled.size(); ++i) add(plan.optimizations[i], *compiled[i]);
+    for (std::size_t i = 0; i < built_.compiled.size(); ++i) add(plan.optimizations[i], *built_.compiled[i]);
     launches = std::ssize(steps_);
+    may_replay_ = steps_.size() >= min_steps_to_replay;
   }
 
+  const Built& built() const { return built_; }
+
   void run(const Frame& frame) const override {
+    if (may_replay_ && try_replay(frame)) return;
     std::array<std::uint64_t, max_arguments> arguments;
-    for (const Step& step : steps_) {
-      for (std::size_t i = 0; const auto [source, value] : step.bindings) {
-        arguments[i++] = source == Binding::Source::Memory ? std::bit_cast<std::uintptr_t>(frame.memory[value])
-                         : source == Binding::Source::Word ? frame.words[value]
-                                                           : value;
-      }
-      step.kernel->launch(step.workgroups, {arguments.data(), step.bindings.size()});
+    for (const Binding* binding = bindings_.data(); const Step& step : steps_) {
+      for (std::size_t i = 0; i < step.arguments; ++i) arguments[i] = binding++->in(frame);
+      step.kernel->launch(step.workgroups, {arguments.data(), step.arguments});
     }
   }
 
  private:
+  bool try_replay(const Frame& frame) const {
+    const std::scoped_lock lock(mutex_);
+    if (replays_ == nullptr) {
+      if (runs_++ < runs_before_replay) return false;
+      replays_ = std::make_unique<Replays>(driver_, steps_);
+    }
+    std::ranges::transform(bindings_, replays_->arguments().begin(), [&](Binding each) { return each.in(frame); });
+    const bool is_queued = replays_->try_run();
+    if (!is_queued) may_replay_ = false;
+    return is_queued;
+  }
+
   // Optimizations run one after the other, so they all share the same scratch.
   void add(const fusion::Optimization& optimization, const Compiled& compiled) {
     for (std::size_t slot = first_scratch_; const std::int64_t bytes : compiled.schedule.scratch_bytes) {
@@ -55,11 +74,11 @@ class Launches final : public Executable {
     }
     const std::vector<int>& slots = optimization.slots;
     for (std::size_t i = 0; const codegen::Launch& launch : compiled.schedule.launches) {
-      const std::shared_ptr<const LoadedKernel>& kernel = compiled.kernels[i++];
+      const LoadedKernel* kernel = compiled.kernels[i++].loaded.get();
       if (launch.copies != ir::no_node && slots[launch.copies] == slots[optimization.anchor]) continue;
       ensure(launch.arguments.size() <= max_arguments, "a kernel has too many parameters");
-      Step& step = steps_.emplace_back(Step{kernel, launch.workgroups, {}});
-      for (const codegen::Argument& argument : launch.arguments) step.bindings.push_back(bind(optimization, argument));
+      steps_.push_back({kernel, launch.workgroups, launch.arguments.size()});
+      for (const codegen::Argument& argument : launch.arguments) bindings_.push_back(bind(optimization, argument));
     }
   }
 
@@ -72,14 +91,27 @@ class Launches final : public Executable {
     return {Binding::Source::Memory, static_cast<std::uint64_t>(optimization.slots[value])};
   }
 
+  Built built_;
+  Driver& driver_;
   std::vector<Step> steps_;
+  std::vector<Binding> bindings_;  // of all steps, in order
   std::size_t first_scratch_;
+
+  mutable std::atomic<bool> may_replay_;
+  mutable std::mutex mutex_;
+  mutable int runs_ = 0;
+  mutable std::unique_ptr<Replays> replays_;
 };
 
 }  // namespace
 
-std::unique_ptr<Executable> link(fusion::Plan plan, std::span<const std::shared_ptr<const Compiled>> compiled) {
-  return std::make_unique<Launches>(std::move(plan), compiled);
+std::unique_ptr<Executable> link(Built built, Driver& driver) {
+  return std::make_unique<Launches>(std::move(built), driver);
+}
+
+const Built* built_of(const Executable& executable) {
+  const auto* launches = dynamic_cast<const Launches*>(&executable);
+  return launches == nullptr ? nullptr : &launches->built();
 }
 
 }  // namespace ingot::runtime

@@ -1,18 +1,14 @@
 // A plan's launches, with their arguments resolved to places in a Frame.
 #pragma once
-#include "codegen/schedule/schedule.hpp"
-#include "fusion/plan.hpp"
 #include "runtime/backend.hpp"
+#include "runtime/jit/builder.hpp"
 
 namespace ingot::runtime {
 
-/// An Optimization's kernels, ready to launch.
-struct Compiled {
-  codegen::Schedule schedule;
-  std::vector<std::shared_ptr<const LoadedKernel>> kernels;  ///< one for each launch
-};
+/// Once the result has repeated, it runs as the driver's Replay where there is one.
+std::unique_ptr<Executable> link(Built built, Driver& driver);
 
-/// `compiled` has one entry for each of the plan's optimizations.
-std::unique_ptr<Executable> link(fusion::Plan plan, std::span<const std::shared_ptr<const Compiled>> compiled);
+/// What an executable was linked from. Null for any other kind.
+const Built* built_of(const Executable& executable);
 
 }  // namespace ingot::runtime

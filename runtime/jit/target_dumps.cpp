@@ -10,7 +10,7 @@
 #include "fusion/plan.hpp"
 #include "ir/fail.hpp"
 #include "runtime/jit/dump.hpp"
-#include "runtime/jit/schedule_cache.hpp"
+#include "runtime/jit/size_history.hpp"
 #include "runtime/plug_in.hpp"
 #include "runtime/warning.hpp"
 
@@ -29,7 +29,7 @@ class TargetDump {
     const fusion::Plan plan = fusion::plan(graph, target_, std::vector(graph.nodes.size(), !preparation.fuse));
     for (const fusion::Optimization& optimization : plan.optimizations) {
       try {
-        write({optimization, target_, history_.key(optimization.graph, preparation.specialization).sizes});
+        write({optimization, target_, history_.choose(optimization, preparation), 0, preparation.is_deterministic});
       } catch (const Error& error) {
         warn_once(target_.architecture, fmt::format("INGOT_DUMP_TARGETS: a kernel for {} is left out: {}",
                                                     target_.architecture, error.what()));
@@ -58,7 +58,7 @@ class TargetDump {
   const ir::Target& target_;
   CrossCompiler compile_;
   Dump dump_;
-  ScheduleCache history_;
+  SizeHistory history_;
   std::mutex mutex_;
   std::set<ir::Hash> seen_;
 };
@@ -71,10 +71,13 @@ class DumpingBackend final : public Backend {
   }
 
   Hardware& hardware() override { return backend_->hardware(); }
+  SavedStates* saved_states() override { return backend_->saved_states(); }
 
   std::unique_ptr<Executable> prepare(std::shared_ptr<const ir::Graph> graph, Preparation preparation,
                                       Counters& counters) override {
-    for (TargetDump& target : targets_) target.write(*graph, preparation);
+    for (TargetDump& target : targets_) {
+      if (!preparation.is_hot) target.write(*graph, preparation);
+    }
     return backend_->prepare(std::move(graph), preparation, counters);
   }
 

@@ -92,6 +92,14 @@ class Program {
 
 }  // namespace
 
+std::string compiler_version() {
+  std::string stamp;
+  for (const int version : hip_versions) {
+    stamp += stamp_of_library(fmt::format("libhiprtc.so.{}", version), rocm_folders(INGOT_ROCM_LIBRARIES));
+  }
+  return stamp;
+}
+
 void open_compiler() { hiprtc(); }
 
 // hiprtc crashes on a name that it does not know.

@@ -6,6 +6,8 @@ namespace ingot::runtime::rocm {
 
 /// Opens hiprtc, unless it is open already. Throws a Device error if it is missing.
 void open_compiler();
+/// See Driver::compiler_version.
+std::string compiler_version();
 
 /// Throws a Device error unless hiprtc knows this name: "gfx942".
 void require_architecture(const std::string& name);

@@ -189,6 +189,8 @@ class RocmDriver final : public Driver {
     check(api().hipStreamSynchronize(queue_.stream), "finish the queued work");
   }
 
+  std::string compiler_version() const override { return rocm::compiler_version(); }
+
   Binary compile(const kir::Kernel& kernel, bool with_listings) override {
     return rocm::compile(kernel, target_, with_listings);
   }

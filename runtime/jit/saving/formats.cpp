@@ -1,0 +1,277 @@
+// The names here are frozen.
+#include "runtime/jit/saving/formats.hpp"
+
+#include <limits>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "ir/json.hpp"
+#include "runtime/jit/saving/digest.hpp"
+
+namespace ingot::runtime {
+namespace {
+
+using fusion::Optimization;
+using fusion::Storage;
+using ir::Json;
+using ir::JsonField;
+using ir::NodeId;
+
+constexpr int version = 1;
+constexpr const char *optimization_format = "ingot-optimization", *tuning_format = "ingot-tuning";
+constexpr const char *plan_format = "ingot-plan", *state_format = "ingot-state";
+constexpr std::size_t max_architecture_bytes = 16384;  // a CPU's lists all its features
+constexpr int max_int = std::numeric_limits<int>::max();
+
+Json begin(const char* format) { return {{"format", format}, {"version", version}}; }
+
+int read_int(const JsonField& field, std::int64_t lowest, std::int64_t highest) {
+  return static_cast<int>(field.integer(lowest, highest));
+}
+
+/// Each is below `end`.
+std::vector<int> read_ints(const JsonField& field, int lowest, std::int64_t end) {
+  std::vector<int> values;
+  for (const JsonField& item : field.items()) values.push_back(read_int(item, lowest, end - 1));
+  return values;
+}
+
+std::vector<int> read_for_each_node(const JsonField& field, const ir::Graph& graph, int lowest, std::int64_t end) {
+  std::vector<int> values = read_ints(field, lowest, end);
+  if (values.size() != graph.nodes.size()) field.refuse("it must have an item for each node");
+  return values;
+}
+
+void visit_fields(auto& target, const auto& visit) {
+  // Bound all at once, so that a new field cannot be forgotten.
+  auto& [kind, architecture, processors, vector_bytes, max_buffers, max_scalars, subgroup_size, max_workgroup_size,
+         max_cluster_size, workgroup_memory, large_workgroup_memory, matrix, has_async_copies, has_warpgroups,
+         vector_registers, level1_cache, level2_cache, bytes_per_second, instructions_per_second, launch_seconds] =
+      target;
+  auto& [rows, columns, depth, takes_bf16, takes_tf32, operations_per_second] = matrix;
+  visit("processors", processors);
+  visit("vector_bytes", vector_bytes);
+  visit("max_buffers", max_buffers);
+  visit("max_scalars", max_scalars);
+  visit("subgroup_size", subgroup_size);
+  visit("max_workgroup_size", max_workgroup_size);
+  visit("max_cluster_size", max_cluster_size);
+  visit("workgroup_memory_bytes", workgroup_memory);
+  visit("large_workgroup_memory_bytes", large_workgroup_memory);
+  visit("matrix_rows", rows);
+  visit("matrix_columns", columns);
+  visit("matrix_depth", depth);
+  visit("matrix_takes_bf16", takes_bf16);
+  visit("matrix_takes_tf32", takes_tf32);
+  visit("matrix_operations_per_second", operations_per_second);
+  visit("has_async_copies", has_async_copies);
+  visit("has_warpgroups", has_warpgroups);
+  visit("vector_registers", vector_registers);
+  visit("level1_cache_bytes", level1_cache);
+  visit("level2_cache_bytes", level2_cache);
+  visit("bytes_per_second", bytes_per_second);
+  visit("instructions_per_second", instructions_per_second);
+  visit("launch_seconds", launch_seconds);
+}
+
+Json target_json(const ir::Target& target) {
+  Json json{{"is_cpu", target.kind == ir::Target::Kind::Cpu}, {"architecture", target.architecture}};
+  visit_fields(target, [&](const char* key, auto value) { json[key] = value; });
+  return json;
+}
+
+void read_member(const JsonField& from, const char* key, bool& value) { value = from.flag(key); }
+void read_member(const JsonField& from, const char* key, int& value) { value = read_int(from[key], 0, max_int); }
+void read_member(const JsonField& from, const char* key, double& value) { value = from[key].number(); }
+
+ir::Target read_target(const JsonField& field) {
+  ir::Target target{.kind = field.flag("is_cpu") ? ir::Target::Kind::Cpu : ir::Target::Kind::Gpu,
+                    .architecture = field["architecture"].text(max_architecture_bytes)};
+  visit_fields(target, [&](const char* key, auto& value) {
+    if (field.has(key)) read_member(field, key, value);
+  });
+  return target;
+}
+
+Json choice_json(Choice choice) {
+  Json json = begin(tuning_format);
+  json["exact_sizes"] = choice.sizes == codegen::Sizes::Exact;
+  json["unfused"] = choice.variant == unfused_variant;
+  if (choice.variant != unfused_variant) json["variant"] = choice.variant;
+  return json;
+}
+
+Choice read_choice(const JsonField& field) {
+  field.version(tuning_format, version);
+  return {field.flag("exact_sizes") ? codegen::Sizes::Exact : codegen::Sizes::Generic,
+          field.flag("unfused") ? unfused_variant : read_int(field["variant"], 0, max_int)};
+}
+
+fusion::Domain read_domain(const JsonField& field) {
+  ir::Graph graph;
+  ir::Node reduction{{.op = ir::Op::Sum, .shape = field["extents"].shape()}};
+  if (reduction.shape.empty() || reduction.size() < 2) field.refuse("it must have at least two elements");
+  reduction.operand_ids[0] = graph.add({{.shape = reduction.shape}});
+  for (int axis = field.flag("outermost_reduced") ? 0 : 1; axis < reduction.rank(); axis += 2) {
+    reduction.bits |= ir::Bits{1} << axis;
+  }
+  return {graph, reduction};
+}
+
+Json optimization_json(const Optimization& optimization, Choice choice) {
+  const auto& [graph, domain, anchor, sources, slots] = optimization;
+  Json json = begin(optimization_format);
+  if (domain) {
+    json["domain"] = {{"extents", ir::shape_json(domain->extents())}, {"outermost_reduced", domain->is_reduced(0)}};
+  }
+  if (anchor != ir::no_node) json["anchor"] = anchor;
+  json["tuning"] = choice_json(choice);
+  json["graph"] = ir::to_json(graph);
+  return json;
+}
+
+OptimizationState read_optimization(const JsonField& field) {
+  field.version(optimization_format, version);
+  field.allow_only({"format", "version", "domain", "anchor", "tuning", "graph"});
+  Optimization optimization;
+  optimization.graph = ir::graph_from_json(field["graph"]);
+  if (field.has("domain")) optimization.domain = read_domain(field["domain"]);
+  if (field.has("anchor")) {
+    optimization.anchor = read_int(field["anchor"], 0, optimization.graph.size() - 1);
+    if (!ir::is_anchor(optimization.graph[optimization.anchor].op)) field["anchor"].refuse("that node is no anchor");
+  }
+  return {std::move(optimization), read_choice(field["tuning"])};
+}
+
+Json storage_json(const Storage& storage) {
+  Json slots = Json::array();
+  for (const auto& [bytes, input] : storage.slots) slots.push_back({{"bytes", bytes}, {"input", input}});
+  return {{"slots", std::move(slots)},
+          {"slot_of", storage.slot_of},
+          {"results", storage.results},
+          {"overwrites_inputs", storage.overwrites_inputs}};
+}
+
+Storage read_storage(const JsonField& field, const ir::Graph& graph) {
+  Storage storage;
+  for (const JsonField& slot : field["slots"].items()) {
+    storage.add_slot({slot["bytes"].integer(0, std::numeric_limits<std::int64_t>::max()),
+                      read_int(slot["input"], ir::no_node, graph.size() - 1)});
+  }
+  storage.slot_of = read_for_each_node(field["slot_of"], graph, Storage::no_slot, std::ssize(storage.slots));
+  storage.results = read_ints(field["results"], 0, graph.size());
+  storage.overwrites_inputs = field.flag("overwrites_inputs");
+  return storage;
+}
+
+// A model repeats its layers, so each distinct optimization is written once.
+void add_steps(Json& json, const Blueprint& blueprint) {
+  Json distinct = Json::array(), steps = Json::array();
+  std::map<std::pair<GraphKey, Choice>, std::size_t> numbers;
+  for (std::size_t step = 0; const Optimization& each : blueprint.plan.optimizations) {
+    const Choice choice = blueprint.choices[step++];
+    const auto [found, is_new] = numbers.try_emplace({GraphKey::of(each.graph), choice}, numbers.size());
+    if (is_new) distinct.push_back(optimization_json(each, choice));
+    steps.push_back({{"optimization", found->second}, {"sources", each.sources}, {"slots", each.slots}});
+  }
+  json["optimizations"] = std::move(distinct);
+  json["steps"] = std::move(steps);
+}
+
+void read_steps(const JsonField& field, Blueprint& blueprint) {
+  std::vector<OptimizationState> distinct;
+  for (const JsonField& item : field["optimizations"].items()) distinct.push_back(read_optimization(item));
+  const std::int64_t slots = std::ssize(blueprint.plan.storage.slots);
+  for (const JsonField& step : field["steps"].items()) {
+    auto [optimization, choice] = distinct[read_int(step["optimization"], 0, std::ssize(distinct) - 1)];
+    optimization.sources = read_for_each_node(step["sources"], optimization.graph, 0, blueprint.graph->size());
+    optimization.slots = read_for_each_node(step["slots"], optimization.graph, Storage::no_slot, slots);
+    blueprint.plan.optimizations.push_back(std::move(optimization));
+    blueprint.choices.push_back(choice);
+  }
+}
+
+Blueprint read_request(const JsonField& field, std::shared_ptr<const ir::Graph> graph) {
+  field.version(plan_format, version);
+  if (graph == nullptr) graph = std::make_shared<ir::Graph>(ir::graph_from_json(field["graph"]));
+  return {.graph = std::move(graph), .fuse = field.flag("fuse"), .is_deterministic = field.flag("deterministic")};
+}
+
+Json hashes_json(std::span<const ir::Hash> hashes) {
+  Json json = Json::array();
+  for (const ir::Hash& hash : hashes) json.push_back(to_hex(hash));
+  return json;
+}
+
+std::vector<ir::Hash> read_hashes(const JsonField& field) {
+  std::vector<ir::Hash> hashes;
+  for (const JsonField& item : field.items()) {
+    const std::optional<ir::Hash> hash = from_hex(item.text());
+    if (!hash) item.refuse("it must be 32 hexadecimal digits, in lower case");
+    hashes.push_back(*hash);
+  }
+  return hashes;
+}
+
+}  // namespace
+
+std::string optimization_text(const Optimization& optimization, Choice choice) {
+  return ir::to_text(optimization_json(optimization, choice));
+}
+
+OptimizationState read_optimization(const std::string& name, std::string_view text) {
+  return read_optimization(ir::JsonDocument(name, text).root());
+}
+
+std::string target_text(const ir::Target& target) { return ir::to_text(target_json(target)); }
+
+std::string tuning_text(Choice choice) { return ir::to_text(choice_json(choice)); }
+
+Choice read_tuning(const std::string& name, std::string_view text) {
+  return read_choice(ir::JsonDocument(name, text).root());
+}
+
+std::string plan_text(const Blueprint& blueprint, WithGraph with_graph) {
+  Json json = begin(plan_format);
+  json["fuse"] = blueprint.fuse;
+  json["deterministic"] = blueprint.is_deterministic;
+  if (with_graph == WithGraph::Yes) json["graph"] = ir::to_json(*blueprint.graph);
+  json["target"] = target_json(blueprint.target);
+  json["storage"] = storage_json(blueprint.plan.storage);
+  add_steps(json, blueprint);
+  return ir::to_text(json);
+}
+
+Blueprint read_request(const std::string& name, std::string_view text) {
+  return read_request(ir::JsonDocument(name, text).root(), nullptr);
+}
+
+Blueprint read_plan(const std::string& name, std::string_view text, std::shared_ptr<const ir::Graph> graph) {
+  const ir::JsonDocument document(name, text);
+  const JsonField root = document.root();
+  Blueprint blueprint = read_request(root, std::move(graph));
+  blueprint.target = read_target(root["target"]);
+  blueprint.plan.storage = read_storage(root["storage"], *blueprint.graph);
+  read_steps(root, blueprint);
+  return blueprint;
+}
+
+std::string manifest_text(const Manifest& manifest) {
+  Json json = begin(state_format);
+  json["sources"] = manifest.sources;
+  json["binary_kind"] = manifest.binary_kind;
+  json["plans"] = hashes_json(manifest.plans);
+  json["kernels"] = hashes_json(manifest.kernels);
+  return ir::to_text(json);
+}
+
+Manifest read_manifest(const std::string& name, std::string_view text) {
+  const ir::JsonDocument document(name, text);
+  const JsonField root = document.root();
+  root.version(state_format, version);
+  root.allow_only({"format", "version", "sources", "binary_kind", "plans", "kernels"});
+  return {root["sources"].text(), root["binary_kind"].text(max_architecture_bytes), read_hashes(root["plans"]),
+          read_hashes(root["kernels"])};
+}
+
+}  // namespace ingot::runtime

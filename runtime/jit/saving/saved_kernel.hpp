@@ -1,0 +1,27 @@
+// A compiled kernel, as caches and state folders keep it.
+#pragma once
+#include <string_view>
+
+#include "ir/hash.hpp"
+#include "runtime/driver.hpp"
+
+namespace ingot::runtime {
+
+struct SavedKernel {
+  ir::Hash key;      ///< of its kernel IR
+  std::string name;  ///< that it was compiled under. Equal kernel IR may come with another
+  Binary binary;     ///< with no listings
+
+  /// The name, a newline, and the code.
+  std::string payload() const {
+    return (name + '\n').append(reinterpret_cast<const char*>(binary.code.data()), binary.code.size());
+  }
+
+  static SavedKernel from_payload(const ir::Hash& key, std::string_view payload) {
+    const std::size_t end = payload.find('\n');
+    const auto code = std::as_bytes(std::span(payload.substr(end + 1)));
+    return {key, std::string(payload.substr(0, end)), {{code.begin(), code.end()}, {}}};
+  }
+};
+
+}  // namespace ingot::runtime
