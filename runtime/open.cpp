@@ -97,7 +97,7 @@ Registry& registry() {
 void* find_in_plug_in(std::string_view kind, const char* symbol) {
   const std::filesystem::path file = library_folder / fmt::format("libingot-{}.so", kind);
   if (std::error_code ignored; !std::filesystem::exists(file, ignored)) {
-    if (std::ranges::count(plug_ins, kind) == 0) fail_unknown(kind);
+    if (std::ranges::count(plug_ins, kind.substr(0, kind.find('-'))) == 0) fail_unknown(kind);
     fail(Error::Kind::Device, "{} is not available: its plug-in {} was not found", kind, file.string());
   }
   void* plug_in = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);

@@ -16,14 +16,24 @@ foreach(library IN LISTS MLIR_EXPORTED_TARGETS)
     set_target_properties(${library} PROPERTIES INTERFACE_LINK_LIBRARIES "${dependencies}")
   endif()
 endforeach()
-llvm_map_components_to_libnames(llvm_libraries nativecodegen ${LLVM_NATIVE_ARCH}AsmParser orcjit passes)
+llvm_map_components_to_libnames(llvm_compiler nativecodegen ${LLVM_NATIVE_ARCH}AsmParser passes)
+llvm_map_components_to_libnames(llvm_loader orcjit)
 
-add_library(ingot-cpu MODULE compiler.cpp driver.cpp loader.cpp lowering.cpp memory.cpp processor.cpp)
-target_include_directories(ingot-cpu SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+# The compiler is a plug-in of its own, which saved kernels do without.
+add_library(ingot-cpu-compiler MODULE compiler.cpp lowering.cpp)
 target_link_libraries(
-  ingot-cpu PRIVATE ingot_internal TBB::tbb MLIRParser MLIRArithToLLVM MLIRControlFlowToLLVM MLIRMathToLLVM
-                    MLIRSCFToControlFlow MLIRUBToLLVM MLIRVectorToLLVM MLIRBuiltinToLLVMIRTranslation
-                    MLIRLLVMToLLVMIRTranslation ${llvm_libraries})
-target_link_options(ingot-cpu PRIVATE LINKER:--exclude-libs,ALL,--gc-sections,--as-needed,--no-undefined,--strip-debug)
-set_target_properties(ingot-cpu PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
-                                           INSTALL_RPATH $ORIGIN)
+  ingot-cpu-compiler PRIVATE MLIRParser MLIRArithToLLVM MLIRControlFlowToLLVM MLIRMathToLLVM MLIRSCFToControlFlow
+                             MLIRUBToLLVM MLIRVectorToLLVM MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
+                             ${llvm_compiler})
+
+add_library(ingot-cpu MODULE driver.cpp loader.cpp memory.cpp processor.cpp)
+target_link_libraries(ingot-cpu PRIVATE TBB::tbb ${llvm_loader})
+add_dependencies(ingot-cpu ingot-cpu-compiler)
+
+foreach(plugin ingot-cpu ingot-cpu-compiler)
+  target_include_directories(${plugin} SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+  target_link_libraries(${plugin} PRIVATE ingot_internal)
+  target_link_options(${plugin} PRIVATE LINKER:--exclude-libs,ALL,--gc-sections,--as-needed,--no-undefined,--strip-debug)
+  set_target_properties(${plugin} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+                                             INSTALL_RPATH $ORIGIN)
+endforeach()

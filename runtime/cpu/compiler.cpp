@@ -70,8 +70,6 @@ std::string generate(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCod
   return {LLVMGetBufferStart(buffer.get()), LLVMGetBufferSize(buffer.get())};
 }
 
-}  // namespace
-
 Binary compile_mlir(const std::string& text, const Processor& processor, bool with_listings) {
   static std::once_flag initialized;
   std::call_once(initialized, initialize_llvm);
@@ -93,4 +91,10 @@ Binary compile_mlir(const std::string& text, const Processor& processor, bool wi
   return binary;
 }
 
+}  // namespace
 }  // namespace ingot::runtime::cpu
+
+void ingot_compile_mlir(const std::string& text, const ingot::runtime::cpu::Processor& processor, bool with_listings,
+                        ingot::runtime::Binary& binary) {
+  binary = ingot::runtime::cpu::compile_mlir(text, processor, with_listings);
+}

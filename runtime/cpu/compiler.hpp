@@ -5,9 +5,7 @@
 #include "runtime/cpu/processor.hpp"
 #include "runtime/driver.hpp"
 
-namespace ingot::runtime::cpu {
-
-/// The listings are "mlir" and "s".
-Binary compile_mlir(const std::string& text, const Processor& processor, bool with_listings);
-
-}  // namespace ingot::runtime::cpu
+/// The one symbol of `libingot-cpu-compiler.so`. The listings are "mlir" and "s".
+extern "C" [[gnu::visibility("default")]] void ingot_compile_mlir(const std::string& text,
+                                                                  const ingot::runtime::cpu::Processor& processor,
+                                                                  bool with_listings, ingot::runtime::Binary& binary);

@@ -1,6 +1,7 @@
 // The cpu device. Its queue is always empty: a launch returns when the kernel has run.
 #include "runtime/driver.hpp"
 
+#include <llvm/Config/llvm-config.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
@@ -14,6 +15,7 @@
 #include "runtime/cpu/compiler.hpp"
 #include "runtime/cpu/loader.hpp"
 #include "runtime/cpu/memory.hpp"
+#include "runtime/plug_in.hpp"
 
 namespace ingot::runtime::cpu {
 namespace {
@@ -102,8 +104,13 @@ class CpuDriver final : public Driver {
 
   Binary compile(const kir::Kernel& kernel, bool with_listings) override {
     const kir::Kernel expanded = codegen::expand_math(codegen::expand_half_types(kernel, processor_.converts_f16));
-    return compile_mlir(codegen::emit_mlir(expanded, target_), processor_, with_listings);
+    static const auto compile_mlir =
+        reinterpret_cast<decltype(&ingot_compile_mlir)>(find_in_plug_in("cpu-compiler", "ingot_compile_mlir"));
+    Binary binary;
+    compile_mlir(codegen::emit_mlir(expanded, target_), processor_, with_listings, binary);
+    return binary;
   }
+  std::string compiler_version() const override { return LLVM_VERSION_STRING; }
   std::unique_ptr<LoadedKernel> load(const kir::Kernel& kernel, const Binary& binary) override {
     return std::make_unique<CpuKernel>(kernel, binary);
   }

@@ -6,7 +6,11 @@ Schedule schedule_gpu(const Problem& problem) {
   if (problem.optimization.anchor != ir::no_node) {
     const ir::Op op = problem.graph()[problem.optimization.anchor].op;
     if (op == ir::Op::Matmul) return gpu::products(problem);
-    if (ir::is_update(op)) return gpu::update(problem);
+    // Integers add up to the same in any order.
+    const bool depends_on_order =
+        op == ir::Op::Scatter || ir::is_float(problem.graph()[problem.optimization.anchor].dtype);
+    if (ir::is_update(op))
+      return problem.is_deterministic && depends_on_order ? gpu::ordered_update(problem) : gpu::update(problem);
     return ir::is_scan(op) ? gpu::scan(problem) : gpu::sort(problem);
   }
   const bool reduces = problem.optimization.domain.has_value();

@@ -22,6 +22,8 @@ Schedule products(const Problem& problem);
 
 /// A copy of the base, then a thread for each value, adding atomically.
 Schedule update(const Problem& problem);
+/// The same, but values with equal indices arrive in their order.
+Schedule ordered_update(const Problem& problem);
 /// A team of threads for each line, or for each part of a long one.
 Schedule scan(const Problem& problem);
 /// By selection, ranks and digits.
