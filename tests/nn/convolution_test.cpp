@@ -64,7 +64,7 @@ TEST_SUITE("operations") {
     Batch batch;
     batch.add(padded, {BF16}, {{3, 5, 7, 9}, {17, 5, 3, 3}});
     batch.add(padded, {F32}, {{1, 1, 1}, {1, 1, 1}});
-    batch.add(OF(conv(a, b, {.padding = 1})), {F16, Values::Whole, exact, Layout::Shifted},
+    batch.add(OF(conv(a, b, {.padding = 1})), {BF16, Values::Whole, exact, Layout::Shifted},
               {{1, 16, 6, 6}, {8, 16, 3, 3}});
     for (const auto& shapes :
          std::vector<std::vector<Shape>>{{{0, 2, 5}, {3, 2, 3}}, {{2, 0, 5}, {3, 0, 3}}, {{2, 2, 5}, {0, 2, 3}}}) {

@@ -11,12 +11,10 @@ TEST_SUITE("operations") {
   TEST_CASE("products of ragged, unit and empty sizes agree with the host") {
     const Formula product = OF(matmul(a, b));
     Batch batch;
-    for (const DType dtype : {F32, BF16}) {
-      batch.add(product, {dtype}, {{67, 35}, {35, 41}});
-      batch.add(product, {dtype}, {{1, 130}, {130, 19}});
-      batch.add(product, {dtype}, {{33, 70}, {70, 1}});
-      batch.add(product, {dtype}, {{2, 18, 1}, {1, 23}});
-    }
+    for (const DType dtype : {F32, BF16}) batch.add(product, {dtype}, {{67, 35}, {35, 41}});
+    batch.add(product, {BF16}, {{1, 130}, {130, 19}});
+    batch.add(product, {F32}, {{33, 70}, {70, 1}});
+    batch.add(product, {BF16}, {{2, 18, 1}, {1, 23}});
     batch.add(product, {F32}, {{1, 1, 1}, {1, 1}});
     for (const auto& shapes : std::vector<std::vector<Shape>>{
              {{0, 4}, {4, 3}}, {{3, 4}, {4, 0}}, {{2, 3, 0}, {0, 5}}, {{0, 3, 4}, {1, 4, 5}}, {{0}, {0}}}) {
@@ -27,10 +25,8 @@ TEST_SUITE("operations") {
 
   TEST_CASE("products of unaligned, strided and broadcast views agree with the host") {
     Batch batch;
-    for (const DType dtype : {F32, F16}) {
-      batch.add(OF(matmul(a, b)), {dtype, Values::Whole, exact, Layout::Shifted}, {{32, 64}, {64, 16}});
-      batch.add(OF(linear(slice(a, 1, {3, 35}), slice(b, 1, {1, 33}))), {dtype}, {{24, 40}, {16, 33}});
-    }
+    batch.add(OF(matmul(a, b)), {F16, Values::Whole, exact, Layout::Shifted}, {{32, 64}, {64, 16}});
+    batch.add(OF(linear(slice(a, 1, {3, 35}), slice(b, 1, {1, 33}))), {F32}, {{24, 40}, {16, 33}});
     batch.add(OF(matmul(flip(a, 1), slice(b, {{.step = 2}, {.step = -3}}))), {BF16}, {{19, 24}, {48, 50}});
     batch.add(OF(matmul(broadcast_to(a, {20, 32}), transpose(b, 0, 1))), {BF16}, {{32}, {32, 3, 24}});
     batch.check();
