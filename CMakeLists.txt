@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(ingot VERSION 0.1.0 DESCRIPTION "A JIT kernel compiler and fusion runtime" LANGUAGES C CXX)
 
 option(INGOT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(INGOT_BUILD_PROGRAMS "Build the benchmark and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(INGOT_BUILD_PROGRAMS "Build the command, the benchmark and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_WERROR "Treat compiler warnings as errors" OFF)
 set(INGOT_PYTHON "" CACHE FILEPATH "A Python with third_party/requirements-test.txt, for the checks against NumPy")
 
@@ -11,7 +11,7 @@ include(cmake/compiler.cmake)
 include(third_party/dependencies.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ir/*.cpp fusion/*.cpp codegen/*.cpp runtime/host/*.cpp runtime/jit/*.cpp
-     tensor/*.cpp autodiff/*.cpp nn/*.cpp)
+     runtime/inspect/*.cpp tensor/*.cpp autodiff/*.cpp nn/*.cpp program/*.cpp)
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
 include(cmake/source_digest.cmake)
 add_library(ingot SHARED ${sources} ${runtime_sources} ${digest_source})
@@ -22,6 +22,8 @@ target_compile_features(ingot PUBLIC cxx_std_20)
 target_compile_options(ingot PRIVATE -ftls-model=initial-exec -fno-semantic-interposition -fvisibility-inlines-hidden)
 target_link_options(ingot PRIVATE LINKER:-Bsymbolic-functions)
 target_link_libraries(ingot PRIVATE ingot_plumbing ${CMAKE_DL_LIBS})
+
+include(cmake/page.cmake)
 
 # For plug-ins and tests, which also see the private headers.
 add_library(ingot_internal INTERFACE)
@@ -44,6 +46,7 @@ foreach(plugin ingot-cuda ingot-rocm ingot-cpu ingot-cpu-compiler ingot-vulkan i
 endforeach()
 
 if(INGOT_BUILD_PROGRAMS)
+  add_subdirectory(tools)
   add_subdirectory(bench)
   add_subdirectory(examples)
 endif()
@@ -54,6 +57,7 @@ if(INGOT_BUILD_TESTS)
   add_subdirectory(tests/install)
   if(INGOT_BUILD_PROGRAMS)
     add_subdirectory(tests/examples)
+    add_subdirectory(tests/tools)
   endif()
 endif()
 include(cmake/install.cmake)

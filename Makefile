@@ -23,7 +23,7 @@ CONFIGURE = CMAKE_GENERATOR=Ninja CMAKE_CXX_COMPILER_LAUNCHER="$$(command -v cca
 all:
 	@scripts/setup.sh build
 	$(CONFIGURE)
-	cmake --build "$(BUILD)" --target ingot-bench ingot-demo ingot-nearest ingot-resnet
+	cmake --build "$(BUILD)" --target ingot-command ingot-bench ingot-demo ingot-nearest ingot-resnet
 
 demo:
 	@scripts/setup.sh build

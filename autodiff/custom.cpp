@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "autodiff/propagate.hpp"
+#include "tensor/checks.hpp"
 #include "tensor/draws.hpp"
 #include "tensor/primitives.hpp"
 
@@ -41,7 +42,9 @@ void check_gradients(const Call& call, const Tensors& inputs, const Tensors& gra
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Tensor &input = inputs[i], &found = gradients[i];
     if (!found.defined() || !input.history()) continue;
-    if (found.shape() == input.shape() && found.dtype() == input.dtype() && found.device() == input.device()) continue;
+    if (found.shape() == input.shape() && found.dtype() == input.dtype() &&
+        are_one_device(found.device(), input.device()))
+      continue;
     call.refuse("the rule returned {} on {} for input {}, which is {} on {}", describe(found), found.device().name(), i,
                 describe(input), input.device().name());
   }

@@ -102,7 +102,8 @@ std::optional<Tensor> Gradients::remove(const Tensor& leaf) {
 
 void Gradients::replace(const Tensor& leaf, Tensor gradient) {
   check_leaf("replace", leaf);
-  if (gradient.shape() != leaf.shape() || gradient.dtype() != leaf.dtype() || gradient.device() != leaf.device()) {
+  if (gradient.shape() != leaf.shape() || gradient.dtype() != leaf.dtype() ||
+      !are_one_device(gradient.device(), leaf.device())) {
     fail(Error::Kind::Argument, "replace: the gradient {} on {} is not like its leaf, {} on {}", describe(gradient),
          gradient.device().name(), describe(leaf), leaf.device().name());
   }

@@ -147,22 +147,29 @@ std::vector<NodeId> read_outputs(const JsonField& field, NodeId nodes) {
 
 }  // namespace
 
-Json to_json(const Graph& graph) {
+Json nodes_json(const Graph& graph) {
   Json nodes = Json::array();
   for (NodeId id = 0; id < graph.size(); ++id) nodes.push_back(node_json(graph[id], id));
-  return {{"outputs", graph.outputs}, {"nodes", std::move(nodes)}};
+  return nodes;
 }
 
-Graph graph_from_json(const JsonField& field) {
-  field.allow_only({"outputs", "nodes"});
+Graph graph_from_nodes(const JsonField& nodes) {
   Graph graph;
-  for (const JsonField& listed : in_order_of_ids(field["nodes"].items(max_json_nodes))) {
+  for (const JsonField& listed : in_order_of_ids(nodes.items(max_json_nodes))) {
     const NodeId id = graph.add(read_node(listed, graph.size()));
     if (const char* rule = broken_rule(graph, id)) {
       listed.refuse(fmt::format("{} {} is malformed: {}", info(graph[id].op).name,
                                 to_string(graph[id].dtype, graph[id].shape), rule));
     }
   }
+  return graph;
+}
+
+Json to_json(const Graph& graph) { return {{"outputs", graph.outputs}, {"nodes", nodes_json(graph)}}; }
+
+Graph graph_from_json(const JsonField& field) {
+  field.allow_only({"outputs", "nodes"});
+  Graph graph = graph_from_nodes(field["nodes"]);
   graph.outputs = read_outputs(field["outputs"], graph.size());
   return graph;
 }

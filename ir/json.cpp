@@ -247,6 +247,10 @@ std::string in_quotes(std::string_view text) {
   return compact(std::string(text.substr(0, max_quoted_bytes)) + (text.size() > max_quoted_bytes ? "..." : ""));
 }
 
+bool is_utf8(const std::string& text) {
+  return compact(text) == Json(text).dump(-1, ' ', false, Json::error_handler_t::ignore);
+}
+
 Json shape_json(const Dims& dims) { return std::vector(dims.begin(), dims.end()); }
 
 }  // namespace ingot::ir

@@ -78,9 +78,15 @@ std::string to_text(const Json& value);
 /// Someone's text for a message: quoted, escaped, and cut short if it is long.
 std::string in_quotes(std::string_view text);
 
+bool is_utf8(const std::string& text);
+
 Json shape_json(const Dims& dims);
 Json to_json(const Graph& graph);
 /// Node ids are kept. The result passes verify().
 Graph graph_from_json(const JsonField& field);
+
+// The same for the list of nodes alone, with no outputs.
+Json nodes_json(const Graph& graph);
+Graph graph_from_nodes(const JsonField& nodes);
 
 }  // namespace ingot::ir

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "ingot/error.hpp"
+#include "runtime/capture.hpp"
 #include "runtime/context.hpp"
 
 namespace ingot::runtime {
@@ -18,6 +19,7 @@ Value* find(const Derived* link, ir::Hash key) {
 
 Reference computed_aside(Context& context, const std::function<Value*()>& record) try {
   const SideStream aside(context);
+  const DeviceScope scope{Device(context)};  // a program that is being recorded gets the result as a constant
   Reference value(record());
   evaluate(std::array{value.get()});
   return value;
@@ -38,7 +40,7 @@ Value* added(Value& source, ir::Hash key, Reference value) {
 }  // namespace
 
 Value* derived(Value& source, ir::Hash key, const std::function<Value*()>& record) {
-  if (!source.is_stored()) return nullptr;
+  if (!source.is_stored() || is_capture_device(*source.context)) return nullptr;
   Value* value = find(source.derived.load(std::memory_order_acquire), key);
   if (value == nullptr) {
     Reference made = computed_aside(*source.context, record);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/fail.hpp"
+#include "runtime/capture.hpp"
 #include "runtime/context.hpp"
 #include "runtime/stream.hpp"
 
@@ -20,6 +22,7 @@ BufferRef allocate_for_upload(Context& context, std::int64_t bytes) {
 }  // namespace
 
 Value* record(Context& context, const ir::Primitive& primitive, std::span<Value* const> operands) {
+  if (captures(context)) return record_captured(primitive, operands);
   if (primitive.size() == 0) return context.stream().adopt(primitive, {});
   return context.stream().record(primitive, operands);
 }
@@ -36,13 +39,14 @@ Value* upload(Context& context, DType dtype, const Shape& shape, std::span<const
 
 void evaluate(std::span<Value* const> values) {
   for (const Value* value : values) {
-    if (!value->is_stored()) value->stream->evaluate(values);
+    if (!value->is_stored() && !is_captured(*value)) value->stream->evaluate(values);
   }
 }
 
 void read(Value& value, std::span<std::byte> out) {
   Context& context = *value.context;
   context.require_usable();
+  ensure(!is_captured(value), "a captured value is read");
   evaluate(std::array{&value});
   if (value.checks) {
     if (!value.checks->is_resolved()) context.checks.resolve();
@@ -51,6 +55,9 @@ void read(Value& value, std::span<std::byte> out) {
   if (!out.empty()) context.hardware().download(out, value.buffer.memory());
 }
 
-Draw next_draw(Context& context) { return context.advance_random(1); }
+Draw next_draw(Context& context) {
+  if (Capture* capture = Capture::active()) return capture->next_draw();
+  return context.advance_random(1);
+}
 
 }  // namespace ingot::runtime

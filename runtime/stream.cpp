@@ -24,6 +24,16 @@ class AtExit {
   Action action_;
 };
 
+struct JobValues {
+  const ir::Graph& origins;
+  std::span<Value* const> values;
+  std::span<std::uint64_t> bits;
+
+  Value& operator[](ir::NodeId node) const { return *values[node]; }
+  std::span<std::uint64_t> words() const { return bits; }
+  const ir::Origin& origin(ir::NodeId node) const { return origins[node].origin; }
+};
+
 Preparation preparation_of(const Context& context) {
   return {context.fuses, context.specialization, context.is_deterministic, context.forced_variant};
 }
@@ -116,16 +126,38 @@ void Stream::empty_window() noexcept {
 void Stream::run_window() {
   if (window_.is_empty()) return;
   context_.counters.ops += window_.recorded();
-  const std::shared_ptr<BoundPlan> plan = find_plan();
-  if (plan->executable) run(*plan);
+  const Preparation preparation = preparation_of(context_);
+  const auto plan = find_plan(window_.close(word_of(preparation)), preparation, [&] { return window_.graph(); });
+  if (plan->executable) run(*plan, window_);
 }
 
-std::shared_ptr<BoundPlan> Stream::find_plan() {
-  Preparation preparation = preparation_of(context_);
-  const ir::Hash key = window_.close(word_of(preparation));
+Preview Stream::preview(std::span<Value* const> values) {
+  context_.require_usable();
+  const std::scoped_lock lock(mutex_);
+  return window_.preview(values);
+}
+
+void Stream::plan(const Job& job) { find_plan(job); }
+
+void Stream::run(const Job& job, const ir::Graph& origins, std::span<Value* const> values,
+                 std::span<std::uint64_t> words) {
+  const std::scoped_lock lock(mutex_);
+  const AtExit release_the_buffers([&] { buffers_.clear(); });
+  const std::shared_ptr<BoundPlan> plan = find_plan(job);
+  for (const ir::NodeId output : plan->graph->outputs) values[output]->node = output;
+  JobValues job_values{origins, values, words};
+  if (plan->executable) run(*plan, job_values);
+}
+
+std::shared_ptr<BoundPlan> Stream::find_plan(const Job& job) {
+  const Preparation preparation = preparation_of(context_);
+  return find_plan(ir::hash(std::array{job.key.low, job.key.high, word_of(preparation)}), preparation, job.graph);
+}
+
+std::shared_ptr<BoundPlan> Stream::find_plan(const ir::Hash& key, Preparation preparation, const auto& make_graph) {
   std::shared_ptr<BoundPlan> plan = context_.plans.find(key);
   if (plan == nullptr) {
-    plan = prepare(std::make_shared<ir::Graph>(window_.graph()), preparation);
+    plan = prepare(std::make_shared<ir::Graph>(make_graph()), preparation);
     if (plan->executable) ++context_.counters.plans;
     context_.plans.insert(key, plan);
   } else if (plan->executable) {
@@ -159,18 +191,18 @@ std::shared_ptr<BoundPlan> Stream::prepare(std::shared_ptr<const ir::Graph> grap
 }
 
 // Everything that can fail cleanly comes before the first launch, which may overwrite an input.
-void Stream::run(BoundPlan& plan) {
+void Stream::run(BoundPlan& plan, auto& values) {
   const fusion::Storage& storage = plan.executable->storage;
   buffers_.resize(storage.slots.size());
   context_.pool.allocate(plan.wants, buffers_);
   memory_.clear();
   for (const auto& [bytes, input] : storage.slots) {
-    memory_.push_back((input == ir::no_node ? buffers_[memory_.size()] : window_[input].buffer).memory());
+    memory_.push_back((input == ir::no_node ? buffers_[memory_.size()] : values[input].buffer).memory());
   }
 
-  std::shared_ptr<Checks> checks = gather_checks(plan);
+  std::shared_ptr<Checks> checks = gather_checks(plan, values);
   try {
-    plan.executable->run({window_.words(), memory_});
+    plan.executable->run({values.words(), memory_});
   } catch (const Error& error) {
     if (!storage.overwrites_inputs) {
       if (checks) context_.checks.add(checks);
@@ -186,28 +218,28 @@ void Stream::run(BoundPlan& plan) {
   for (const ir::NodeId node : storage.results) {
     const int slot = storage.slot_of[node];
     const ir::NodeId input = storage.slots[slot].input;
-    Value& value = window_[node];
-    value.buffer = input == ir::no_node ? buffers_[slot] : window_[input].buffer;
+    Value& value = values[node];
+    value.buffer = input == ir::no_node ? buffers_[slot] : values[input].buffer;
     value.checks = checks;
     value.stored.store(true, std::memory_order_release);
   }
 }
 
 // None if nothing can spoil the results.
-std::shared_ptr<Checks> Stream::gather_checks(const BoundPlan& plan) {
+std::shared_ptr<Checks> Stream::gather_checks(const BoundPlan& plan, auto& values) {
   const auto is_doubtful = [&](ir::NodeId input) {
-    return window_[input].checks && !window_[input].checks->is_known_clean();
+    return values[input].checks && !values[input].checks->is_known_clean();
   };
   if (plan.gathers.empty() && std::ranges::none_of(plan.inputs, is_doubtful)) return nullptr;
 
   auto checks = std::make_shared<Checks>();
   checks->graph = plan.graph;
   for (const ir::NodeId input : plan.inputs) {
-    if (is_doubtful(input)) checks->inputs.push_back({input, window_[input].checks, window_[input].node});
+    if (is_doubtful(input)) checks->inputs.push_back({input, values[input].checks, values[input].node});
   }
-  for (const ir::NodeId gather : plan.gathers) checks->gathers.push_back({gather, window_[gather].primitive.origin});
+  for (const ir::NodeId gather : plan.gathers) checks->gathers.push_back({gather, values.origin(gather)});
   context_.checks.assign_flags(*checks);
-  for (const auto& gather : checks->gathers) window_.words()[gather.node] = std::bit_cast<std::uintptr_t>(gather.flag);
+  for (const auto& gather : checks->gathers) values.words()[gather.node] = std::bit_cast<std::uintptr_t>(gather.flag);
   return checks;
 }
 

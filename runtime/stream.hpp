@@ -3,11 +3,19 @@
 // A stream outlives its thread. Any thread may call it; no method takes another stream's lock while it holds this
 // one's.
 #pragma once
+#include <functional>
+
 #include "runtime/light_lock.hpp"
 #include "runtime/plan_cache.hpp"
 #include "runtime/window.hpp"
 
 namespace ingot::runtime {
+
+/// A whole graph that comes ready made, as a program's does.
+struct Job {
+  ir::Hash key;                      ///< stands for the graph
+  std::function<ir::Graph()> graph;  ///< called only if it has no plan yet
+};
 
 class Stream {
  public:
@@ -23,6 +31,13 @@ class Stream {
   /// Like flush(), but leaves a failure to whoever reads a value that it concerns.
   void try_flush();
 
+  /// What evaluating these, which belong to this stream, would hand to the backend. Changes nothing.
+  Preview preview(std::span<Value* const> values);
+
+  void plan(const Job& job);
+  /// `values` and `words` are by node. The inputs' values are stored, and the outputs' get their buffers.
+  void run(const Job& job, const ir::Graph& origins, std::span<Value* const> values, std::span<std::uint64_t> words);
+
   Context& context() const { return context_; }
   ValueArena& arena() { return arena_; }
   Stream* next_of_thread = nullptr;  ///< links the streams that one thread is using
@@ -34,10 +49,12 @@ class Stream {
   void run_window();
   void empty_window() noexcept;
   void try_submit();
-  std::shared_ptr<BoundPlan> find_plan();
+  std::shared_ptr<BoundPlan> find_plan(const Job& job);
+  std::shared_ptr<BoundPlan> find_plan(const ir::Hash& key, Preparation preparation, const auto& make_graph);
   std::shared_ptr<BoundPlan> prepare(std::shared_ptr<const ir::Graph> graph, Preparation preparation);
-  void run(BoundPlan& plan);
-  std::shared_ptr<Checks> gather_checks(const BoundPlan& plan);
+  /// `values` is the window, or what stands in for it.
+  void run(BoundPlan& plan, auto& values);
+  std::shared_ptr<Checks> gather_checks(const BoundPlan& plan, auto& values);
 
   Context& context_;
   LightLock mutex_;

@@ -132,17 +132,8 @@ ir::Hash Window::close(std::uint64_t settings) {
   Cursor cursor{make_room(entries_.size() / standings_per_word + 3)};
   std::uint64_t packed = 0;
   for (std::size_t count = 0; Entry& entry : entries_) {
-    const Value& value = *entry.value;
     Standing& standing = entry.standing;
-    // Most values are temporaries, which only the window holds.
-    if (value.references.load(std::memory_order_acquire) > 1) {
-      const std::int64_t saves = value.saves.load(std::memory_order_relaxed);
-      standing.held = true;
-      standing.is_saved = saves != 0;
-      standing.is_saved_for_speed = saves % Value::saved_to_recompute != 0;
-    } else if (entry.op == Op::Input) {
-      standing.owns_buffer = value.buffer.is_unique();
-    }
+    note_holders(standing, *entry.value, entry.op == Op::Input, 1);
     const int bits = int{standing.asked} | standing.held << 1 | standing.is_recipe << 2 | standing.owns_buffer << 3 |
                      standing.is_saved << 4 | standing.is_saved_for_speed << 5;
     packed = packed << standing_bits | static_cast<std::uint64_t>(bits);

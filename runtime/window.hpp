@@ -12,6 +12,25 @@
 
 namespace ingot::runtime {
 
+/// The graph that a flush would plan, and how its values stand.
+struct Preview {
+  ir::Graph graph;
+  std::vector<Standing> standings;
+};
+
+/// Notes who holds a value, beyond the references that a window has to it.
+inline void note_holders(Standing& standing, const Value& value, bool is_input, std::int32_t inner_references) {
+  // Most values are temporaries, which only the window holds.
+  if (value.references.load(std::memory_order_acquire) > inner_references) {
+    const std::int64_t saves = value.saves.load(std::memory_order_relaxed);
+    standing.held = true;
+    standing.is_saved = saves != 0;
+    standing.is_saved_for_speed = saves % Value::saved_to_recompute != 0;
+  } else if (is_input) {
+    standing.owns_buffer = value.buffer.is_unique();
+  }
+}
+
 class Window {
  public:
   /// Adds a new value, taking a reference of its own. Its operands are stored or belong to this stream.
@@ -24,6 +43,7 @@ class Window {
   bool is_full() { return is_at_cut_ || (unchecked_bytes_ >= bytes_between_checks && pins_too_much()); }
   std::int64_t recorded() const { return recorded_; }
   Value& operator[](ir::NodeId node) const { return *entries_[node].value; }
+  const ir::Origin& origin(ir::NodeId node) const { return entries_[node].value->primitive.origin; }
   /// By node: a Number's bits, and room for a Gather's flag.
   std::span<std::uint64_t> words() { return words_; }
 
@@ -33,6 +53,8 @@ class Window {
   ir::Graph graph() const;
   /// Whether that graph has an output that was not asked for.
   bool stores_unasked() const;
+  /// The same as asking for these, closing and taking the graph, but with no change to the window.
+  Preview preview(std::span<Value* const> asked) const;
   /// Empties the window. What is held and was not stored becomes a recipe.
   void clear(ValueArena& arena) noexcept;
 

@@ -1,9 +1,13 @@
 #include "tensor/call.hpp"
 
+#include "ir/origin.hpp"
+
 namespace ingot {
 
 void Call::throw_formatted(Error::Kind kind, fmt::string_view format, fmt::format_args arguments) const {
-  ingot::fail(kind, "{}: {} ({})", origin_.operation, fmt::vformat(format, arguments), ir::to_string(origin_.line));
+  const std::string message = fmt::vformat(format, arguments), place = ir::place_of(origin_);
+  if (place.empty()) ingot::fail(kind, "{}: {}", origin_.operation, message);
+  ingot::fail(kind, "{}: {} ({})", origin_.operation, message, place);
 }
 
 std::string describe(const Tensor& tensor) { return ir::to_string(tensor.dtype(), tensor.shape()); }

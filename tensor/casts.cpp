@@ -1,5 +1,6 @@
 // Changing a tensor's type or device.
 #include "ingot/elementwise.hpp"
+#include "runtime/capture.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/history.hpp"
 #include "tensor/host_data.hpp"
@@ -34,6 +35,9 @@ Tensor to(Operand x, Device device) {
   if (x.is_number()) return constant(call, x.number(), default_type(x.number().dtype), device);
   const Tensor& input = call.input(x);
   if (input.device() == device) return input;
+  // A program has one device, wherever its parts are while it is recorded.
+  const bool is_in_program = runtime::is_captured(*input.value()) || runtime::is_capture_device(device.context());
+  if (is_in_program && runtime::Capture::active() != nullptr) return input;
   Tensor moved = upload(call, download(call, input).span(), input.dtype(), input.shape(), device);
   std::vector<History::Input> source(1);
   source[0].history = input.history();

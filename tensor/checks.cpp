@@ -1,5 +1,7 @@
 #include "tensor/checks.hpp"
 
+#include "runtime/capture.hpp"
+
 namespace ingot {
 namespace {
 
@@ -60,8 +62,10 @@ DType checked_type(const Call& call, DType dtype) {
   return dtype;
 }
 
+bool are_one_device(Device a, Device b) { return a == b || runtime::Capture::active() != nullptr; }
+
 void check_same_device(const Call& call, const Tensor& a, const Tensor& b) {
-  if (a.device() == b.device()) return;
+  if (are_one_device(a.device(), b.device())) return;
   call.refuse("the devices differ: {} is on {} and {} is on {}; move one with to()", describe(a), a.device().name(),
               describe(b), b.device().name());
 }

@@ -24,6 +24,8 @@ void check_shape(const Call& call, const Shape& shape);
 void check_rank(const Call& call, std::int64_t rank);
 constexpr bool is_held_by_devices(DType dtype) { return dtype != DType::F8E4M3 && dtype != DType::F8E5M2; }
 DType checked_type(const Call& call, DType dtype);
+/// While a Recording captures, all are.
+bool are_one_device(Device a, Device b);
 void check_same_device(const Call& call, const Tensor& a, const Tensor& b);
 
 /// Unlike `value_or`, this opens the default device only if it is needed.

@@ -6,6 +6,8 @@
 #include <new>
 #include <vector>
 
+#include "runtime/capture.hpp"
+
 namespace ingot {
 namespace {
 
@@ -74,7 +76,16 @@ Tensor upload(const Call& call, std::span<const std::byte> data, DType dtype, co
   return Tensor::adopt(runtime::upload(device.context(), dtype, shape, data));
 }
 
+const Tensor& readable(const Call& call, const Tensor& tensor) {
+  if (!runtime::is_captured(*call.input(tensor).value())) return tensor;
+  call.refuse(
+      "{} has no elements to read: it was captured by a Recording, which runs nothing. Make it an output of "
+      "the program, and read it after a run",
+      describe(tensor));
+}
+
 HostBytes download(const Call& call, const Tensor& tensor) {
+  readable(call, tensor);
   HostBytes bytes(call, byte_count(tensor.dtype(), tensor.shape()));
   runtime::read(*tensor.value(), bytes.span());
   return bytes;

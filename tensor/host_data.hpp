@@ -33,6 +33,9 @@ void convert_elements(std::span<const std::byte> from, DType from_type, std::spa
 /// The caller has checked the shape and the size of the data. Any nonzero byte of a Bool is true.
 Tensor upload(const Call& call, std::span<const std::byte> data, DType dtype, const Shape& shape, Device device);
 
+/// The tensor, once it is known to hold something, and not to be captured.
+const Tensor& readable(const Call& call, const Tensor& tensor);
+
 /// Computes the tensor and waits.
 HostBytes download(const Call& call, const Tensor& tensor);
 

@@ -103,6 +103,7 @@ std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   // An operator cannot know its caller's line, so a tensor that holds nothing is refused by `size`, which cites none.
   const bool is_empty = tensor.size() == 0;
   const Composite call("print", tensor.value()->primitive.origin.line);
+  const DeviceScope scope(tensor.device());  // or a Recording would capture the slices that are read
   const std::string elements = is_empty ? "[]" : Printer(call, tensor).text();
   return out << fmt::format("{} {} on {}", elements, describe(tensor), tensor.device().name());
 }

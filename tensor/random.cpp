@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "runtime/capture.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/composite.hpp"
 #include "tensor/draws.hpp"
@@ -23,6 +24,11 @@ class Sampler : public Composite {
         device_(device_or_default(options.device)),
         generator_(options.generator) {
     check_shape(*this, shape);
+    if (generator_ != nullptr && runtime::captures(device_.context())) {
+      refuse(
+          "a Generator would give every run of a program the same draws: leave it out, and seed the device that runs "
+          "it");
+    }
   }
 
   DType dtype() const { return dtype_; }
@@ -114,7 +120,7 @@ void check_probability(const Call& call, const Operand& probability, const Shape
   if (!broadcasts_to(given.shape(), shape)) {
     call.refuse("the probabilities {} do not broadcast to {}", describe(given), ir::to_string(shape));
   }
-  if (options.device && given.device() != *options.device) {
+  if (options.device && !are_one_device(given.device(), *options.device)) {
     call.refuse("the probabilities are on {}, not on {}", given.device().name(), options.device->name());
   }
 }

@@ -49,14 +49,14 @@ DType Tensor::dtype() const { return held(value_, "dtype").primitive.dtype; }
 Device Tensor::device() const { return Device(*held(value_, "device").context); }
 
 std::size_t Tensor::prepare_read(const char* operation, Caller caller) const {
-  runtime::evaluate(std::array{Call(operation, caller.line).input(*this).value()});
+  runtime::evaluate(std::array{readable({operation, caller.line}, *this).value()});
   return static_cast<std::size_t>(size());
 }
 
 void Tensor::read_bytes(const char* operation, DType as, std::span<std::byte> out, Caller caller) const {
   const Call call(operation, caller.line);
   const std::int64_t room = std::ssize(out) / ir::size_of(as);
-  if (call.input(*this).size() != room) call.refuse("{} has {} elements, not {}", describe(*this), size(), room);
+  if (readable(call, *this).size() != room) call.refuse("{} has {} elements, not {}", describe(*this), size(), room);
   if (as == dtype()) return runtime::read(*value_, out);
   // On the host, since a cast on the device would cost a compile and a launch.
   convert_elements(download(call, *this).span(), dtype(), out, as);

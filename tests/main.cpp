@@ -34,6 +34,8 @@ int main(int argc, char** argv) {
     if (device.name() == "host") {
       std::cout << "It generates no kernels, so the suites about them are skipped\n";
       context.addFilter("test-suite-exclude", "kernels*");
+    } else {
+      context.addFilter("test-suite-exclude", "host*");
     }
   } catch (const ingot::Error& error) {
     std::cout << "No test can run: " << error.what() << '\n';

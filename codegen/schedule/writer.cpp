@@ -14,7 +14,7 @@ using kir::Value;
 
 // Leaves room below 2^31 for the masked positions past a tensor's end.
 constexpr std::int64_t max_narrow_size = (std::int64_t{1} << 31) - (std::int64_t{1} << 27);
-constexpr std::size_t max_name_words = 5;
+constexpr std::size_t max_name_words = 5, max_word_length = 32;
 // A generic kernel that already has this many parameters compiles further sizes in, to stay within any target's limit.
 constexpr std::ptrdiff_t max_parameters_with_sizes = 64;
 
@@ -25,6 +25,7 @@ std::string kernel_name(const ir::Graph& graph, std::string_view suffix) {
     if (node.op == Op::Input || ir::is_constant(node.op) || ir::is_view(node.op)) continue;
     std::string word = node.origin.operation;
     std::erase_if(word, [](char c) { return c != '_' && (c < 'a' || c > 'z') && (c < '0' || c > '9'); });
+    word.resize(std::min(word.size(), max_word_length));
     if (word.empty() || word.front() < 'a' || word == "operator") word = ir::info(node.op).name;
     if (words.size() < max_name_words && std::ranges::find(words, word) == words.end()) words.push_back(word);
   }

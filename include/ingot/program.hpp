@@ -1,7 +1,9 @@
 // Programs: recorded once without running, and then run on any device, saved, or compiled ahead of time.
 #pragma once
 #include <filesystem>
+#include <initializer_list>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,31 +15,50 @@ struct Port {
   std::string name;
   Shape shape;
   DType dtype;
+
+  bool operator==(const Port&) const = default;
 };
 
-/// Immutable, and cheap to copy.
+/// Immutable, and cheap to copy. Any number of threads may run one at once.
 class Program {
  public:
-  struct Contents;  ///< For ingot's own use.
-  explicit Program(std::shared_ptr<const Contents> contents) : contents_(std::move(contents)) {}
-  const Contents& contents() const { return *contents_; }
+  /// An input in a braced list, from which the call can take it.
+  struct Input {
+    std::string name;
+    mutable Tensor tensor;
+  };
 
-  static Program load(const std::filesystem::path& path);
-  void save(const std::filesystem::path& path) const;
+  /// A file that is missing, damaged or too new throws a File error that gives the place and the cause.
+  static Program load(const std::filesystem::path& path, Caller = {});
+  /// Writes JSON, and any constants to a safetensors file beside it. Replaces an earlier program atomically.
+  void save(const std::filesystem::path& path, Caller = {}) const;
 
-  /// Plans and compiles, so that the first run on this device does not have to.
-  void prepare(Device device) const;
+  /// Both are sorted by name.
   std::vector<Port> inputs() const;
   std::vector<Port> outputs() const;
-  /// Runs on the inputs' device. An input that is moved in may be updated in place.
-  NamedTensors operator()(NamedTensors inputs) const;
+
+  /// Compiles, and copies the constants, so that the first run on this device does not have to.
+  void prepare(Device device, Caller = {}) const;
+  /// The kernels that a run would launch if its inputs were moved in, and why each one ends where it does.
+  std::string explain(std::optional<Device> device = {}) const;
+
+  /// Submits a run on the inputs' device, or with no inputs on the default one. Does not wait.
+  /// An input that is moved in, and that nothing else holds, may be updated in place.
+  NamedTensors operator()(const NamedTensors& inputs, Caller = {}) const;
+  NamedTensors operator()(NamedTensors&& inputs, Caller = {}) const;  ///< Empties `inputs`, unless it throws.
+  NamedTensors operator()(std::initializer_list<Input> inputs, Caller = {}) const;
+
+  // For ingot's own use.
+  class Contents;
+  explicit Program(std::shared_ptr<const Contents> contents) : contents_(std::move(contents)) {}
+  const Contents& contents() const;
 
  private:
   std::shared_ptr<const Contents> contents_;
 };
 
-/// While it lives, the capture device is this thread's default: it records operations and runs none. Destroyed before
-/// finish(), it is abandoned without a trace.
+/// Until it finishes, the capture device is this thread's default: it records the thread's operations and runs none.
+/// A tensor from any other device becomes a constant. Destroyed before finish(), it is abandoned without a trace.
 class Recording {
  public:
   Recording();
@@ -46,8 +67,8 @@ class Recording {
   Recording& operator=(const Recording&) = delete;
 
   /// Sizes are fixed.
-  Tensor input(std::string name, Shape shape, DType dtype = DType::F32);
-  Program finish(const NamedTensors& outputs);
+  Tensor input(std::string name, Shape shape, DType dtype = DType::F32, Caller = {});
+  Program finish(const NamedTensors& outputs, Caller = {});
 
  private:
   struct State;

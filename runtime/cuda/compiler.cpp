@@ -79,11 +79,12 @@ class Program {
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
-  nvrtcResult compile(const std::string& architecture, bool hastily) {
+  nvrtcResult compile(const std::string& architecture, bool hastily, bool tells_usage) {
     const std::string option = "--gpu-architecture=" + architecture;
     std::vector<const char*> options = nvrtc().options;
     options.push_back(option.c_str());
     if (hastily && CUDA_VERSION >= 13000) options.push_back("--Ofast-compile=mid");
+    if (tells_usage) options.push_back("--ptxas-options=--verbose");
     return nvrtc().nvrtcCompileProgram(program_, static_cast<int>(options.size()), options.data());
   }
 
@@ -104,6 +105,18 @@ class Program {
   nvrtcProgram program_ = nullptr;
 };
 
+/// The lines of ptxas's log about registers and spills.
+std::string usage_in(const std::string& log) {
+  std::string usage;
+  for (const auto& [sign, before] : {std::pair(" registers", ":\n"), std::pair(" spill stores", ".\n")}) {
+    const std::size_t at = log.find(sign);
+    if (at == std::string::npos) continue;
+    const std::size_t start = log.find_first_not_of(' ', log.find_last_of(before, at) + 1);
+    usage += (usage.empty() ? "" : ", ") + log.substr(start, log.find('\n', at) - start);
+  }
+  return usage + '\n';
+}
+
 }  // namespace
 
 void open_compiler() { nvrtc(); }
@@ -114,9 +127,10 @@ Binary compile(const kir::Kernel& kernel, const ir::Target& target, Output outpu
   const std::string source = codegen::cxx::emit(kernel, target);
   Program program(source, kernel.name + ".cu");
   const bool is_only_a_check = output == Output::Ptx && !with_listings;
+  const bool tells_usage = output == Output::Cubin && with_listings;
   std::string architecture = target.architecture;
   if (output == Output::Ptx) architecture.replace(0, architecture.find('_'), "compute");
-  if (const nvrtcResult result = program.compile(architecture, is_only_a_check); result != NVRTC_SUCCESS) {
+  if (const nvrtcResult result = program.compile(architecture, is_only_a_check, tells_usage); result != NVRTC_SUCCESS) {
     fail(result == NVRTC_ERROR_COMPILATION ? Error::Kind::Internal : Error::Kind::Device,
          "cuda: NVRTC could not compile {} for {}: {}\n{}", kernel.name, target.architecture,
          nvrtc().nvrtcGetErrorString(result), program.log());
@@ -124,6 +138,7 @@ Binary compile(const kir::Kernel& kernel, const ir::Target& target, Output outpu
   Binary binary;
   if (output == Output::Cubin) binary.code = program.cubin();
   if (with_listings) binary.listings = {{"cu", source}, {"ptx", program.ptx()}};
+  if (tells_usage) binary.listings.push_back({"usage", usage_in(program.log())});
   return binary;
 }
 

@@ -35,7 +35,7 @@ class Jit final : public Backend, SavedStates {
     if (preparation.is_hot) return improve(request, preparation, counters);
     if (std::optional<Built> saved = is_ordinary(preparation) ? saved_.find(request, counters) : std::nullopt) {
       choose(saved->blueprint->plan, preparation);  // so that later plans get the kernels that they got then
-      return link(std::move(*saved), driver_);
+      return link(std::move(*saved), driver_, builder_.kernels().dump());
     }
     if (auto executable = build(request, preparation, counters)) return executable;
     return prepare_interpreted(std::move(graph), driver_);
@@ -74,7 +74,7 @@ class Jit final : public Backend, SavedStates {
       Built built = builder_.build(draw(request, alone, preparation), counters);
       if (built.failures.empty()) {
         const bool is_provisional = attempt == 0 && could_improve(built, preparation);
-        std::unique_ptr<Executable> executable = link(std::move(built), driver_);
+        std::unique_ptr<Executable> executable = link(std::move(built), driver_, builder_.kernels().dump());
         executable->is_provisional = is_provisional;
         return executable;
       }
@@ -131,7 +131,7 @@ class Jit final : public Backend, SavedStates {
     }
     // Under a memory limit the tuner may have left out what a later process can do.
     if (is_ordinary(preparation) && preparation.spare_bytes == INT64_MAX) saved_.store(*blueprint);
-    return link(std::move(built), driver_);
+    return link(std::move(built), driver_, builder_.kernels().dump());
   }
 
   Driver& driver_;

@@ -18,6 +18,8 @@ constexpr std::size_t max_arguments = 512;
 constexpr std::size_t min_steps_to_replay = 4;
 // Recording costs as much as a few runs.
 constexpr int runs_before_replay = 2;
+// Enough for a dump to show a warm run, and few enough not to slow a long program.
+constexpr int timed_runs = 16;
 
 struct Binding {
   enum class Source : std::uint8_t { Memory, Word, Constant };
@@ -32,7 +34,8 @@ struct Binding {
 
 class Launches final : public Executable {
  public:
-  Launches(Built built, Driver& driver) : built_(std::move(built)), driver_(driver) {
+  Launches(Built built, Driver& driver, Dump::Timekeeper timekeeper)
+      : built_(std::move(built)), driver_(driver), timekeeper_(std::move(timekeeper)) {
     const fusion::Plan& plan = built_.blueprint->plan;
     storage = plan.storage;
     first_scratch_ = storage.slots.size();
@@ -44,15 +47,28 @@ class Launches final : public Executable {
   const Built& built() const { return built_; }
 
   void run(const Frame& frame) const override {
+    if (timekeeper_ && timed_runs_ < timed_runs) return run_timed(frame);
     if (may_replay_ && try_replay(frame)) return;
-    std::array<std::uint64_t, max_arguments> arguments;
-    for (const Binding* binding = bindings_.data(); const Step& step : steps_) {
-      for (std::size_t i = 0; i < step.arguments; ++i) arguments[i] = binding++->in(frame);
-      step.kernel->launch(step.workgroups, {arguments.data(), step.arguments});
-    }
+    for_each_step(frame, [](const Dispatch& dispatch) { dispatch.launch(); });
   }
 
  private:
+  void for_each_step(const Frame& frame, const auto& action) const {
+    std::array<std::uint64_t, max_arguments> arguments;
+    for (const Binding* binding = bindings_.data(); const Step& step : steps_) {
+      for (std::size_t i = 0; i < step.arguments; ++i) arguments[i] = binding++->in(frame);
+      action(Dispatch{step.kernel, step.workgroups, {arguments.data(), step.arguments}});
+    }
+  }
+
+  void run_timed(const Frame& frame) const {
+    ++timed_runs_;
+    std::vector<double> seconds;
+    for_each_step(frame,
+                  [&](const Dispatch& dispatch) { seconds.push_back(driver_.time([&] { dispatch.launch(); })); });
+    timekeeper_(seconds);
+  }
+
   bool try_replay(const Frame& frame) const {
     const std::scoped_lock lock(mutex_);
     if (replays_ == nullptr) {
@@ -93,20 +109,35 @@ class Launches final : public Executable {
 
   Built built_;
   Driver& driver_;
+  Dump::Timekeeper timekeeper_;
   std::vector<Step> steps_;
   std::vector<Binding> bindings_;  // of all steps, in order
   std::size_t first_scratch_;
 
   mutable std::atomic<bool> may_replay_;
+  mutable std::atomic<int> timed_runs_ = 0;
   mutable std::mutex mutex_;
   mutable int runs_ = 0;
   mutable std::unique_ptr<Replays> replays_;
 };
 
+Dump::Timekeeper add_to(const Dump& dump, const Built& built) {
+  std::vector<Dump::Step> steps;
+  for (const std::shared_ptr<const Compiled>& compiled : built.compiled) {
+    Dump::Step& step = steps.emplace_back(Dump::Step{compiled->schedule, {}});
+    for (const ReadyKernel& kernel : compiled->kernels) {
+      step.schedule.launches[step.kernels.size()].kernel.name = kernel.saved->name;
+      step.kernels.push_back(kernel.saved->key);
+    }
+  }
+  return dump.add_plan(*built.blueprint->graph, built.blueprint->key(), built.blueprint->plan, steps);
+}
+
 }  // namespace
 
-std::unique_ptr<Executable> link(Built built, Driver& driver) {
-  return std::make_unique<Launches>(std::move(built), driver);
+std::unique_ptr<Executable> link(Built built, Driver& driver, const Dump& dump) {
+  Dump::Timekeeper timekeeper = dump.is_on() ? add_to(dump, built) : nullptr;
+  return std::make_unique<Launches>(std::move(built), driver, std::move(timekeeper));
 }
 
 const Built* built_of(const Executable& executable) {

@@ -5,8 +5,9 @@
 
 namespace ingot::runtime {
 
-/// Once the result has repeated, it runs as the driver's Replay where there is one.
-std::unique_ptr<Executable> link(Built built, Driver& driver);
+/// Once the result has repeated, it runs as the driver's Replay where there is one. For a dump, its first runs are
+/// timed instead.
+std::unique_ptr<Executable> link(Built built, Driver& driver, const Dump& dump);
 
 /// What an executable was linked from. Null for any other kind.
 const Built* built_of(const Executable& executable);

@@ -12,7 +12,7 @@ constexpr std::size_t max_kernels = 16384;
 }  // namespace
 
 KernelCache::KernelCache(Driver& driver)
-    : driver_(driver), disk_("kernel", {driver.binary_kind(), driver.compiler_version()}) {}
+    : driver_(driver), dump_(driver), disk_("kernel", {driver.binary_kind(), driver.compiler_version()}) {}
 
 std::shared_ptr<KernelCache::Entry> KernelCache::find_or_add(const ir::Hash& key) {
   const std::scoped_lock lock(mutex_);
@@ -62,12 +62,7 @@ ReadyKernel KernelCache::get(kir::Kernel kernel, const codegen::Schedule& schedu
   kir::verify(kernel);
   Binary binary = driver_.compile(kernel, dump_.is_on());
   ++counters.compiles;
-  if (dump_.is_on()) {
-    std::vector<Listing> listings = std::move(binary.listings);
-    listings.push_back({"ops", ir::to_string(operations) + "schedule: " + schedule.description + '\n'});
-    listings.push_back({"kir", kir::to_string(kernel)});
-    dump_.write(kernel.name, listings);
-  }
+  if (dump_.is_on()) dump_.add_kernel(kernel, schedule, operations, std::move(binary.listings));
   auto saved = std::make_shared<SavedKernel>(SavedKernel{key, kernel.name, std::move(binary)});
   ready = {load(kernel, *saved), saved};
   if (disk_.is_on()) disk_.store(key, saved->payload());

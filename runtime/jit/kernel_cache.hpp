@@ -25,6 +25,7 @@ class KernelCache {
                   Counters& counters);
   /// Takes a kernel from a state folder.
   void adopt(std::shared_ptr<const SavedKernel> kernel);
+  const Dump& dump() const { return dump_; }
 
  private:
   struct Entry {

@@ -10,8 +10,10 @@
 #include "fusion/plan.hpp"
 #include "ir/fail.hpp"
 #include "runtime/jit/dump.hpp"
+#include "runtime/jit/parallel.hpp"
 #include "runtime/jit/size_history.hpp"
 #include "runtime/plug_in.hpp"
+#include "runtime/settings.hpp"
 #include "runtime/warning.hpp"
 
 namespace ingot::runtime {
@@ -21,38 +23,49 @@ namespace {
 class TargetDump {
  public:
   explicit TargetDump(const codegen::NamedTarget& named)
-      : target_(named.target), compile_(open_cross_compiler(named.device)) {
+      : target_(named.target), compile_(open_cross_compiler(named.device)), dump_(named.target) {
     if (!dump_.is_on()) fail(Error::Kind::Argument, "INGOT_DUMP must name the folder to write to");
   }
 
-  void write(const ir::Graph& graph, Preparation preparation) {
-    const fusion::Plan plan = fusion::plan(graph, target_, std::vector(graph.nodes.size(), !preparation.fuse));
-    for (const fusion::Optimization& optimization : plan.optimizations) {
-      try {
-        write({optimization, target_, history_.choose(optimization, preparation), 0, preparation.is_deterministic});
-      } catch (const Error& error) {
-        warn_once(target_.architecture, fmt::format("INGOT_DUMP_TARGETS: a kernel for {} is left out: {}",
-                                                    target_.architecture, error.what()));
-      }
+  /// A kernel that cannot be built is left out, with a warning.
+  void write(std::shared_ptr<const ir::Graph> graph, Preparation preparation, const Progress& progress = {}) {
+    Blueprint blueprint{std::move(graph), preparation.fuse, preparation.is_deterministic, target_};
+    blueprint.plan =
+        fusion::plan(*blueprint.graph, target_, std::vector(blueprint.graph->nodes.size(), !preparation.fuse));
+    for (const fusion::Optimization& optimization : blueprint.plan.optimizations) {
+      blueprint.choices.push_back({history_.choose(optimization, preparation)});
     }
+    std::vector<Dump::Step> steps(blueprint.choices.size());
+    std::size_t done = 0;
+    in_parallel(steps.size(), [&](std::size_t step) {
+      steps[step] = try_write(blueprint, step);
+      const std::scoped_lock lock(mutex_);
+      if (progress) progress(++done, steps.size());
+    });
+    dump_.add_plan(*blueprint.graph, blueprint.key(), blueprint.plan, steps);
   }
 
  private:
-  void write(const codegen::Problem& problem) {
-    const codegen::Schedule schedule = codegen::schedule(problem);
-    for (const codegen::Launch& launch : schedule.launches) {
-      if (!is_new(launch.kernel)) continue;
-      kir::verify(launch.kernel);
-      std::vector<Listing> listings = compile_(launch.kernel, target_).listings;
-      listings.push_back({"ops", ir::to_string(problem.graph()) + "schedule: " + schedule.description + '\n'});
-      listings.push_back({"kir", kir::to_string(launch.kernel)});
-      dump_.write(launch.kernel.name + '.' + target_.architecture, listings);
+  Dump::Step try_write(const Blueprint& blueprint, std::size_t number) {
+    try {
+      Dump::Step step{blueprint.schedule(number), {}};
+      for (const codegen::Launch& launch : step.schedule.launches) {
+        if (!is_new(step.kernels.emplace_back(kir::hash(launch.kernel)))) continue;
+        kir::verify(launch.kernel);
+        dump_.add_kernel(launch.kernel, step.schedule, blueprint.plan.optimizations[number].graph,
+                         compile_(launch.kernel, target_).listings);
+      }
+      return step;
+    } catch (const Error& error) {
+      warn_once(target_.architecture,
+                fmt::format("a kernel for {} is left out of the dump: {}", target_.architecture, error.what()));
+      return {{fmt::format("none: {}", error.what()), {}, {}}, {}};
     }
   }
 
-  bool is_new(const kir::Kernel& kernel) {
+  bool is_new(const ir::Hash& kernel) {
     const std::scoped_lock lock(mutex_);
-    return seen_.insert(kir::hash(kernel)).second;
+    return seen_.insert(kernel).second;
   }
 
   const ir::Target& target_;
@@ -76,7 +89,7 @@ class DumpingBackend final : public Backend {
   std::unique_ptr<Executable> prepare(std::shared_ptr<const ir::Graph> graph, Preparation preparation,
                                       Counters& counters) override {
     for (TargetDump& target : targets_) {
-      if (!preparation.is_hot) target.write(*graph, preparation);
+      if (!preparation.is_hot) target.write(graph, preparation);
     }
     return backend_->prepare(std::move(graph), preparation, counters);
   }
@@ -87,6 +100,12 @@ class DumpingBackend final : public Backend {
 };
 
 }  // namespace
+
+void dump_for_target(ir::Graph graph, std::string_view target, const Progress& progress) {
+  TargetDump(codegen::find_target(target))
+      .write(std::make_shared<ir::Graph>(std::move(graph)),
+             {switch_setting("INGOT_FUSION", true), Specialization::Always}, progress);
+}
 
 std::unique_ptr<Backend> with_target_dumps(std::unique_ptr<Backend> backend) {
   const char* names = std::getenv("INGOT_DUMP_TARGETS");

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "codegen/cxx/emit.hpp"
+#include "runtime/rocm/disassembly.hpp"
 #include "runtime/rocm/hip.hpp"
 #include "runtime/rocm/libraries.hpp"
 
@@ -47,7 +48,8 @@ struct Hiprtc {
   INGOT_IMPORT(hiprtcGetProgramLog);
   INGOT_IMPORT(hiprtcGetCodeSize);
   INGOT_IMPORT(hiprtcGetCode);
-  std::set<std::string> architectures = Comgr{comgr_of(library)}.architectures();
+  Library comgr = comgr_of(library);
+  std::set<std::string> architectures = Comgr{comgr}.architectures();
 
   void check(hiprtcResult result) const {
     if (result != HIPRTC_SUCCESS) fail(Error::Kind::Device, "rocm: hiprtc failed: {}", hiprtcGetErrorString(result));
@@ -121,7 +123,11 @@ Binary compile(const kir::Kernel& kernel, const ir::Target& target, bool with_li
   const std::string code = program.code();
   const std::span bytes = std::as_bytes(std::span(code));
   Binary binary{{bytes.begin(), bytes.end()}, {}};
-  if (with_listings) binary.listings = {{"hip", source}, {"hsaco", code}};
+  if (!with_listings) return binary;
+  binary.listings = {{"hip", source},
+                     {"hsaco", code},
+                     {"amdgcn", disassemble(hiprtc().comgr, target.architecture, code)},
+                     {"usage", describe_usage(hiprtc().comgr, code)}};
   return binary;
 }
 

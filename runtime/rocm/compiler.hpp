@@ -12,7 +12,7 @@ std::string compiler_version();
 /// Throws a Device error unless hiprtc knows this name: "gfx942".
 void require_architecture(const std::string& name);
 
-/// The listings are "hip", and "hsaco", which is the code itself.
+/// The listings are "hip", "hsaco", which is the code itself, "amdgcn" and "usage".
 Binary compile(const kir::Kernel& kernel, const ir::Target& target, bool with_listings);
 
 }  // namespace ingot::runtime::rocm

@@ -54,11 +54,12 @@ TEST_SUITE("kernels: settings") {
     check_runs("INGOT_DUMP=" + dump.string(), "launches 1,");
     std::map<std::string, std::string> texts;
     for (const auto& file : std::filesystem::directory_iterator(dump)) {
-      CHECK(file.path().filename().string().starts_with("001_"));
+      CHECK((file.path().filename().string().starts_with("001_") || file.path().filename() == "index.html"));
       texts[file.path().extension()] = read_file(file);
     }
     CHECK(contains(texts[".ops"], "floor (settings_test.cpp:"));
     CHECK(contains(texts[".kir"], "floor"));
+    CHECK(contains(texts[".html"], R"("call":"floor","line":"settings_test.cpp:)"));
     if (device_is("cpu")) {
       CHECK(contains(texts[".mlir"], "func"));
       CHECK(contains(texts[".s"], "ret"));

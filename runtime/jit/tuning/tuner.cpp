@@ -170,7 +170,8 @@ void Tuner::report(const Contest& contest) const {
     text += fmt::format("{} {:>7} {:>12}  {}\n", &candidate == &contest.winner() ? '*' : ' ', name, time,
                         candidate.compiled ? candidate.compiled->schedule.description : candidate.failure);
   }
-  dump_.write(contest.candidates[0].compiled->kernels.back().saved->name, std::array{Listing{"tuning", text}});
+  builder_.kernels().dump().write(contest.candidates[0].compiled->kernels.back().saved->name,
+                                  std::array{Listing{"tuning", text}});
 }
 
 std::vector<Choice> Tuner::tune(const Built& built, std::int64_t spare_bytes, Counters& counters) {
@@ -186,7 +187,7 @@ std::vector<Choice> Tuner::tune(const Built& built, std::int64_t spare_bytes, Co
     } catch (const std::exception& error) {
       contest.candidates[0].failure = error.what();  // the user's work does not depend on it, so it goes on
     }
-    if (dump_.is_on()) report(contest);
+    if (builder_.kernels().dump().is_on()) report(contest);
     if (contest.candidates[0].timings.empty()) continue;
     ++counters.tunings;
     for (const std::size_t step : contest.steps) choices[step].variant = contest.winner().variant;

@@ -28,7 +28,6 @@ class Tuner {
   Driver& driver_;
   Builder& builder_;
   double budget_seconds_;
-  Dump dump_;
   std::mutex mutex_;  // two tunings at once would time each other
   Tunings tunings_;
   std::uint32_t* flag_ = nullptr;

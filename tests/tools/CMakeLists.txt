@@ -1,0 +1,6 @@
+if(INGOT_PYTHON AND TARGET ingot-cpu)
+  add_test(NAME command COMMAND ${INGOT_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/command_test.py $<TARGET_FILE:ingot-command>)
+else()
+  add_test(NAME command COMMAND ${CMAKE_COMMAND} -E echo "Skipped: it needs the cpu plug-in, and INGOT_PYTHON with NumPy")
+  set_tests_properties(command PROPERTIES SKIP_REGULAR_EXPRESSION Skipped)
+endif()
