@@ -257,7 +257,7 @@ class Grouper {
       ++reuse.kernels;
       reuse.has_own_launch &= !at_hand;
       for (const Site& site : there) {
-        if (site.factor != no_factor && node.size() > 1 && products_.is_better_stored(id, groups_[group].product))
+        if (site.factor != no_factor && node.size() > 1 && products_.is_better_stored(id, groups_[group].product, site.factor))
           return true;
         reuse.evaluations += evaluations(node, site, at_hand);
       }

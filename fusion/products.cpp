@@ -13,6 +13,10 @@ using ir::Op;
 
 // A tile of the result spans about this many rows or columns, for which each operand is read once.
 constexpr std::int64_t gpu_tile_side = 128, cpu_tile_side = 512;
+// An operand that meets so few rows or columns streams through once, and storing it would triple that. Against fewer still,
+// no matrix unit runs.
+constexpr std::int64_t max_streaming_uses = 16, max_vector_uses = 4;
+constexpr double latency_per_depth = 1e-8;  // seconds
 
 }  // namespace
 
@@ -67,29 +71,37 @@ bool Products::are_siblings(NodeId a, NodeId b) const {
          one.approximate == other.approximate && graph_[one.operand_ids[1]].shape == graph_[other.operand_ids[1]].shape;
 }
 
-double Products::passes(NodeId product, int operand) const {
-  const ir::Node& node = graph_[product];
-  const ir::Node& factor = graph_[node.operand_ids[operand]];
-  const std::int64_t uses = node.size() / (factor.size() / factor.shape[operand == 0 ? -1 : -2]);
-  return static_cast<double>(ir::ceil_div(uses, target_.kind == ir::Target::Kind::Cpu ? cpu_tile_side : gpu_tile_side));
+std::int64_t Products::uses(NodeId product, int operand) const {
+  const ir::Node& factor = graph_[graph_[product].operand_ids[operand]];
+  return graph_[product].size() / (factor.size() / factor.shape[operand == 0 ? -1 : -2]);
 }
 
-bool Products::is_better_stored(NodeId id, NodeId product) const {
+double Products::passes(NodeId product, int operand) const {
+  const std::int64_t tile_side = target_.kind == ir::Target::Kind::Cpu ? cpu_tile_side : gpu_tile_side;
+  return static_cast<double>(ir::ceil_div(uses(product, operand), tile_side));
+}
+
+bool Products::is_better_stored(NodeId id, NodeId product, int operand) const {
   const ir::Node& node = graph_[id];
   // The kernel of an earlier product, or of a norm, runs anyway and can write it.
   if (behind(id) != ir::no_node) return true;
   const NodeId scheduled = facts_[id].scheduled;
-  if (scheduled != ir::no_node && ir::is_reduction(graph_[scheduled].op) &&
-      graph_[graph_[scheduled].operand_ids[0]].size() == node.size()) {
-    return true;
-  }
-  // A matrix unit runs at about half speed on operands that pass through registers.
-  const ir::Node& left = graph_[graph_[product].operand_ids[0]];
-  if (target_.matrix.operations_per_second == 0 || (!ir::is_half(left.dtype) && !graph_[product].approximate))
-    return false;
-  const double operations = 2 * static_cast<double>(graph_[product].size()) * static_cast<double>(left.shape[-1]);
-  const double storing = 2 * static_cast<double>(node.bytes()) / target_.bytes_per_second + target_.launch_seconds;
-  return storing < operations / target_.matrix.operations_per_second;
+  const bool follows_reduction = scheduled != ir::no_node && ir::is_reduction(graph_[scheduled].op);
+  if (follows_reduction && graph_[graph_[scheduled].operand_ids[0]].size() == node.size()) return true;
+
+  if (uses(product, operand) <= max_streaming_uses || uses(product, 1 - operand) <= max_vector_uses) return false;
+  return 2 * static_cast<double>(node.bytes()) / target_.bytes_per_second + target_.launch_seconds < delay_through_registers(product);
+}
+
+// A matrix unit's kernel takes about twice as long if an operand cannot be copied, and waits for memory at every step.
+double Products::delay_through_registers(NodeId product) const {
+  const ir::Node& node = graph_[product];
+  const ir::Node &left = graph_[node.operand_ids[0]], &right = graph_[node.operand_ids[1]];
+  if (target_.matrix.operations_per_second == 0 || (!ir::is_half(left.dtype) && !node.approximate)) return 0;
+  const auto depth = static_cast<double>(left.shape[-1]);
+  return std::max({2 * static_cast<double>(node.size()) * depth / target_.matrix.operations_per_second,
+                   static_cast<double>(node.bytes() + left.bytes() + right.bytes()) / target_.bytes_per_second,
+                   depth * latency_per_depth});
 }
 
 }  // namespace ingot::fusion

@@ -24,7 +24,7 @@ class Products {
   /// How often a product's kernel reads each element of an operand.
   double passes(ir::NodeId product, int operand) const;
   /// Whether a node that would be computed as part of a product's operand is better stored first.
-  bool is_better_stored(ir::NodeId id, ir::NodeId product) const;
+  bool is_better_stored(ir::NodeId id, ir::NodeId product, int operand) const;
 
  private:
   struct Facts {
@@ -36,6 +36,9 @@ class Products {
 
   void find_last_uses();
   void follow(ir::NodeId id);
+  /// In how many results each element of an operand has a part.
+  std::int64_t uses(ir::NodeId product, int operand) const;
+  double delay_through_registers(ir::NodeId product) const;
 
   const ir::Graph& graph_;
   const ir::Target& target_;

@@ -65,7 +65,7 @@ class Chooser {
     for (const int columns : {256, 192, 128, 64, 32, 16}) {
       const int width = columns * siblings;
       if (width > max_width || (columns < block_rows && (product_.rights[0].is_turned || siblings == 3))) continue;
-      if (!problem_.is_exact() && columns != block_rows && width != max_width) continue;
+      if (!problem_.is_exact() && (columns < block_rows || columns == 192)) continue;
       shapes.push_back({1, 1, columns, siblings});
       shapes.push_back({2, 1, columns, siblings});
       if (!problem_.is_exact()) continue;
