@@ -247,6 +247,10 @@ class Grouper {
 
   bool is_worth_storing(NodeId id, const Sites& sites) {
     const ir::Node& node = graph_[id];
+    const auto wants_layout = [&](const Site& site) {
+      return site.factor != no_factor && products_.is_better_laid_out(id, groups_[site.group].product, site.factor);
+    };
+    if (!alone_[id] && std::ranges::any_of(sites, wants_layout)) return true;
     if (node.arity() == 0 || ir::is_view(node.op) || ir::needs_schedule(node.op)) return false;
     if (is_own_element(id, sites) || ir::padded_operand(graph_, node)) return false;
     Reuse reuse;
@@ -257,7 +261,8 @@ class Grouper {
       ++reuse.kernels;
       reuse.has_own_launch &= !at_hand;
       for (const Site& site : there) {
-        if (site.factor != no_factor && node.size() > 1 && products_.is_better_stored(id, groups_[group].product, site.factor))
+        if (site.factor != no_factor && node.size() > 1 &&
+            products_.is_better_stored(id, groups_[group].product, site.factor))
           return true;
         reuse.evaluations += evaluations(node, site, at_hand);
       }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "fusion/optimization.hpp"
+#include "ir/access.hpp"
 
 namespace ingot::fusion {
 namespace {
@@ -13,10 +14,27 @@ using ir::Op;
 
 // A tile of the result spans about this many rows or columns, for which each operand is read once.
 constexpr std::int64_t gpu_tile_side = 128, cpu_tile_side = 512;
-// An operand that meets so few rows or columns streams through once, and storing it would triple that. Against fewer still,
-// no matrix unit runs.
+// An operand that meets so few rows or columns streams through once, and storing it would triple that. Against fewer
+// still, no matrix unit runs.
 constexpr std::int64_t max_streaming_uses = 16, max_vector_uses = 4;
 constexpr double latency_per_depth = 1e-8;  // seconds
+constexpr double gather_instructions = 64;  // what fetching an element of a window on its own is worth
+
+// Whether neighbours on a node's last axis are apart in memory, short of any windows.
+bool scatters_last_axis(const ir::Graph& graph, NodeId id) {
+  if (graph[id].op == Op::Concat)
+    return graph[id].axis == graph[id].rank() - 1 && graph[graph[id].operand_ids[0]].shape[-1] % 4 != 0;
+  if (graph[id].op != Op::Permute || graph[id].shape[-1] == 1) return false;
+  ir::Indices indices;
+  const std::int64_t last = graph[id].shape[-1];
+  const ir::Index row = indices.variable(graph[id].size() / last);
+  ir::Index at = indices.multiply_add(row, last, indices.variable(last, ir::Lanes::Consecutive));
+  for (; ir::is_view(graph[id].op); id = graph[id].operand_ids[0]) {
+    if (graph[id].op == Op::Unfold) return false;
+    at = ir::operand_index(indices, graph, graph[id], 0, at);
+  }
+  return indices.lanes(at) == ir::Lanes::Arbitrary;
+}
 
 }  // namespace
 
@@ -83,6 +101,7 @@ double Products::passes(NodeId product, int operand) const {
 
 bool Products::is_better_stored(NodeId id, NodeId product, int operand) const {
   const ir::Node& node = graph_[id];
+  if (node.op == Op::Concat) return false;  // its parts can be copied
   // The kernel of an earlier product, or of a norm, runs anyway and can write it.
   if (behind(id) != ir::no_node) return true;
   const NodeId scheduled = facts_[id].scheduled;
@@ -90,7 +109,19 @@ bool Products::is_better_stored(NodeId id, NodeId product, int operand) const {
   if (follows_reduction && graph_[graph_[scheduled].operand_ids[0]].size() == node.size()) return true;
 
   if (uses(product, operand) <= max_streaming_uses || uses(product, 1 - operand) <= max_vector_uses) return false;
-  return 2 * static_cast<double>(node.bytes()) / target_.bytes_per_second + target_.launch_seconds < delay_through_registers(product);
+  return storing_seconds(id) < delay_through_registers(product);
+}
+
+bool Products::is_better_laid_out(NodeId id, NodeId product, int operand) const {
+  const std::int64_t repeats = graph_[graph_[product].operand_ids[operand]].size() / graph_[id].size();
+  if (repeats < 2 || !scatters_last_axis(graph_, id)) return false;
+  const double gathering =
+      static_cast<double>(repeats * graph_[id].size()) * passes(product, operand) * gather_instructions;
+  return storing_seconds(id) < gathering / target_.instructions_per_second;
+}
+
+double Products::storing_seconds(NodeId id) const {
+  return 2 * static_cast<double>(graph_[id].bytes()) / target_.bytes_per_second + target_.launch_seconds;
 }
 
 // A matrix unit's kernel takes about twice as long if an operand cannot be copied, and waits for memory at every step.

@@ -25,6 +25,8 @@ class Products {
   double passes(ir::NodeId product, int operand) const;
   /// Whether a node that would be computed as part of a product's operand is better stored first.
   bool is_better_stored(ir::NodeId id, ir::NodeId product, int operand) const;
+  /// Likewise for a view or a padding that keeps the channels of a convolution's windows from being loaded together.
+  bool is_better_laid_out(ir::NodeId id, ir::NodeId product, int operand) const;
 
  private:
   struct Facts {
@@ -38,6 +40,7 @@ class Products {
   void follow(ir::NodeId id);
   /// In how many results each element of an operand has a part.
   std::int64_t uses(ir::NodeId product, int operand) const;
+  double storing_seconds(ir::NodeId id) const;
   double delay_through_registers(ir::NodeId product) const;
 
   const ir::Graph& graph_;

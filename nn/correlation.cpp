@@ -52,6 +52,15 @@ Sizes sizes_of(const Convolution& convolution, const Tensor& x, std::int64_t out
           x.shape()[-1] / groups, outputs / groups};
 }
 
+/// Matrix units take their windows in pieces of 8 or 16 bytes, so the three channels of an image get a fourth, of
+/// zeros.
+std::int64_t spare_channels(const Convolution& convolution, const Tensor& input) {
+  const std::int64_t channels = input.shape()[1];
+  const bool has_windows = convolution.groups == 1 && ir::element_count(window_of(convolution)) > 1;
+  if (!has_windows || !ir::is_half(input.dtype()) || channels % 2 == 0 || channels == 1) return 0;
+  return ir::round_up(channels, channels < 4 ? 4 : 8) - channels;
+}
+
 /// [groups, rows, window * channels], with no axis for a single group.
 Tensor by_group(const Tensor& x, std::int64_t rows, std::int64_t window, std::int64_t groups, std::int64_t channels) {
   if (groups == 1) return reshape(x, {rows, window * channels});
@@ -162,10 +171,11 @@ Tensor interleaved(const Call& call, const Tensor& x, const Convolution& convolu
 }  // namespace
 
 Tensor convolved(const Call& call, const Convolution& convolution, const Tensor& input, const Weight& weight) {
-  const Tensor x = channels_last(input);
+  const std::int64_t spare = spare_channels(convolution, input);
+  const Tensor x = zero_padded(channels_last(input), input.rank() - 1, 0, spare);
   const Sizes sizes = sizes_of(convolution, x, weight.tensor.shape()[0]);
   const Tensor right = kept_if_constant(weight, {static_cast<std::uint64_t>(sizes.groups)},
-                                        [&] { return packed(weight.tensor, sizes); });
+                                        [&] { return packed(zero_padded(weight.tensor, 1, 0, spare), sizes); });
   return channels_first(correlated(call, convolution, sizes, x, right));
 }
 

@@ -44,7 +44,7 @@ Item Items::item(Value number) {
   const Value tiles = b_.mul(tiles_down_, tiles_across_);
   const Value matrix = b_.quotient(number, tiles), tile = b_.remainder(number, tiles);
   const std::int64_t steps = ir::ceil_div(product_.depth, line_length(product_));
-  Item item{corner(matrix, tile), {}, writer_.integer(0), writer_.own_size(steps), {}};
+  Item item{corner(matrix, tile), {}, writer_.integer(0), writer_.own_size(steps)};
   if (tiling_.splits > 1) {
     const Value splits = writer_.own_size(tiling_.splits),
                 share = writer_.own_size(ir::ceil_div(steps, tiling_.splits));
@@ -53,18 +53,7 @@ Item Items::item(Value number) {
     item.first_step = b_.mul(item.split, share);
     item.end_step = b_.apply(ir::Op::Min, {b_.add(item.first_step, share), item.end_step});
   }
-  // With few rows, every processor would ask the cache for the same few lines at the same time.
-  if (product_.rows <= block_rows && !getenv("NOSTAGGER"))
-    item.stagger = b_.remainder(tile, b_.sub(item.end_step, item.first_step));
   return item;
-}
-
-Value Items::depth_at(const Item& item, Value step) {
-  if (item.stagger) {
-    step = b_.add(step, item.stagger);
-    step = b_.select(b_.less(step, item.end_step), step, b_.sub(step, b_.sub(item.end_step, item.first_step)));
-  }
-  return b_.mul(step, line_length(product_));
 }
 
 Value Items::has_row(Value row) { return writer_.is_within(row, product_.rows, height_, Role::Rows); }

@@ -9,7 +9,6 @@ namespace ingot::codegen::gpu::hopper {
 struct Item {
   Corner corner;
   kir::Value split, first_step, end_step;
-  kir::Value stagger;  ///< absent, or how many steps further on it really starts, to wrap around
 };
 
 class Items {
@@ -19,8 +18,6 @@ class Items {
   std::int64_t workgroups() const { return clusters_ * tiling_.cluster_size; }
   /// A loop over this workgroup's items.
   void for_each(const kir::Values& initial, const std::function<kir::Values(const Item&, const kir::Values&)>& body);
-  /// Where in the depth one of an item's steps starts.
-  kir::Value depth_at(const Item& item, kir::Value step);
   /// Whether a row of some tile is one of the result's.
   kir::Value has_row(kir::Value row);
 

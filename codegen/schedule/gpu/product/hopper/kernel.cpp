@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "codegen/schedule/gpu/product/hopper/producer.hpp"
+#include "codegen/schedule/gpu/product/hopper/repack.hpp"
 #include "codegen/schedule/gpu/product/schedules.hpp"
 #include "codegen/schedule/gpu/product/split.hpp"
 
@@ -88,8 +89,7 @@ class KernelBuilder {
     Values initial = producer_.ring().first().values();
     initial.push_back(results_.first().parity);
     items_.for_each(initial, [&](const Item& item, const Values& carried) -> Values {
-      if (tiling_.finishers > 0 && !getenv("NOPREFETCH"))
-        prefetch_for_tile(writer_, product_, result_, item.corner, thread, consumer_threads());
+      if (tiling_.finishers > 0) prefetch_for_tile(writer_, product_, result_, item.corner, thread, consumer_threads());
       Turn turn = Turn::in(carried);
       const Values sums = multiply(item, top, turn);
       const Turn handover{results_.first().stage, carried.back()};
@@ -206,13 +206,15 @@ class KernelBuilder {
 };
 
 Schedule write(const Problem& problem, const Product& product, const Tiling& tiling) {
-  Schedule schedule{
-      fmt::format(
-          "{} on warpgroups: tiles of {} x {}, {} stages, clusters of {}, {}", product.description(), tiling.rows(),
-          tiling.columns, tiling.stages, tiling.cluster_size,
-          tiling.splits > 1 ? fmt::format("{} splits", tiling.splits) : fmt::format("{} finishers", tiling.finishers)),
-      {KernelBuilder(problem, product, tiling).write()},
-      {}};
+  Schedule schedule;
+  schedule.description =
+      fmt::format("{} on warpgroups: tiles of {} x {}, {} stages, clusters of {}, ", product.description(),
+                  tiling.rows(), tiling.columns, tiling.stages, tiling.cluster_size);
+  schedule.description +=
+      tiling.splits > 1 ? fmt::format("{} splits", tiling.splits) : fmt::format("{} finishers", tiling.finishers);
+  repack(problem, product, product.left, schedule);
+  for (const Factor& right : product.rights) repack(problem, product, right, schedule);
+  schedule.launches.push_back(KernelBuilder(problem, product, tiling).write());
   if (tiling.splits > 1) combine_partial_sums(problem, product, tiling.splits, schedule);
   return schedule;
 }

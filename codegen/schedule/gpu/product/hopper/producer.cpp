@@ -50,7 +50,7 @@ void Producer::write(Items& items) {
       return b_.loop(
           item.first_step, item.end_step, writer_.integer(1), before, [&](Value step, const Values& carried) {
             const Turn turn = Turn::in(carried);
-            const Value depth = items.depth_at(item, step);
+            const Value depth = b_.mul(step, line_);
             ring_.wait_until_free(turn);
             b_.when(gathers() ? is_leader : Value{}, [&] { fill_stage(Way::TileLoads, item.corner, depth, turn); });
             fill_stage(Way::Copies, item.corner, depth, turn);

@@ -2,12 +2,15 @@
 
 #include <numeric>
 
+#include "codegen/schedule/gpu/product/hopper/repack.hpp"
+#include "codegen/schedule/gpu/traffic.hpp"
+
 namespace ingot::codegen::gpu::hopper {
 namespace {
 
 using kir::Value;
 
-constexpr int pieces_in_a_line = 8;
+constexpr int pieces_in_a_line = 8, min_lines = 8;
 // What a thread has in flight when it computes a tile, within the few registers that the consumers leave it.
 constexpr int max_loads_at_once = 32, max_elements_at_once = 64;
 
@@ -21,12 +24,18 @@ Supply::Supply(KernelWriter& writer, const Product& product, const Factor& facto
       outer_(outer),
       sharers_(sharers),
       line_(line_length(product)),
-      staging_(writer, product, factor, outer, line_, kir::warpgroup_size) {
-  if (const std::optional<Mapped> mapped = as_mapped(product, factor)) {
+      staging_(writer, product, factor, outer, line_, kir::warpgroup_size),
+      mapped_(as_mapped(product, factor)) {
+  if (mapped_) {
     way_ = Way::TileLoads;
-    lines_at_once_ = (factor.is_turned ? line_ : outer) / sharers;
-    map_ = writer.tile_map(writer.buffer(mapped->input), mapped->columns, mapped->rows, mapped->pitch, lines_at_once_,
-                           sharers > 1);
+    // Filling in lines past a matrix's end is slower than loading them. What they would give is never stored.
+    const auto needed = static_cast<int>(
+        std::min<std::int64_t>(outer, std::max<std::int64_t>(power_of_two_above(factor.outer), min_lines)));
+    loaded_lines_ = factor.is_turned || sharers > 1 ? outer : needed;
+    lines_at_once_ = (factor.is_turned ? line_ : loaded_lines_) / sharers;
+    const kir::Memory buffer =
+        mapped_->input == ir::no_node ? repacked(writer, product, *mapped_, false) : writer.buffer(mapped_->input);
+    map_ = writer.tile_map(buffer, mapped_->columns, mapped_->rows, mapped_->pitch, lines_at_once_, sharers > 1);
   } else if (staging_.copies() && staging_.rounds() <= max_loads_at_once) {
     way_ = Way::Copies;
   }
@@ -42,12 +51,16 @@ void Supply::fill(kir::Memory array, Value index, const TileStart& start, const 
   }
 }
 
+Value Supply::matrix_start(Value batch) {
+  const Mapped& mapped = mapped_.value();
+  if (mapped.input == ir::no_node) return b_.mul(batch, writer_.own_size(mapped.rows * mapped.pitch));
+  return writer_.value(product_.start_index(writer_.indices(), factor_, writer_.variable(batch, product_.batches)));
+}
+
 // A turned tile is a row of squares, each one line wide.
 void Supply::load_tile(kir::Memory array, Value index, const TileStart& start, const Ring& ring, const Turn& turn) {
   const auto narrow = [&](Value value) { return b_.cast(value, DType::I32); };
-  const ir::Index matrix =
-      product_.start_index(writer_.indices(), factor_, writer_.variable(start.batch, product_.batches));
-  const Value first_piece = narrow(b_.quotient(writer_.value(matrix), line_ / pieces_in_a_line));
+  const Value first_piece = narrow(b_.quotient(matrix_start(start.batch), line_ / pieces_in_a_line));
   const Value first_line = b_.mul(b_.remainder(writer_.workgroup_id(), sharers_), lines_at_once_);
   const Value row = narrow(b_.add(factor_.is_turned ? start.depth : start.outer, first_line));
   for (std::int64_t left = 0; left < (factor_.is_turned ? outer_ : 1); left += line_) {

@@ -19,7 +19,8 @@ class Supply {
   Supply(KernelWriter& writer, const Product& product, const Factor& factor, int outer, int sharers);
 
   Way way() const { return way_; }
-  int bytes() const { return outer_ * kir::tile_line_bytes; }
+  /// That tile loads bring for one tile.
+  int bytes() const { return loaded_lines_ * kir::tile_line_bytes; }
   /// Starts to fill the tile at `index` of `array`. `thread` counts within the warpgroup.
   void fill(kir::Memory array, kir::Value index, const TileStart& start, const Ring& ring, const Turn& turn,
             kir::Value thread);
@@ -27,6 +28,7 @@ class Supply {
  private:
   void load_tile(kir::Memory array, kir::Value index, const TileStart& start, const Ring& ring, const Turn& turn);
   void compute_tile(kir::Memory array, kir::Value index, const TileStart& start, kir::Value thread);
+  kir::Value matrix_start(kir::Value batch);
   kir::Value place_of(const Piece& piece) const;
 
   KernelWriter& writer_;
@@ -36,7 +38,8 @@ class Supply {
   int outer_, sharers_, line_;
   Staging staging_;
   Way way_ = Way::Registers;
-  int map_ = 0, lines_at_once_ = 0;
+  std::optional<Mapped> mapped_;
+  int map_ = 0, lines_at_once_ = 0, loaded_lines_ = 0;
 };
 
 }  // namespace ingot::codegen::gpu::hopper

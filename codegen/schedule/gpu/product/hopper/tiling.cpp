@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <map>
 
 #include "codegen/schedule/gpu/product/epilogue.hpp"
@@ -17,13 +16,15 @@ constexpr std::size_t max_candidates = 6;
 // Fewer multiply-adds than this are over before the pipeline has filled.
 constexpr std::int64_t min_work = 1 << 17;
 constexpr std::int64_t min_steps_in_a_split = 4;
+constexpr std::int64_t max_coordinate = 1 << 30;
+constexpr std::int64_t min_repacked = 1 << 16;  // elements that are worth a launch
 
 constexpr double clocks_per_second = 1.7e9;
 constexpr double cache_bytes_per_clock = 6500, processor_bytes_per_clock = 64;
 constexpr double gathering_slowdown = 1.5;
 constexpr double min_step_clocks = 200, clocks_per_patch = 12, clocks_per_tile = 300, handover_clocks_per_sum = 0.02;
-constexpr double clocks_per_instruction = 1.5, clocks_per_byte = 4;  // of a finisher
-constexpr double cluster_clocks = 800, second_kernel_clocks = 4000, clocks_per_partial_byte = 6e-4;
+constexpr double epilogue_latency = 500, clocks_per_instruction = 1.5, clocks_per_byte = 4;  // of a finisher
+constexpr double cluster_clocks = 800, second_kernel_clocks = 4000, clocks_per_partial_byte = 1e-3;
 
 double real(std::int64_t count) { return static_cast<double>(count); }
 
@@ -51,8 +52,7 @@ class Chooser {
     }
     std::vector<Tiling> tilings;
     for (const auto& [clocks, tiling] : ranked) {
-      if (tilings.size() < max_candidates || (getenv("ALL") && clocks < 2 * ranked.begin()->first))
-        tilings.push_back(tiling);
+      if (tilings.size() < max_candidates) tilings.push_back(tiling);
     }
     return tilings;
   }
@@ -123,11 +123,11 @@ class Chooser {
     const double busy = std::min<double>(items, problem_.target.processors), waves = std::ceil(items / busy);
     const double results = real(std::min<std::int64_t>(tiling.rows(), product_.rows) *
                                 std::min<std::int64_t>(tiling.columns, product_.columns));
-    const double epilogue =
-        tiling.finishers == 0
-            ? 0
-            : results / tiling.finishers *
-                  (epilogue_.instructions * clocks_per_instruction + epilogue_.bytes * clocks_per_byte);
+    const double epilogue = tiling.finishers == 0
+                                ? 0
+                                : epilogue_latency + results / tiling.finishers *
+                                                         (epilogue_.instructions * clocks_per_instruction +
+                                                          epilogue_.bytes * clocks_per_byte);
     const double tile = real(ir::ceil_div(steps_, tiling.splits)) * step_clocks(tiling, busy) + clocks_per_tile +
                         tiling.rows() * tiling.width() * handover_clocks_per_sum;
     const double clocks =
@@ -162,15 +162,24 @@ std::optional<Mapped> as_mapped(const Product& product, const Factor& factor) {
   const std::optional<Strided> strided = product.strided(factor);
   if (!strided) return std::nullopt;
   const int piece = piece_bytes / ir::size_of(product.factor_type);
-  Mapped mapped{strided->input, product.depth, factor.outer, strided->outer_stride};
-  if (factor.is_turned) mapped = {strided->input, factor.outer, product.depth, strided->depth_stride};
-  if (mapped.rows == 1) mapped.pitch = ir::round_up(mapped.columns, piece);
+  const std::int64_t columns = factor.is_turned ? factor.outer : product.depth,
+                     rows = factor.outer * product.depth / columns;
+  const auto [step, pitch] = factor.is_turned ? std::pair(strided->outer_stride, strided->depth_stride)
+                                              : std::pair(strided->depth_stride, strided->outer_stride);
+  if (std::max({columns, rows, strided->input_size / piece}) > max_coordinate) return std::nullopt;
+  Mapped mapped{columns, rows, rows == 1 ? ir::round_up(columns, piece) : pitch, strided->input};
+  if (step == 1 && mapped.pitch > 0 && mapped.pitch % piece == 0 && strided->start_multiple % piece == 0) return mapped;
 
-  const bool is_dense = (factor.is_turned ? strided->outer_stride : strided->depth_stride) == 1;
-  const bool is_aligned = mapped.pitch > 0 && mapped.pitch % piece == 0 && strided->start_multiple % piece == 0;
-  const bool fits = std::max({mapped.columns, mapped.rows, strided->input_size / piece}) <
-                    std::numeric_limits<std::int32_t>::max() / 2;
-  return is_dense && is_aligned && fits ? std::optional(mapped) : std::nullopt;
+  // Not what is read once anyway, nor a broadcast or windows, which a copy would make larger.
+  mapped = {columns, rows, ir::round_up(columns, line_length(product))};
+  const std::int64_t size = product.batches * rows * columns, uses = factor.is_left ? product.columns : product.rows;
+  if (uses <= max_width || size < min_repacked || size > strided->input_size ||
+      product.batches * rows * mapped.pitch > max_coordinate)
+    return std::nullopt;
+  // The partial sums of splits come first.
+  const auto sibling = std::ranges::find(product.rights, factor.product, &Factor::product) - product.rights.begin();
+  mapped.scratch = product.siblings() + (factor.is_left ? 0 : 1 + static_cast<int>(sibling));
+  return mapped;
 }
 
 std::vector<Tiling> choose_tilings(const Problem& problem, const Product& product) {

@@ -34,8 +34,9 @@ inline int line_length(const Product& product) { return kir::tile_line_bytes / i
 
 /// A factor as the matrices of a tile map.
 struct Mapped {
-  ir::NodeId input;
-  std::int64_t columns, rows, pitch;
+  std::int64_t columns = 0, rows = 0, pitch = 0;
+  ir::NodeId input = ir::no_node;  ///< with none, the factor is repacked first
+  int scratch = 0;                 ///< to there
 };
 std::optional<Mapped> as_mapped(const Product& product, const Factor& factor);
 
