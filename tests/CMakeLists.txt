@@ -29,6 +29,9 @@ add_test(NAME sim-without-clusters COMMAND ingot-tests --test-suite=kernels*,pro
 set_tests_properties(sim-without-clusters PROPERTIES ENVIRONMENT
                      "INGOT_DEVICE=sim:1;INGOT_SIM_NVRTC=0;INGOT_TEST_SEED=1000;INGOT_TEST_PROGRAMS=400")
 
+add_test(NAME sim-product-variants COMMAND ingot-tests --test-suite=kernels* "--test-case=every variant*")
+set_tests_properties(sim-product-variants PROPERTIES ENVIRONMENT "INGOT_DEVICE=sim;INGOT_SIM_NVRTC=0")
+
 # Compiled CPU kernels check no bounds, and how they share out work depends on the machine's threads.
 add_test(NAME sim-cpu-schedules COMMAND ingot-tests "--test-suite=kernels: schedules,programs")
 set_tests_properties(sim-cpu-schedules PROPERTIES ENVIRONMENT "INGOT_DEVICE=sim:3;INGOT_TEST_SEED=7000")

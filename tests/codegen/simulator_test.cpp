@@ -231,7 +231,7 @@ TEST_CASE("the simulator catches endless loops, and kernels past the target's li
     b.loop(k.thread, end, b.like(k.thread, 1 << 30), {}, [&](Value i, const Values&) { return k.give(i), Values{}; });
   });
   check_caught("bytes of workgroup memory", {}, [](Builder& b, const Parts&, bool wrong) {
-    b.add_workgroup_array(DType::U8, (wrong ? 48 : 47) * 1024);
+    b.add_workgroup_array(DType::U8, (wrong ? 227 : 226) * 1024);
   });
 }
 

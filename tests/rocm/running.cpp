@@ -41,6 +41,11 @@ std::vector<Reach> reaches() {
       {"digits in one tile", I8, {2, 1000}, [](const Tensor& x) { return sort(x); }},
       {"a digit", U8, {20'000}, [](const Tensor& x) { return argsort(x); }},
       {"selection", BF16, {2, 1000}, [](const Tensor& x) { return topk(x, 5).indices; }},
+      {"a thread for each result", I8, {9, 9}, [](const Tensor& x) { return matmul(x, x); }},
+      {"register tiles", F64, {40, 40}, [](const Tensor& x) { return matmul(x, x); }},
+      {"skinny", BF16, {2, 100}, [](const Tensor& x) { return matmul(x, transpose(x)); }},
+      {"fragments", F16, {104, 104}, [](const Tensor& x) { return matmul(x, x); }},
+      {"fragments", BF16, {104, 104}, [](const Tensor& x) { return matmul(transpose(x), transpose(x)); }},
       {"scatter", F32, {5, 64}, [](const Tensor& x) { return index_add(x, tensor({1, 4, 1, 0, 1}), x); }},
   };
 }

@@ -37,6 +37,7 @@ class Batch {
     samples_.push_back({formula.text, inputs, formula.compute, data.tolerance, reorders, data.layout});
   }
 
+  const Samples& samples() const { return samples_; }
   void check() const { check_against_host(samples_, {Mode::Exact, Mode::Generic}); }
 
  private:

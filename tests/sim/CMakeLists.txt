@@ -1,5 +1,6 @@
 # The devices "sim" and "sim:1", which run GPU kernels where there is no GPU. For tests only: never installed.
-add_library(ingot_simulator STATIC arithmetic.cpp interpreter.cpp memory.cpp nvrtc.cpp slots.cpp)
+add_library(ingot_simulator STATIC accesses.cpp arithmetic.cpp cluster.cpp copies.cpp global_memory.cpp interpreter.cpp
+            matrices.cpp nvrtc.cpp order.cpp signals.cpp slots.cpp strand.cpp workgroup_memory.cpp)
 target_link_libraries(ingot_simulator PUBLIC ingot_internal)
 # The whole suite runs in these loops, whatever the kind of build.
 target_compile_options(ingot_simulator PRIVATE -O3)

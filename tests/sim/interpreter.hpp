@@ -8,8 +8,8 @@
 
 namespace ingot::sim {
 
-/// An H100 but for its size, so that small tensors already fill it.
-ir::Target target(bool with_clusters);
+/// An H100 or else an A100, but for its size, so that small tensors already fill it.
+ir::Target target(bool is_hopper);
 
 class Interpreter {
  public:
@@ -20,7 +20,8 @@ class Interpreter {
 
   /// Buffers are host addresses. Throws a Device error that names the first fault, its instruction and its thread: an
   /// access out of bounds or less aligned than it says, a read of uninitialised workgroup memory, a race, a barrier or
-  /// shuffle that only some threads reach, or a cluster load from a workgroup that may have ended.
+  /// shuffle that only some threads reach, a missing wait or fence, a deadlock, or an access to a workgroup that may
+  /// have ended.
   void run(std::int64_t workgroups, std::span<const std::uint64_t> arguments) const;
 
  private:

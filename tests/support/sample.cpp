@@ -82,8 +82,11 @@ std::vector<Arrays> run(const Samples& samples, const Device& device) {
 }
 
 void check_against_host(const Samples& samples, const std::vector<Mode>& modes) {
+  check_against(run(samples, "host"), samples, modes);
+}
+
+void check_against(const std::vector<Arrays>& expected, const Samples& samples, const std::vector<Mode>& modes) {
   REQUIRE(!samples.empty());
-  const std::vector<Arrays> expected = run(samples, "host");
   std::vector<Arrays> first;
   for (const Mode mode : modes) {
     const ModeScope scope(mode);

@@ -31,6 +31,9 @@ std::vector<Arrays> run(const Samples& samples, const Device& device);
 /// Checks each mode against the host and against the first mode, and that no kernel falls back.
 void check_against_host(const Samples& samples, const std::vector<Mode>& modes = {Mode::Fused, Mode::Unfused});
 
+/// The same, given the host's results.
+void check_against(const std::vector<Arrays>& expected, const Samples& samples, const std::vector<Mode>& modes);
+
 /// Counts as one assertion, and fails with the difference if there is one.
 void check_none(const std::string& difference, const std::string& subject);
 

@@ -170,7 +170,7 @@ std::int64_t fit_slab(const ir::Target& target, const Product& product, Layout& 
 Candidates fragment_tiles(const Problem& problem, const Product& product) {
   const ir::Target& target = problem.target;
   const ir::MatrixUnit& unit = target.matrix;
-  if (!takes(unit, product)) return {};
+  if (!takes(unit, product) || is_slight(product)) return {};
   const int min_depth = unit_depth(unit, product);
   const Pace pace{unit.operations_per_second * min_depth / unit.depth, halving_side};
   std::vector<Estimate> estimates;

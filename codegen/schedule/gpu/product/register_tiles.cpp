@@ -167,7 +167,8 @@ Candidates register_tiles(const Problem& problem, const Product& product) {
   std::vector<Estimate> estimates;
   for (Layout layout : layouts) {
     if (!problem.is_exact() && !layout.serves_any_size) continue;
-    if (is_wide && layout.rows.each * layout.columns.each > max_wide_sums) continue;
+    const int sums = layout.rows.each * layout.columns.each;
+    if ((is_wide && sums > max_wide_sums) || (is_slight(product) && sums > max_sums_in_loop)) continue;
     layout.columns.each /= static_cast<int>(std::bit_ceil(product.rights.size()));
     Tiling tiling{layout.rows.size(), layout.columns.size(), layout.depth,
                   layout.rows.threads * layout.columns.threads};

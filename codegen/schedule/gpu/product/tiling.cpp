@@ -15,6 +15,7 @@ using kir::Value;
 // Workgroups go down this many rows of tiles before they move right, so those that run together share their factors.
 constexpr std::int64_t band_rows = 8;
 
+constexpr std::int64_t max_slight_work = 1 << 20;  // multiply-adds
 constexpr std::int64_t min_depth_to_split = 1024, min_elements_to_split = 1 << 18, min_split_depth = 128;
 constexpr std::size_t max_candidates = 4;
 // A candidate that is likely to be this much slower than the first is not worth the tuner's time.
@@ -84,6 +85,8 @@ Schedule finish_schedule(KernelWriter& writer, const Product& product, const Til
   combine_partial_sums(writer.problem(), product, tiling.splits, schedule);
   return schedule;
 }
+
+bool is_slight(const Product& product) { return product.size() < max_slight_work / product.depth; }
 
 bool may_split(const Product& product) {
   return product.depth >= min_depth_to_split &&

@@ -34,6 +34,9 @@ Share find_share(KernelWriter& writer, const Product& product, const Tiling& til
 /// The kernel that was written, and after it the one that combines its splits.
 Schedule finish_schedule(KernelWriter& writer, const Product& product, const Tiling& tiling, std::string_view kind);
 
+/// Whether any kernel does the product in about the time of a launch, so that it should be one that compiles quickly.
+bool is_slight(const Product& product);
+
 /// Whether a product is large enough that a second launch may pay.
 bool may_split(const Product& product);
 

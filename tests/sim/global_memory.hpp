@@ -1,19 +1,13 @@
-// Memories that remember who touched each element. A race is found from those records, so it is found whatever the
-// order in which the threads happen to run.
+// Buffers that remember who touched each element. A race is found from those records, so it is found whatever the order
+// in which the threads happen to run.
 #pragma once
 #include <cstdint>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "codegen/kir/kernel.hpp"
 
 namespace ingot::sim {
-
-/// What a thread did wrong. The interpreter adds who and where.
-struct Fault {
-  std::string what;
-};
 
 /// The buffers of one launch. Nothing orders two threads' accesses to them.
 class GlobalMemory {
@@ -52,41 +46,6 @@ class GlobalMemory {
   int workgroup_size_;
   std::vector<Buffer> buffers_;  // for each parameter
   std::vector<std::vector<Touch>> regions_;
-};
-
-/// The workgroup arrays of one cluster's members. Threads count through the cluster.
-class WorkgroupMemory {
- public:
-  explicit WorkgroupMemory(const kir::Kernel& kernel);
-
-  /// Makes everything undefined, for the next cluster.
-  void start();
-  void barrier(int member);
-  void cluster_barrier();
-  /// Whether a member has read another's memory since the last cluster barrier.
-  bool has_remote_reads() const { return remote_read_at_ >= cluster_barrier_at_; }
-
-  void load(int array, int member, std::int64_t index, std::span<ir::Bits> values, int thread);
-  void store(int array, std::int64_t index, std::span<const ir::Bits> values, int thread);
-  void add(int array, std::int64_t index, ir::Bits term, int thread);
-
- private:
-  /// Advances at each barrier. An access is ordered before the barriers that have a later time.
-  using Time = std::uint32_t;
-  static constexpr int many = -1;
-
-  struct Cell {
-    ir::Bits value = 0;
-    int writer = 0, reader = 0;  ///< of the owning workgroup, or `many` of it that add, or read
-    Time written_at = 0, read_at = 0, remote_read_at = 0;
-  };
-
-  std::span<Cell> cells(int array, int member, std::int64_t index, std::size_t count);
-
-  int workgroup_size_;
-  std::vector<std::vector<std::vector<Cell>>> cells_;  // by member, array and index
-  std::vector<Time> barrier_at_;                       // for each member
-  Time now_ = 0, started_at_ = 0, cluster_barrier_at_ = 0, remote_read_at_ = 0;
 };
 
 }  // namespace ingot::sim

@@ -1,4 +1,4 @@
-#include "tests/sim/memory.hpp"
+#include "tests/sim/global_memory.hpp"
 
 #include <fmt/core.h>
 
@@ -6,13 +6,10 @@
 #include <cstring>
 #include <numeric>
 
+#include "tests/sim/fault.hpp"
+
 namespace ingot::sim {
 namespace {
-
-void check_bounds(std::int64_t index, std::size_t count, std::int64_t size) {
-  if (index >= 0 && index <= size - static_cast<std::int64_t>(count)) return;
-  throw Fault{fmt::format("out of bounds: {} element{} at index {} of {}", count, count == 1 ? "" : "s", index, size)};
-}
 
 /// Calls `function` with an unsigned integer of that size.
 template <class Function>
@@ -23,10 +20,6 @@ void with_word(int bytes, Function function) {
     case 4: return function(std::uint32_t{});
     default: return function(std::uint64_t{});
   }
-}
-
-[[noreturn]] void report_workgroup_race(const char* access, std::int64_t index, const char* earlier) {
-  throw Fault{fmt::format("race in workgroup memory: {} element {}, which {}", access, index, earlier)};
 }
 
 }  // namespace
@@ -116,85 +109,6 @@ void GlobalMemory::add(int parameter, std::int64_t index, DType dtype, ir::Bits 
   load(parameter, index, {&total, 1}, adders);
   total = ir::apply(ir::Op::Add, dtype, dtype, total, term);
   store(parameter, index, {&total, 1}, adders);
-}
-
-WorkgroupMemory::WorkgroupMemory(const kir::Kernel& kernel)
-    : workgroup_size_(kernel.workgroup_size), cells_(kernel.cluster_size), barrier_at_(kernel.cluster_size) {
-  for (auto& arrays : cells_) {
-    for (const kir::WorkgroupArray& array : kernel.workgroup_arrays) arrays.emplace_back(array.size);
-  }
-}
-
-void WorkgroupMemory::start() {
-  cluster_barrier();
-  started_at_ = now_;
-}
-
-void WorkgroupMemory::barrier(int member) { barrier_at_[member] = ++now_; }
-
-void WorkgroupMemory::cluster_barrier() {
-  cluster_barrier_at_ = ++now_;
-  std::ranges::fill(barrier_at_, now_);
-}
-
-std::span<WorkgroupMemory::Cell> WorkgroupMemory::cells(int array, int member, std::int64_t index, std::size_t count) {
-  if (member < 0 || member >= std::ssize(cells_)) {
-    throw Fault{fmt::format("out of bounds: member {} of a cluster of {}", member, cells_.size())};
-  }
-  const std::span all(cells_[member][array]);
-  check_bounds(index, count, std::ssize(all));
-  return all.subspan(index, count);
-}
-
-void WorkgroupMemory::load(int array, int member, std::int64_t index, std::span<ir::Bits> values, int thread) {
-  const bool is_remote = member != thread / workgroup_size_;
-  auto value = values.begin();
-  for (Cell& cell : cells(array, member, index, values.size())) {
-    const Time ordered_before = is_remote ? cluster_barrier_at_ : barrier_at_[member];
-    if (cell.written_at < started_at_) throw Fault{fmt::format("uninitialised workgroup memory: element {}", index)};
-    if (cell.written_at >= ordered_before && cell.writer != thread) {
-      report_workgroup_race("reads", index,
-                            is_remote ? "another workgroup wrote since the last cluster barrier"
-                                      : "another thread wrote since the last barrier");
-    }
-    if (is_remote) {
-      remote_read_at_ = cell.remote_read_at = now_;
-    } else {
-      cell.reader = cell.read_at < ordered_before || cell.reader == thread ? thread : many;
-      cell.read_at = now_;
-    }
-    *value++ = cell.value;
-    ++index;
-  }
-}
-
-void WorkgroupMemory::store(int array, std::int64_t index, std::span<const ir::Bits> values, int thread) {
-  const int member = thread / workgroup_size_;
-  auto value = values.begin();
-  for (Cell& cell : cells(array, member, index, values.size())) {
-    if (cell.written_at >= barrier_at_[member] && cell.writer != thread) {
-      report_workgroup_race("writes", index, "another thread wrote since the last barrier");
-    }
-    if (cell.read_at >= barrier_at_[member] && cell.reader != thread) {
-      report_workgroup_race("writes", index, "another thread read since the last barrier");
-    }
-    if (cell.remote_read_at >= cluster_barrier_at_) {
-      report_workgroup_race("writes", index, "another workgroup read since the last cluster barrier");
-    }
-    cell.value = *value++;
-    cell.writer = thread;
-    cell.written_at = now_;
-    ++index;
-  }
-}
-
-void WorkgroupMemory::add(int array, std::int64_t index, ir::Bits term, int thread) {
-  Cell& cell = cells(array, thread / workgroup_size_, index, 1).front();
-  if (cell.written_at < started_at_) throw Fault{fmt::format("uninitialised workgroup memory: element {}", index)};
-  if (cell.writer == many) cell.writer = thread;
-  const ir::Bits total = static_cast<std::uint32_t>(cell.value + term);
-  store(array, index, {&total, 1}, thread);
-  cell.writer = many;
 }
 
 }  // namespace ingot::sim

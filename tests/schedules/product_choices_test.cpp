@@ -1,0 +1,142 @@
+// Which kernels products get on each named target, at sizes too large to run.
+#include <doctest/doctest.h>
+
+#include <cmath>
+#include <set>
+
+#include "codegen/kir/hash.hpp"
+#include "codegen/schedule/schedule.hpp"
+#include "codegen/targets.hpp"
+#include "tests/codegen/kernels.hpp"
+#include "tests/sim/interpreter.hpp"
+#include "tests/support/device.hpp"
+
+namespace ingot::test {
+namespace {
+
+using codegen::Sizes;
+using enum DType;
+
+constexpr ir::Bits swapped_axes = 0x01;
+
+struct Products {
+  DType dtype;
+  std::int64_t rows, depth, columns;
+  int siblings = 1;
+  bool transposes_right = false;
+};
+
+fusion::Optimization optimization_of(const Products& products) {
+  fusion::Optimization optimization;
+  ir::Graph& graph = optimization.graph;
+  const auto [dtype, rows, depth, columns, siblings, transposes_right] = products;
+  const ir::NodeId left = graph.add({{.dtype = dtype, .shape = {rows, depth}}});
+  for (int i = 0; i < siblings; ++i) {
+    ir::NodeId right =
+        graph.add({{.dtype = dtype, .shape = transposes_right ? Shape{columns, depth} : Shape{depth, columns}}});
+    if (transposes_right)
+      right = graph.add(
+          {{.op = ir::Op::Permute, .dtype = dtype, .bits = swapped_axes, .shape = {depth, columns}}, {right}});
+    optimization.anchor = graph.add({{.op = ir::Op::Matmul, .dtype = dtype, .shape = {rows, columns}}, {left, right}});
+    graph.outputs.push_back(optimization.anchor);
+  }
+  return optimization;
+}
+
+codegen::Schedule schedule_of(const Products& products, const ir::Target& target, Sizes sizes = Sizes::Exact,
+                              int variant = 0) {
+  return codegen::schedule({optimization_of(products), target, sizes, variant});
+}
+
+const ir::Target& named(std::string_view name) { return codegen::find_target(name).target; }
+
+// They depend on no device, so one is enough.
+bool is_first_device() {
+  if (!device_is("host")) say_skipped("schedules for named targets are checked on the host");
+  return device_is("host");
+}
+
+TEST_SUITE("size classes") {
+  TEST_CASE("each kind of product gets its schedule") {
+    struct Row {
+      const char* target;
+      Products products;
+      const char* words;
+    };
+    for (const auto& [target, products, words] : {
+             Row{"sm_90a", {BF16, 4096, 4096, 4096}, "warpgroups"},
+             {"sm_90a", {F32, 4096, 4096, 4096}, "register tiles, 128 x 128"},
+             {"sm_90a", {BF16, 4, 4096, 4096}, "skinny"},
+             {"sm_90a", {F32, 4096, 4096, 1}, "skinny"},
+             {"sm_90a", {F32, 1, 1 << 24, 1}, "split"},
+             {"sm_90a", {F32, 3, 3, 3}, "a thread for each result"},
+             {"sm_80", {BF16, 4096, 4096, 4096}, "fragments"},
+             {"sm_80", {BF16, 128, 65536, 128}, "split"},
+             {"gfx942", {BF16, 4096, 4096, 4096}, "fragments"},
+             {"gfx1100", {F16, 4096, 4096, 4096}, "fragments"},
+             {"spirv", {F16, 4096, 4096, 4096}, "fragments"},
+             {"spirv", {BF16, 4096, 4096, 4096}, "register tiles"},
+             {"wgsl", {F16, 4096, 4096, 4096}, "register tiles"},
+         }) {
+      const std::string description = schedule_of(products, named(target)).description;
+      CHECK_MESSAGE(occurrences(description, words) == 1, target, ": ", description);
+    }
+  }
+
+  TEST_CASE("small products, and those of a vector with a layer's weights, take one launch") {
+    for (const Products& products : {Products{F32, 64, 512, 64},
+                                     {F32, 20, 2048, 20},
+                                     {BF16, 1, 768, 768},
+                                     {BF16, 1, 3072, 768},
+                                     {BF16, 4, 4096, 4096, 1, true},
+                                     {BF16, 1, 768, 50257}}) {
+      for (const char* target : {"sm_90a", "gfx942", "wgsl"}) {
+        const codegen::Schedule schedule = schedule_of(products, named(target));
+        CHECK_MESSAGE(schedule.launches.size() == 1, target, ": ", schedule.description);
+      }
+    }
+  }
+
+  TEST_CASE("every variant of a product is within each target's limits") {
+    if (!is_first_device()) return;
+    std::vector targets{ir::Target{
+        .architecture = "least", .subgroup_size = 1, .max_workgroup_size = 256, .workgroup_memory_bytes = 16 << 10}};
+    for (const codegen::NamedTarget& each : codegen::named_targets()) targets.push_back(each.target);
+    for (const ir::Target& target : targets) {
+      for (const Products& products : {Products{F16, 4096, 4096, 4096},
+                                       {F16, 999, 9999, 999, 4, true},
+                                       {F64, 999, 999, 999, 4},
+                                       {I8, 16, 4096, 4096, 4},
+                                       {F64, 16, 999, 999, 3, true},
+                                       {F16, 1 << 20, 4096, 4096}}) {
+        for (const Sizes sizes : {Sizes::Exact, Sizes::Generic}) {
+          for (int variant = 0, variants = 1; variant < variants; ++variant) {
+            const codegen::Schedule schedule = schedule_of(products, target, sizes, variant);
+            variants = schedule.variants;
+            INFO(target.architecture, ": ", schedule.description);
+            for (const codegen::Launch& launch : schedule.launches)
+              CHECK_NOTHROW(sim::Interpreter(launch.kernel, target));
+          }
+        }
+      }
+    }
+  }
+
+  TEST_CASE("a layer's product with 100 counts of rows makes at most 10 kernels") {
+    if (!is_first_device()) return;
+    for (const auto& [target, dtype] : {std::pair{"sm_90a", BF16}, {"sm_90a", F32}, {"sm_80", BF16}}) {
+      std::set<ir::Hash> kernels;
+      for (int i = 0; i < 100; ++i) {
+        const std::int64_t rows = i + std::llround(std::pow(16384, i / 99.0));
+        for (const codegen::Launch& launch :
+             schedule_of({dtype, rows, 768, 3072, 1, true}, named(target), Sizes::Generic).launches) {
+          kernels.insert(kir::hash(launch.kernel));
+        }
+      }
+      CHECK_MESSAGE(kernels.size() <= 10, target, " ", ir::name(dtype));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ingot::test

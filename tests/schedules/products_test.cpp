@@ -1,0 +1,180 @@
+// Shapes that reach each GPU product schedule, its variants and its edges. Sums are of whole numbers, and so exact. The
+// CPU's schedules have cpu_products_test.cpp, and run these too.
+#include <doctest/doctest.h>
+
+#include "ingot/ingot.hpp"
+#include "runtime/testing.hpp"
+#include "tests/schedules/batch.hpp"
+
+namespace ingot::test {
+namespace {
+
+using enum DType;
+
+constexpr int most_variants = 6, most_generic_variants = 3;
+
+struct Sizes {
+  std::int64_t rows, depth, columns;
+};
+
+// Named as in BLAS, by whether each factor is transposed.
+constexpr Formula nn = OF(matmul(a, b)), nt = OF(matmul(a, transpose(b))), tn = OF(matmul(transpose(a), b)),
+                  tt = OF(matmul(transpose(a), transpose(b)));
+
+void add_all_orders(Batch& batch, const Data& data, Sizes sizes) {
+  const auto [m, k, n] = sizes;
+  batch.add(nn, data, {{m, k}, {k, n}});
+  batch.add(nt, data, {{m, k}, {n, k}});
+  batch.add(tn, data, {{k, m}, {k, n}});
+  batch.add(tt, data, {{k, m}, {n, k}});
+}
+
+/// The largest of `count` products that share `a`.
+Tensor siblings(const Tensor& a, const Tensor& b, int count) {
+  Tensor result = matmul(a, b);
+  for (int i = 1; i < count; ++i) result = maximum(result, matmul(a, roll(b, i, 0)) - i);
+  return result;
+}
+
+Tensor rows_chosen_by(const Tensor& a, const Tensor& table) {
+  return take(table, reshape(astype(slice(a, 1, {0, 1}), I32), {-1}));
+}
+
+bool is_described_as(std::string_view words) { return default_device().description().find(words) != std::string::npos; }
+
+void for_each_variant(int variants, const std::function<void(int)>& test) {
+  struct Restore {
+    ~Restore() { runtime::use_variant(default_device(), -1); }
+  } const restore;
+  for (int variant = 0; variant < variants; ++variant) {
+    CAPTURE(variant);
+    runtime::use_variant(default_device(), variant);
+    test(variant);
+  }
+}
+
+// Lavapipe takes seconds to compile a large kernel. NVRTC is slow too, so CTest runs `sim` again without it.
+void check_every_variant(const Batch& batch) {
+  if (device_is("cpu") || is_described_as("simulated CPU") || is_described_as("llvmpipe")) {
+    return say_skipped("the variants of GPU products run on GPUs, and on their simulators");
+  }
+  const std::vector<Arrays> expected = run(batch.samples(), "host");
+  if (is_described_as("with NVRTC")) return check_against(expected, batch.samples(), {Mode::Exact});
+  for_each_variant(most_variants, [&](int variant) {
+    check_against(expected, batch.samples(), {Mode::Exact});
+    if (variant < most_generic_variants) check_against(expected, batch.samples(), {Mode::Generic});
+  });
+}
+
+TEST_SUITE("kernels: schedules") {
+  TEST_CASE("products that are tiny or shallow") {
+    Batch batch;
+    batch.add(nn, {F32}, {{50, 3, 3}, {3, 3}});
+    batch.add(tt, {I16}, {{2, 1, 7, 3}, {5, 4, 7}});
+    batch.add(OF(matmul(a, b) + 1, matmul(a, -b)), {F16}, {{33, 2}, {2, 40}});
+    batch.add(nn, {F32}, {{1, 1}, {1, 1}});
+    batch.check();
+  }
+
+  TEST_CASE("products in register tiles") {
+    Batch batch;
+    add_all_orders(batch, {F32}, {36, 40, 44});
+    batch.add(nn, {F32, Values::Whole, exact, Layout::Shifted}, {{2, 1, 33, 35}, {3, 35, 19}});
+    batch.add(nt, {F32}, {{130, 72}, {140, 72}});
+    batch.add(tn, {I8}, {{70, 24}, {70, 21}});
+    batch.add(nt, {I64}, {{17, 9}, {20, 9}});
+    batch.check();
+  }
+
+  TEST_CASE("products on matrix units") {
+    Batch batch;
+    batch.add(OF(relu(matmul(a, b) + slice(b, 0, {0, 1}))), {F16}, {{100, 136}, {136, 88}});
+    batch.add(tt, {BF16}, {{136, 104}, {81, 136}});
+    batch.check();
+  }
+
+  TEST_CASE("products with few rows or few columns") {
+    Batch batch;
+    add_all_orders(batch, {F16}, {1, 200, 72});
+    batch.add(nn, {F32}, {{3, 77}, {77, 131}});
+    batch.add(nt, {F32}, {{2, 13, 64}, {2, 21, 64}});
+    batch.add(nn, {I32}, {{50, 40}, {40, 4}});
+    batch.add(tn, {F32}, {{33, 50}, {33, 2}});
+    batch.check();
+  }
+
+  TEST_CASE("products whose depth is split") {
+    Batch batch;
+    batch.add(OF(matmul(a, b) + 1), {I32}, {{150'001}, {150'001}});
+    batch.add(OF(matmul(transpose(a), b) < 0), {F32}, {{7001, 20}, {7001, 20}});
+    batch.check();
+  }
+
+  TEST_CASE("products with prologues, siblings and epilogues") {
+    Batch batch;
+    for (const std::int64_t rows : {2, 29}) {
+      const std::vector<Shape> shapes{{rows, 70}, {70, 36}};
+      batch.add(OF(siblings(a, b, 3)), {F32}, shapes);
+      batch.add(OF(matmul(a, b) < 0, transpose(matmul(a, b) + 1)), {F32}, shapes);
+      // Past the depth, these factors are not zeros but infinities and ones.
+      batch.add(OF(matmul(1 / (a + 8), b + 1)), {F32, Values::Whole, {64, 10}}, shapes);
+      batch.add(OF(matmul(rows_chosen_by(a, b), transpose(b))), {F32}, shapes);
+    }
+    batch.check();
+  }
+
+  TEST_CASE("every variant of a product in tiles") {
+    Batch batch;
+    add_all_orders(batch, {BF16}, {264, 136, 200});
+    batch.add(nn, {F16}, {{2, 70, 131}, {2, 131, 77}});
+    batch.add(OF(siblings(a, b, 2)), {F16}, {{136, 72}, {72, 136}});
+    batch.add(OF(siblings(a + 1, b, 3)), {F16}, {{72, 200}, {200, 88}});
+    batch.add(OF(matmul(concat({a, a}, 1), pad(b, {8, 0}, {56, 0}), {.out = F32})), {BF16}, {{130, 64}, {64, 72}});
+    batch.add(OF(matmul(a, transpose(b), {.tf32 = true})), {F32}, {{130, 100}, {90, 100}});
+    batch.add(OF(matmul(transpose(a), b, {.tf32 = true})), {F32}, {{100, 132}, {100, 92}});
+    batch.add(OF(matmul(transpose(a), b) + 1), {BF16}, {{4100, 40}, {4100, 24}});
+    batch.add(nn, {F32}, {{140, 60}, {60, 260}});
+    batch.add(OF(siblings(a, b, 4)), {F64}, {{130, 90}, {90, 100}});
+    check_every_variant(batch);
+  }
+
+  TEST_CASE("every variant of a skinny product") {
+    Batch batch;
+    batch.add(nt, {BF16}, {{4, 520}, {100, 520}});
+    batch.add(nn, {BF16}, {{12, 304}, {304, 296}});
+    batch.add(OF(siblings(a, b, 2)), {F16}, {{2, 9000}, {9000, 32}});
+    batch.add(nn, {F32}, {{300, 260}, {260, 16}});
+    check_every_variant(batch);
+  }
+
+  TEST_CASE("every variant of a convolution") {
+    Batch batch;
+    batch.add(OF(relu(conv(a, b, {.padding = 1}))), {BF16}, {{2, 16, 13, 11}, {40, 16, 3, 3}});
+    batch.add(OF(conv(a, b, {.stride = 2, .padding = 2})), {F16}, {{2, 3, 41, 37}, {24, 3, 5, 5}});
+    check_every_variant(batch);
+  }
+
+  // The host would take minutes. Multiplying by a vector from the right checks every result against a reduction.
+  TEST_CASE("every variant of a product that fills a GPU") {
+    if (!device_is("cuda") && !device_is("rocm")) return say_skipped("only a GPU is quick enough for large products");
+    const auto whole = [](const Shape& shape, DType dtype) { return astype(floor(rand(shape) * 5) - 2, dtype); };
+    for (const auto& [dtype, sizes] : {std::pair<DType, Sizes>{BF16, {2056, 520, 3080}},
+                                       {F32, {2056, 264, 3080}},
+                                       {BF16, {200, 16392, 136}},
+                                       {BF16, {3, 1032, 20001}}}) {
+      const Tensor a = whole({sizes.rows, sizes.depth}, dtype), b = whole({sizes.depth, sizes.columns}, dtype);
+      const Tensor weights = whole({sizes.columns}, F64);
+      const Tensor expected = sum(astype(a, F64) * sum(astype(b, F64) * weights, 1), 1);
+      eval({a, b, weights, expected});
+      for_each_variant(most_variants, [&](int) {
+        const Counter counter;
+        CHECK(sum(astype(matmul(a, b, {.out = F32}), F64) * weights, 1).to_vector<double>() ==
+              expected.to_vector<double>());
+        CHECK(counter.fallbacks() == 0);
+      });
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ingot::test

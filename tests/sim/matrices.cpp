@@ -1,0 +1,181 @@
+// Products of fragments and of warpgroups' tiles. A fragment lies row-major through its subgroup's lanes.
+#include <algorithm>
+#include <bit>
+
+#include "tests/sim/cluster.hpp"
+
+namespace ingot::sim {
+namespace {
+
+using ir::Bits;
+using kir::Fragment;
+
+constexpr int row_alignment_bytes = 16;
+constexpr std::uint32_t tf32_bits = 0xffffe000;
+constexpr int tile_rows = 64, subgroup_rows = 16;
+
+struct Matrix {
+  int rows, columns;
+  std::vector<float> elements = std::vector<float>(static_cast<std::size_t>(rows) * columns);
+
+  float& at(int row, int column) { return elements[row * columns + column]; }
+};
+
+void add_product(const Matrix& left, const Matrix& right, Matrix& sum) {
+  for (int row = 0; row < sum.rows; ++row) {
+    for (int k = 0; k < left.columns; ++k) {
+      const float scale = left.elements[row * left.columns + k];
+      for (int column = 0; column < sum.columns; ++column)
+        sum.at(row, column) += scale * right.elements[k * sum.columns + column];
+    }
+  }
+}
+
+float to_float(Bits bits) { return std::bit_cast<float>(static_cast<std::uint32_t>(bits)); }
+Bits to_bits(float value) { return std::bit_cast<std::uint32_t>(value); }
+
+float factor_value(Bits bits, DType dtype) {
+  if (dtype == DType::F16) return static_cast<float>(ir::to_double(bits, dtype));
+  return to_float(dtype == DType::BF16 ? bits << 16 : bits & tf32_bits);
+}
+
+/// An operand that a whole subgroup must agree on.
+std::int64_t uniform_operand(Cluster& cluster, std::size_t position, int first_thread) {
+  const Register operand = cluster.operand(position);
+  for (int thread = first_thread; thread < first_thread + cluster.target.subgroup_size; ++thread) {
+    if (operand.index(thread) == operand.index(first_thread)) continue;
+    cluster.at.thread = thread;
+    throw Fault{"divergent operand: it differs within a subgroup"};
+  }
+  return operand.index(first_thread);
+}
+
+// ---- Fragments
+
+Matrix matrix_for(const ir::Target& target, kir::Type type) {
+  const ir::MatrixUnit& unit = target.matrix;
+  const bool is_taken = type.dtype == DType::F16 || (type.dtype == DType::BF16 ? unit.takes_bf16 : unit.takes_tf32);
+  if (type.fragment != Fragment::Sum && !is_taken) throw Fault{"the matrix unit does not take this type"};
+  const int depth = type.dtype == DType::F32 ? unit.depth / 2 : unit.depth;
+  Matrix matrix{type.fragment == Fragment::Right ? depth : unit.rows,
+                type.fragment == Fragment::Left ? depth : unit.columns};
+  if (matrix.rows * matrix.columns != type.lanes * target.subgroup_size) throw Fault{"a fragment has the wrong lanes"};
+  return matrix;
+}
+
+void read_factor(Register fragment, int first_thread, Matrix& matrix) {
+  std::ranges::transform(fragment.at(first_thread), fragment.at(first_thread) + matrix.elements.size(),
+                         matrix.elements.begin(), [&](Bits bits) { return factor_value(bits, fragment.type.dtype); });
+}
+
+// ---- Warpgroups
+
+/// Starts to read the tile that is operand `side` of a warpgroup product: its outer elements from `first` on, as
+/// columns if it is the right one.
+Matrix read_tile(Cluster& cluster, int side, int first, int count, Stretch& stretch) {
+  const auto [instruction, thread] = cluster.at;
+  const kir::Memory array = side == 0 ? instruction->memory : instruction->second;
+  const DType dtype = cluster.kernel.dtype(array);
+  const int line = kir::tile_line_bytes / ir::size_of(dtype);
+  const bool is_turned = (instruction->immediate >> side & 1) != 0;
+  const std::int64_t start = uniform_operand(cluster, 1 + side, thread);
+  check_alignment("index", start, kir::tile_alignment / ir::size_of(dtype));
+  if (is_turned && !ir::is_half(dtype)) throw Fault{"only a tile of a half type can be turned"};
+
+  const int skipped = is_turned ? 0 : first;
+  const std::int64_t lines = is_turned ? ir::round_up(count, line) : count;
+  stretch = cluster.own(array, start + std::int64_t{skipped} * line, lines * line);
+  std::vector<Bits> bits(stretch.count);
+  cluster.shared.start_reading(stretch, bits.data(), thread);
+
+  Matrix matrix{side == 0 ? count : line, side == 0 ? line : count};
+  for (int i = 0; i < count; ++i) {
+    const int outer = first + i - skipped;
+    for (int k = 0; k < line; ++k) {
+      const int index = is_turned ? (outer / line * line + k) * line + outer % line : outer * line + k;
+      (side == 0 ? matrix.at(i, k) : matrix.at(k, i)) = factor_value(bits[swizzled(index, line)], dtype);
+    }
+  }
+  return matrix;
+}
+
+/// Calls `visit(thread, lane, element)` for the sums that the current thread's subgroup holds.
+template <class Function>
+void for_each_sum(int first_thread, Matrix& sums, Function visit) {
+  for (int t = 0; t < 32; ++t) {
+    for (int i = 0; i < sums.columns / 2; ++i)
+      visit(first_thread + t, i, sums.at(t / 4 + i / 2 % 2 * 8, i / 4 * 8 + t % 4 * 2 + i % 2));
+  }
+}
+
+}  // namespace
+
+void move_fragment(Cluster& cluster, const Threads& active) {
+  const kir::Instruction& instruction = *cluster.at.instruction;
+  const bool is_load = instruction.code == kir::Code::FragmentLoad, is_transposed = instruction.immediate != 0;
+  const Register fragment = is_load ? cluster.result() : cluster.operand(0);
+  const Matrix shape = matrix_for(cluster.target, fragment.type);
+  const int run = is_transposed ? 1 : std::min(fragment.type.lanes, shape.columns);
+  cluster.require_whole(active, cluster.target.subgroup_size, "fragment access");
+  active.for_each_group(cluster.target.subgroup_size, [&](int first) {
+    const std::int64_t index = uniform_operand(cluster, is_load ? 0 : 1, first);
+    const std::int64_t pitch = uniform_operand(cluster, is_load ? 1 : 2, first);
+    check_alignment("index", index, row_alignment_bytes / ir::size_of(fragment.type.dtype));
+    check_alignment("pitch", pitch, row_alignment_bytes / ir::size_of(fragment.type.dtype));
+    for (int element = 0; element < shape.rows * shape.columns; element += run) {
+      const int thread = cluster.at.thread = first + element / fragment.type.lanes;
+      const int row = element / shape.columns, column = element % shape.columns;
+      const Stretch place =
+          cluster.own(instruction.memory, index + (is_transposed ? column * pitch + row : row * pitch + column), run);
+      Bits* lanes = fragment.at(first) + element;
+      is_load ? cluster.shared.load(place, lanes, thread) : cluster.shared.store(place, lanes, thread);
+    }
+  });
+}
+
+void multiply_fragments(Cluster& cluster, const Threads& active) {
+  const Register a = cluster.operand(0), b = cluster.operand(1), c = cluster.operand(2), result = cluster.result();
+  Matrix left = matrix_for(cluster.target, a.type), right = matrix_for(cluster.target, b.type);
+  Matrix sum = matrix_for(cluster.target, c.type);
+  cluster.require_whole(active, cluster.target.subgroup_size, "product");
+  active.for_each_group(cluster.target.subgroup_size, [&](int first) {
+    read_factor(a, first, left);
+    read_factor(b, first, right);
+    std::ranges::transform(c.at(first), c.at(first) + sum.elements.size(), sum.elements.begin(), to_float);
+    add_product(left, right, sum);
+    std::ranges::transform(sum.elements, result.at(first), to_bits);
+  });
+}
+
+// Each subgroup has its own rows, and runs on its own.
+void multiply_tiles(Cluster& cluster, const Threads& active) {
+  const Register before = cluster.operand(0), after = cluster.result();
+  const int subgroup = cluster.target.subgroup_size;
+  cluster.require_whole(active, subgroup, "product");
+  active.for_each_group(subgroup, [&](int first) {
+    cluster.at.thread = first;
+    RunningProduct running{{}, cluster.at};
+    Matrix sums{subgroup_rows, 2 * before.type.lanes};
+    const Matrix left =
+        read_tile(cluster, 0, first / subgroup * subgroup_rows % tile_rows, sums.rows, running.tiles[0]);
+    const Matrix right = read_tile(cluster, 1, 0, sums.columns, running.tiles[1]);
+    if (uniform_operand(cluster, 3, first) != 0) {
+      for_each_sum(first, sums, [&](int thread, int lane, float& sum) { sum = to_float(before.at(thread)[lane]); });
+    }
+    add_product(left, right, sums);
+    for_each_sum(first, sums, [&](int thread, int lane, float sum) { after.at(thread)[lane] = to_bits(sum); });
+    cluster.products[first / subgroup].push_back(running);
+  });
+}
+
+void wait_for_products(Cluster& cluster, const Threads& active) {
+  cluster.require_whole(active, cluster.target.subgroup_size, "wait");
+  active.for_each_group(cluster.target.subgroup_size, [&](int first) {
+    auto& running = cluster.products[first / cluster.target.subgroup_size];
+    for (; running.size() > cluster.at.instruction->immediate; running.erase(running.begin())) {
+      for (const Stretch& tile : running.front().tiles) cluster.shared.finish_reading(tile, first);
+    }
+  });
+}
+
+}  // namespace ingot::sim
