@@ -12,7 +12,8 @@ target_compile_definitions(ingot_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_A
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp autodiff/*.cpp operations/*.cpp programs/*.cpp)
 add_executable(ingot-tests ${test_sources})
 target_link_libraries(ingot-tests PRIVATE ingot_test_support)
-set_source_files_properties(operations/table_test.cpp program/format_test.cpp support/python.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(operations/table_test.cpp program/format_test.cpp runtime/states_test.cpp
+                            support/python.cpp PROPERTIES COMPILE_DEFINITIONS
                             "INGOT_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";INGOT_PYTHON=\"${INGOT_PYTHON}\"")
 find_program(INGOT_TORCH_PYTHON python PATHS ${PROJECT_SOURCE_DIR}/.venv/torch/bin NO_DEFAULT_PATH
              DOC "A Python with PyTorch and safetensors, for the check against PyTorch")

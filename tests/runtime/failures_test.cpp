@@ -4,9 +4,7 @@
 #include <atomic>
 
 #include "ingot/ingot.hpp"
-#include "runtime/context.hpp"
-#include "runtime/jit/backend.hpp"
-#include "tests/support/device.hpp"
+#include "tests/support/fresh_device.hpp"
 #include "tests/support/process.hpp"
 
 namespace ingot::test {
@@ -17,60 +15,40 @@ using Ints = std::vector<int>;
 struct Faults {
   std::atomic<int> compiles = 0;  ///< how many of the next ones fail
   std::atomic<bool> launches = false;
+  std::atomic<int> attempts = 0;  ///< to launch
 };
 
 class UnreliableKernel final : public runtime::LoadedKernel {
  public:
-  UnreliableKernel(std::unique_ptr<runtime::LoadedKernel> real, const Faults& faults)
+  UnreliableKernel(std::unique_ptr<runtime::LoadedKernel> real, Faults& faults)
       : real_(std::move(real)), faults_(faults) {}
 
   void launch(std::int64_t workgroups, std::span<const std::uint64_t> arguments) const override {
+    ++faults_.attempts;
     if (faults_.launches) throw Error(Error::Kind::Device, "the test refuses this launch");
     real_->launch(workgroups, arguments);
   }
 
  private:
   std::unique_ptr<runtime::LoadedKernel> real_;
-  const Faults& faults_;
+  Faults& faults_;
 };
 
-class UnreliableDriver final : public runtime::Driver {
+class UnreliableDriver final : public ForwardingDriver {
  public:
-  explicit UnreliableDriver(runtime::Driver& real) : real_(real) {}
-
-  std::string description() const override { return real_.description(); }
-  bool accelerates(DType dtype) const override { return real_.accelerates(dtype); }
-  void* allocate(std::size_t bytes) override { return real_.allocate(bytes); }
-  void release(void* memory) noexcept override { real_.release(memory); }
-  std::uint32_t* allocate_flags(std::size_t count) override { return real_.allocate_flags(count); }
-  void upload(void* to, std::span<const std::byte> from) override { real_.upload(to, from); }
-  void download(std::span<std::byte> to, const void* from) override { real_.download(to, from); }
-  void wait() override { real_.wait(); }
-  const ir::Target& target() const override { return real_.target(); }
-  bool checks_sizes() const override { return real_.checks_sizes(); }
-
   runtime::Binary compile(const kir::Kernel& kernel, bool with_listings) override {
     if (faults.compiles-- > 0) throw Error(Error::Kind::Device, "the test refuses this kernel");
-    return real_.compile(kernel, with_listings);
+    return real.compile(kernel, with_listings);
   }
 
   std::unique_ptr<runtime::LoadedKernel> load(const kir::Kernel& kernel, const runtime::Binary& binary) override {
-    return std::make_unique<UnreliableKernel>(real_.load(kernel, binary), faults);
+    return std::make_unique<UnreliableKernel>(real.load(kernel, binary), faults);
   }
 
   Faults faults;
-
- private:
-  runtime::Driver& real_;
 };
 
-/// A new default device on the usual one's hardware. Like any device, it is never destroyed.
-struct UnreliableDevice {
-  UnreliableDriver& driver =
-      *new UnreliableDriver(static_cast<runtime::Driver&>(default_device().context().hardware()));
-  DeviceScope scope{Device(*new runtime::Context("unreliable", runtime::make_jit_backend(driver)))};
-  Counter counter;
-};
+using UnreliableDevice = FreshDevice<UnreliableDriver>;
 
 TEST_CASE_FIXTURE(UnreliableDevice, "use an unreliable device" * doctest::test_suite("child") * doctest::skip()) {
   SUBCASE("a fused kernel that cannot be built runs unfused") {
@@ -95,6 +73,7 @@ TEST_CASE_FIXTURE(UnreliableDevice, "use an unreliable device" * doctest::test_s
     const Tensor y = x + 1;
     driver.faults.launches = true;
     check_fails(Error::Kind::Device, "refuses this launch", [&] { y.to_vector<int>(); });
+    CHECK(driver.faults.attempts == 1);
     driver.faults.launches = false;
     CHECK(y.to_vector<int>() == Ints{2, 3, 4});
   }
