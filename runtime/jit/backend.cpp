@@ -45,7 +45,11 @@ class Jit final : public Backend, SavedStates {
   State gather(std::span<const Executable* const> executables) override { return saved_.gather(executables); }
 
   void load(const std::filesystem::path& folder, Counters& counters) override {
-    for (const Blueprint& request : saved_.adopt(read_state(folder, driver_.binary_kind()), counters)) {
+    State state = read_state(folder, driver_.binary_kind());
+    saved_.adopt(state, counters);
+    // So that new sizes get the generic kernels that the state may have.
+    for (const auto& adopted : state.plans) choose(adopted->plan, {.is_deterministic = adopted->is_deterministic});
+    for (const Blueprint& request : state.requests) {
       prepare(request.graph, {.fuse = request.fuse, .is_deterministic = request.is_deterministic}, counters);
     }
   }
@@ -71,16 +75,18 @@ class Jit final : public Backend, SavedStates {
   std::unique_ptr<Executable> build(const Blueprint& request, const Preparation& preparation, Counters& counters) {
     std::vector<bool> alone(request.graph->nodes.size(), !request.fuse);
     for (int attempt = 0; attempt < (request.fuse ? 2 : 1); ++attempt) {
-      Built built = builder_.build(draw(request, alone, preparation), counters);
+      const std::shared_ptr<Blueprint> blueprint = draw(request, alone, preparation);
+      const bool is_as_saved = is_ordinary(preparation) && saved_.imitate(*blueprint);
+      Built built = builder_.build(blueprint, counters);
       if (built.failures.empty()) {
-        const bool is_provisional = attempt == 0 && could_improve(built, preparation);
+        const bool is_provisional = attempt == 0 && !is_as_saved && could_improve(built, preparation);
         std::unique_ptr<Executable> executable = link(std::move(built), driver_, builder_.kernels().dump());
         executable->is_provisional = is_provisional;
         return executable;
       }
-      require_memory(built.blueprint->plan.storage);
+      require_memory(blueprint->plan.storage);
       report_failures(built, counters);
-      for (std::size_t step = 0; const fusion::Optimization& optimization : built.blueprint->plan.optimizations) {
+      for (std::size_t step = 0; const fusion::Optimization& optimization : blueprint->plan.optimizations) {
         if (built.compiled[step++] != nullptr) continue;
         for (const ir::NodeId node : optimization.sources) alone[node] = true;
       }
@@ -107,13 +113,10 @@ class Jit final : public Backend, SavedStates {
 
   bool could_improve(const Built& built, const Preparation& preparation) {
     if (preparation.is_deterministic || is_forced(preparation)) return false;
-    const Blueprint& blueprint = *built.blueprint;
-    const std::vector<Choice> hot = specialized(blueprint);
-    for (std::size_t step = 0; step < hot.size(); ++step) {
-      if (hot[step] != blueprint.choices[step] && !builder_.is_pinned(blueprint, step)) return true;
+    for (std::size_t step = 0; step < built.compiled.size(); ++step) {
       if (tuner_.could_improve(built, step)) return true;
     }
-    return false;
+    return specialized(*built.blueprint) != built.blueprint->choices;
   }
 
   /// Null if the better kernels cannot be built.

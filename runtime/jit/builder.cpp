@@ -20,7 +20,6 @@ ir::Hash key_of(const ir::Target& target) { return digest({target_text(target)})
 
 std::shared_ptr<const Compiled> Builder::find(const Key& key) {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = pinned_.find({key.graph, key.is_deterministic}); found != pinned_.end()) return found->second;
   const auto found = compiled_.find(key);
   return found == compiled_.end() ? nullptr : found->second;
 }
@@ -68,18 +67,6 @@ Built Builder::build(std::shared_ptr<const Blueprint> blueprint, Counters& count
   });
   for (std::size_t step = 0; const Key& key : keys) built.compiled[step++] = built.compiled[first_with_key.at(key)];
   return built;
-}
-
-void Builder::pin(const Built& built) {
-  const std::scoped_lock lock(mutex_);
-  for (std::size_t step = 0; step < built.compiled.size(); ++step) {
-    pinned_.emplace(Key{key_of(*built.blueprint, step), built.blueprint->is_deterministic}, built.compiled[step]);
-  }
-}
-
-bool Builder::is_pinned(const Blueprint& blueprint, std::size_t step) {
-  const std::scoped_lock lock(mutex_);
-  return !pinned_.empty() && pinned_.contains({key_of(blueprint, step), blueprint.is_deterministic});
 }
 
 }  // namespace ingot::runtime

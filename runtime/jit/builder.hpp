@@ -28,18 +28,14 @@ class Builder {
   /// All of them, in parallel.
   Built build(std::shared_ptr<const Blueprint> blueprint, Counters& counters);
 
-  /// From now on these optimizations are built in this way, whatever is chosen for them and in whichever plan.
-  void pin(const Built& built);
-  bool is_pinned(const Blueprint& blueprint, std::size_t step);
-
   KernelCache& kernels() { return kernels_; }
 
  private:
   struct Key {
     GraphKey graph;
     bool is_deterministic;
-    Choice choice = {};
-    ir::Hash target = {};
+    Choice choice;
+    ir::Hash target;
     auto operator<=>(const Key&) const = default;
   };
 
@@ -49,7 +45,7 @@ class Builder {
 
   KernelCache kernels_;
   std::mutex mutex_;
-  std::map<Key, std::shared_ptr<const Compiled>> compiled_, pinned_;
+  std::map<Key, std::shared_ptr<const Compiled>> compiled_;
 };
 
 }  // namespace ingot::runtime

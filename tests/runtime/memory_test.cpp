@@ -5,7 +5,6 @@
 #include "ingot/ingot.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/heap.hpp"
-#include "tests/support/process.hpp"
 #include "tests/support/values.hpp"
 
 namespace ingot::test {
@@ -25,13 +24,6 @@ class Headroom {
  private:
   Device device_ = default_device();
 };
-
-// No GPU can launch its kernel either, and a process explains only its first fallback.
-TEST_CASE("read a huge tensor" * doctest::test_suite("child") * doctest::skip()) {
-  const Tensor huge = broadcast_to(tensor({1.F, 2.F}), {std::int64_t{1} << 44, 2});
-  check_fails(Error::Kind::OutOfMemory, "out of memory", [&] { huge.to_vector<float>(); });
-  CHECK((tensor({1}) + 1).item<int>() == 2);
-}
 
 TEST_SUITE("runtime: memory") {
   TEST_CASE("a freed buffer is used again, until the pool is trimmed") {
@@ -82,8 +74,11 @@ TEST_SUITE("runtime: memory") {
   }
 
   TEST_CASE("a tensor larger than any device is refused") {
-    const Outcome outcome = run_child("read a huge tensor");
-    CHECK_MESSAGE(outcome.passed(), outcome.output);
+    const Counter counter;
+    const Tensor huge = broadcast_to(tensor({1.F, 2.F}), {std::int64_t{1} << 44, 2});
+    check_fails(Error::Kind::OutOfMemory, "out of memory", [&] { huge.to_vector<float>(); });
+    CHECK((tensor({1}) + 1).item<int>() == 2);
+    CHECK(counter.fallbacks() == 0);  // though no GPU could launch its kernel either
   }
 
   TEST_CASE("a negative limit is refused") {

@@ -114,6 +114,19 @@ TEST_SUITE("kernels: saved state") {
     CHECK(load_and_run<Sibling>() == 0);
   }
 
+  TEST_CASE_FIXTURE(Saved, "a state's generic kernels serve sizes that it has never seen") {
+    const auto of_length = [](std::int64_t length) {
+      return Model([](const Tensor& x, const Tensor& /*weight*/) { return x * x - x; }, length, 1);
+    };
+    {
+      const FreshDevice fresh;
+      for (const int length : {101, 103}) of_length(length).run();
+      fresh.device.save_state(state);
+    }
+    model = of_length(105);
+    CHECK(load_and_run<WithoutCompiler>() == 0);
+  }
+
   TEST_CASE_FIXTURE(Saved, "a loaded plan that proves hot needs no compiler either") {
     model = tunable_layer();
     save();

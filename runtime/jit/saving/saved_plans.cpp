@@ -1,5 +1,7 @@
 #include "runtime/jit/saving/saved_plans.hpp"
 
+#include <utility>
+
 #include "ingot/error.hpp"
 #include "runtime/jit/executable.hpp"
 #include "runtime/jit/saving/formats.hpp"
@@ -62,20 +64,45 @@ void SavedPlans::store(const Blueprint& blueprint) const {
   if (disk_.is_on()) disk_.store(blueprint.key(), plan_text(blueprint, WithGraph::No));
 }
 
-std::vector<Blueprint> SavedPlans::adopt(State state, Counters& counters) {
-  for (const auto& kernel : state.kernels) builder_.kernels().adopt(kernel);
-  for (const auto& blueprint : state.plans) {
-    std::optional<Built> built;
-    if (fits(blueprint->target, driver_.target())) built = builder_.build(blueprint, counters);
-    if (!built || !built->failures.empty()) {
-      state.requests.push_back(*blueprint);
-      continue;
-    }
-    builder_.pin(*built);
-    const std::scoped_lock lock(mutex_);
-    adopted_.insert_or_assign(blueprint->key(), std::move(*built));
+bool SavedPlans::imitate(Blueprint& blueprint) {
+  const std::scoped_lock lock(mutex_);
+  if (precedents_.empty() || blueprint.choices.empty()) return false;
+  std::vector<Choice> choices;
+  const ir::Target* target = &blueprint.target;
+  for (const fusion::Optimization& optimization : blueprint.plan.optimizations) {
+    const auto found = precedents_.find({GraphKey::of(optimization.graph), blueprint.is_deterministic});
+    if (found == precedents_.end()) return false;
+    const auto& [earlier, step] = found->second;
+    choices.push_back(earlier->choices[step]);
+    target = &earlier->target;
   }
-  return std::move(state.requests);
+  blueprint.choices = std::move(choices);
+  blueprint.target = *target;
+  return true;
+}
+
+bool SavedPlans::try_adopt(const std::shared_ptr<const Blueprint>& blueprint, Counters& counters) {
+  if (!fits(blueprint->target, driver_.target())) return false;
+  Built built = builder_.build(blueprint, counters);
+  if (!built.failures.empty()) return false;
+  const std::scoped_lock lock(mutex_);
+  for (std::size_t step = 0; const fusion::Optimization& optimization : blueprint->plan.optimizations) {
+    precedents_.insert_or_assign({GraphKey::of(optimization.graph), blueprint->is_deterministic},
+                                 Precedent{blueprint, step++});
+  }
+  adopted_.insert_or_assign(blueprint->key(), std::move(built));
+  return true;
+}
+
+void SavedPlans::adopt(State& state, Counters& counters) {
+  for (const auto& kernel : state.kernels) builder_.kernels().adopt(kernel);
+  for (std::shared_ptr<const Blueprint>& blueprint : std::exchange(state.plans, {})) {
+    if (try_adopt(blueprint, counters)) {
+      state.plans.push_back(std::move(blueprint));
+    } else {
+      state.requests.push_back(*blueprint);
+    }
+  }
 }
 
 State SavedPlans::gather(std::span<const Executable* const> executables) {

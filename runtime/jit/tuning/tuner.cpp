@@ -14,13 +14,14 @@ namespace {
 
 using fusion::Optimization;
 
-constexpr double default_budget_seconds = 5;
-// No compilation starts after this much of the budget, which leaves time to run what was compiled.
-constexpr double compiling_share = 0.6;
+constexpr double default_budget_seconds = 10;
+// Of the budget. No compilation starts after that, and timing then has the rest.
+constexpr double compiling_share = 0.7;
 // Every schedule of less than this takes about as long as its launch.
 constexpr std::int64_t min_bytes_to_tune = std::int64_t{128} << 10;
 // Candidates take turns, so that a clock that drifts with the heat treats them alike.
 constexpr int rounds = 5;
+constexpr int min_runs = 4;             // to compare anything: two candidates, each warmed up first
 constexpr double hopeless_ratio = 1.5;  // to the best: such a candidate is timed no more
 constexpr double noise_ratio = 1.02;    // by which a candidate must beat the heuristic
 
@@ -74,6 +75,7 @@ struct Tuner::Contest {
   std::vector<std::size_t> steps;     ///< that fall into it. The first stands for all
   double weight;                      ///< their rough seconds
   std::vector<Candidate> candidates;  ///< the heuristic's is the first
+  std::string failure = {};           ///< of the timing
 
   const Candidate& winner() const {
     const Candidate& best = *std::ranges::min_element(candidates, {}, &Candidate::seconds);
@@ -92,8 +94,7 @@ bool Tuner::could_improve(const Built& built, std::size_t step) const {
   const auto is_large = [](const ir::Node& node) { return node.bytes() >= min_bytes_to_tune; };
   const bool has_choice =
       built.compiled[step]->schedule.variants > 1 || (has_product(optimization) && fuses_anything(optimization.graph));
-  return budget_seconds_ > 0 && has_choice && std::ranges::any_of(optimization.graph.nodes, is_large) &&
-         !builder_.is_pinned(*built.blueprint, step);
+  return budget_seconds_ > 0 && has_choice && std::ranges::any_of(optimization.graph.nodes, is_large);
 }
 
 /// Those that are not decided yet, costliest first. The others' results go into `choices`.
@@ -176,16 +177,20 @@ void Tuner::report(const Contest& contest) const {
 
 std::vector<Choice> Tuner::tune(const Built& built, std::int64_t spare_bytes, Counters& counters) {
   const std::scoped_lock lock(mutex_);
-  const Deadline deadline(budget_seconds_);
+  const double timing_seconds = (1 - compiling_share) * budget_seconds_;
   std::vector<Choice> choices = built.blueprint->choices;
   std::vector<Contest> contests = find_contests(built, choices);
-  std::erase_if(contests, [&](const Contest& contest) { return Trial::bytes_for(*contest.graph, {}) > spare_bytes; });
+  std::erase_if(contests, [&](const Contest& contest) {
+    return Trial::bytes_for(*contest.graph, {}) > spare_bytes ||
+           min_runs * rough_seconds(*contest.graph, driver_.target()) > timing_seconds;
+  });
   compile(*built.blueprint, contests, Deadline(compiling_share * budget_seconds_), counters);
+  const Deadline deadline(timing_seconds);
   for (Contest& contest : contests) {
     try {
       if (!deadline.has_passed()) time(contest, spare_bytes, deadline);
     } catch (const std::exception& error) {
-      contest.candidates[0].failure = error.what();  // the user's work does not depend on it, so it goes on
+      contest.failure = error.what();  // the user's work does not depend on it, so it goes on
     }
     if (builder_.kernels().dump().is_on()) report(contest);
     if (contest.candidates[0].timings.empty()) continue;
