@@ -171,6 +171,7 @@ void Tuner::report(const Contest& contest) const {
     text += fmt::format("{} {:>7} {:>12}  {}\n", &candidate == &contest.winner() ? '*' : ' ', name, time,
                         candidate.compiled ? candidate.compiled->schedule.description : candidate.failure);
   }
+  if (!contest.failure.empty()) text += "failed: " + contest.failure + '\n';
   builder_.kernels().dump().write(contest.candidates[0].compiled->kernels.back().saved->name,
                                   std::array{Listing{"tuning", text}});
 }
