@@ -1,8 +1,10 @@
 // Calls that bring their own gradient rule: a user's, or running the function again.
 #include <algorithm>
+#include <optional>
 
 #include "autodiff/propagate.hpp"
 #include "tensor/checks.hpp"
+#include "tensor/composite.hpp"
 #include "tensor/draws.hpp"
 #include "tensor/primitives.hpp"
 
@@ -54,8 +56,12 @@ struct CustomRule {
   Call call;
   Vjp vjp;
   std::shared_ptr<std::vector<Saved>> saved_outputs;
+  bool is_in_composite = enclosing.origin != nullptr;
 
   Tensors operator()(const std::shared_ptr<History>& step, Tensors gradients) const {
+    // A rule of ingot's own cites its caller's line, and a user's rule its own.
+    std::optional<Composite> composite;
+    if (is_in_composite) composite.emplace(call);
     Tensors outputs;
     for (std::size_t i = 0; i < gradients.size(); ++i) {
       const Tensor& output = outputs.emplace_back((*saved_outputs)[i].with(output_step(step, i)));

@@ -68,6 +68,7 @@ class Propagation {
     const auto found = pending_.find(step.get());
     if (found == pending_.end() || !gradient.defined()) return;
     found->second.resize(std::max<std::size_t>(1, step->outputs.size()));
+    const Composite call("add", step->primitive.origin.line);
     accumulate(found->second[position], gradient);
   }
 

@@ -1,6 +1,7 @@
 #include "program/contents.hpp"
 
 #include "ingot/elementwise.hpp"
+#include "runtime/capture.hpp"
 
 namespace ingot {
 
@@ -21,6 +22,11 @@ Program::Contents::Contents(program::Definition from, Tensors constants)
   hash = ir::hash(words);
 }
 
+Program::Contents::~Contents() {
+  originals_.reset();
+  runtime::trim_capture_device();
+}
+
 std::shared_ptr<const Program::Contents::Tensors> Program::Contents::constants_on(Device device) const {
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<const Tensors>& copy = copies_[&device.context()];
@@ -28,7 +34,9 @@ std::shared_ptr<const Program::Contents::Tensors> Program::Contents::constants_o
   Tensors moved;
   for (const Tensor& constant : *originals_) moved.push_back(to(constant, device));
   // The copy takes the originals' place, so that weights from a file do not stay in the host's memory too.
-  return originals_ = copy = std::make_shared<Tensors>(std::move(moved));
+  originals_ = copy = std::make_shared<Tensors>(std::move(moved));
+  runtime::trim_capture_device();
+  return copy;
 }
 
 std::shared_ptr<const Program::Contents::Tensors> Program::Contents::constants() const {

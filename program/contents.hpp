@@ -15,6 +15,9 @@ class Program::Contents {
 
   /// The constants are stored, on any devices, in the order of the definition's.
   Contents(program::Definition from, Tensors constants);
+  ~Contents();
+  Contents(const Contents&) = delete;
+  Contents& operator=(const Contents&) = delete;
 
   /// Copies them there on first use.
   std::shared_ptr<const Tensors> constants_on(Device device) const;

@@ -105,7 +105,11 @@ struct Recording::State {
 };
 
 Recording::Recording() : state_(std::make_unique<State>()) {}
-Recording::~Recording() = default;
+
+Recording::~Recording() {
+  state_.reset();
+  runtime::trim_capture_device();
+}
 
 Tensor Recording::input(std::string name, Shape shape, DType dtype, Caller caller) {
   const Call call("input", caller.line);

@@ -13,13 +13,31 @@ std::atomic<std::uint32_t> value_count = 0;
 
 }  // namespace
 
+void trim_capture_device() noexcept {
+  if (Context* context = opened_capture_device) context->pool.trim();
+}
+
 Context& capture_device() {
   static Context& context = *(opened_capture_device = new Context("capture", make_host_backend()));
   return context;
 }
 
-Capture::Capture() : scope_(Device(capture_device())), outer_(std::exchange(innermost, this)), id_(++capture_count) {}
-Capture::~Capture() { innermost = outer_; }
+Capture::Capture()
+    : scope_(std::make_unique<DeviceScope>(Device(capture_device()))),
+      outer_(std::exchange(innermost, this)),
+      id_(++capture_count) {}
+
+Capture::~Capture() {
+  Capture* inner = nullptr;
+  for (Capture* each = innermost; each != nullptr && each != this; each = each->outer_) inner = each;
+  if (inner == nullptr) {
+    innermost = outer_;
+  } else {
+    // The one that ends later is left to put back the first default device.
+    inner->outer_ = outer_;
+    std::swap(inner->scope_, scope_);
+  }
+}
 
 Capture* Capture::active() {
   return innermost != nullptr && is_capture_device(default_device().context()) ? innermost : nullptr;

@@ -2,6 +2,7 @@
 // operands, which may be on any device, and its `node` is its place in the order of recording.
 #pragma once
 #include <atomic>
+#include <memory>
 
 #include "ingot/device.hpp"
 #include "runtime/record.hpp"
@@ -13,12 +14,15 @@ inline constinit std::atomic<Context*> opened_capture_device = nullptr;
 
 /// It keeps data that is made on it in the host's memory.
 Context& capture_device();
+/// Frees the memory of such data that has gone, which no user can do.
+void trim_capture_device() noexcept;
 
 inline bool is_capture_device(const Context& context) { return &context == opened_capture_device.load(); }
 /// Whether it stands for a result of a program's run, and so has no elements.
 inline bool is_captured(const Value& value) { return is_capture_device(*value.context) && !value.is_stored(); }
 
-/// Captures all that this thread records while it lives, except within a later DeviceScope.
+/// Captures all that this thread records while it lives, except within a later DeviceScope. A thread's captures may
+/// end in any order.
 class Capture {
  public:
   Capture();
@@ -35,7 +39,7 @@ class Capture {
   std::uint64_t draws() const { return draws_; }
 
  private:
-  DeviceScope scope_;
+  std::unique_ptr<DeviceScope> scope_;
   Capture* outer_;
   std::uint64_t id_, draws_ = 0;
 };

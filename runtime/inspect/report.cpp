@@ -15,6 +15,9 @@ using fusion::Optimization;
 using ir::NodeId;
 using ir::Op;
 
+// Far past any memory, and low enough for two such counts to be added.
+constexpr std::int64_t max_counted_bytes = std::int64_t{1} << 61;
+
 template <class T>
 void add_once(std::vector<T>& list, const T& item) {
   if (std::ranges::find(list, item) == list.end()) list.push_back(item);
@@ -74,14 +77,15 @@ std::vector<Work> work_of(const ir::Graph& graph) {
 void count_bytes(const Optimization& optimization, KernelReport& kernel) {
   const ir::Graph& graph = optimization.graph;
   const bool skips_base = is_update(optimization) && is_in_place(optimization);
+  const auto add = [](std::int64_t& total, std::int64_t bytes) { total = std::min(total + bytes, max_counted_bytes); };
   std::vector<std::int64_t> needed(graph.nodes.size());
   for (const NodeId output : graph.outputs) {
     needed[output] = graph[output].size();
-    kernel.bytes_written += graph[skips_base ? graph[output].operand_ids[2] : output].bytes();
+    add(kernel.bytes_written, graph[skips_base ? graph[output].operand_ids[2] : output].bytes());
   }
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
     const ir::Node& node = graph[id];
-    if (node.op == Op::Input) kernel.bytes_read += needed[id] * ir::size_of(node.dtype);
+    if (node.op == Op::Input) add(kernel.bytes_read, needed[id] * ir::size_of(node.dtype));
     for (const NodeId operand : node.operands().subspan(skips_base && id == optimization.anchor ? 1 : 0)) {
       const std::int64_t size = graph[operand].size();
       needed[operand] = ir::needs_schedule(node.op) ? size : std::min(size, needed[operand] + needed[id]);

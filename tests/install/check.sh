@@ -34,6 +34,8 @@ read -ra flags < <(PKG_CONFIG_PATH=$prefix/$libdir/pkgconfig pkg-config --cflags
 "$CXX" -std=c++20 -Wall -Wextra -Wpedantic -Werror "$consumer/main.cpp" "${flags[@]}" -o "$scratch/consumer"
 check_consumer "$scratch/consumer"
 
+"$prefix/bin/ingot" devices | grep "^$INGOT_DEVICE .*(the default)" >/dev/null || fail "the command does not find $INGOT_DEVICE"
+
 # GPU servers get these as they are, with no packages to go with them.
 shopt -s nullglob
 for file in "$prefix"/bin/* "$prefix/$libdir"/libingot.so "$prefix/$libdir"/libingot-{cuda,rocm}*.so; do

@@ -70,6 +70,14 @@ TEST_SUITE("kernels: explain") {
     check_says(explain_update(std::move(cache)), "a gradient tape still holds");
   }
 
+  TEST_CASE("a backward pass cites the user's lines, and none of the library's") {
+    const Tensor x = require_grad(stored(shape));
+    const std::string text = explain({backward(sum(silu(x) * x))[x]});
+    for (std::size_t at = 0; (at = text.find(".cpp:", at + 1)) != std::string::npos;) {
+      CHECK_MESSAGE(text.substr(0, at).ends_with("explain_test"), text);
+    }
+  }
+
   TEST_CASE("a program is explained as a run with its inputs moved in") {
     Recording recording;
     const Tensor cache =

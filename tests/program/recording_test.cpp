@@ -108,6 +108,24 @@ TEST_SUITE("recorded programs") {
     CHECK(counter.ops() == 0);
   }
 
+  TEST_CASE("a recording may outlive an earlier one") {
+    const Device device = default_device();
+    auto recording = std::make_unique<Recording>();
+    recording = std::make_unique<Recording>();
+    const Program program = recording->finish({{"y", recording->input("x", {3}) * 2}});
+    CHECK(default_device() == device);
+    CHECK(floats(program({{"x", tensor({1.F, 2.F, 3.F})}}).at("y")) == Floats{2, 4, 6});
+  }
+
+  TEST_CASE("constants leave the host's memory once a device has them") {
+    Recording recording;
+    const Device capture = default_device();
+    const Program program = recording.finish({{"y", tensor({1.F, 2.F})}});
+    CHECK(capture.stats().bytes_reserved > 0);
+    CHECK(floats(program({}).at("y")) == Floats{1, 2});
+    CHECK(capture.stats().bytes_reserved == 0);
+  }
+
   TEST_CASE("a recording refuses what it cannot keep") {
     Recording outer;
     const Tensor x = outer.input("x", {2}), noise = rand({2});
@@ -244,6 +262,15 @@ TEST_SUITE("kernels: recorded programs") {
     CHECK(counter.plans() + counter.compiles() + counter.ops() + counter.fallbacks() == 0);
     const DeviceScope host("host");
     check_none(difference(found, download(formula(stored({8, 48}))), {.ulps = 16}), "the result");
+  }
+
+  TEST_CASE("a convolution's weights are repacked when it is recorded, not on each run") {
+    const Tensor weight = filled_with({4, 2, 3, 3}, 1), x = filled_with({1, 2, 3, 3}, 2);
+    Recording recording;
+    const Program program = recording.finish({{"y", conv(recording.input("x", x.shape()), weight)}});
+    const Counter counter;
+    CHECK(floats(program({{"x", x}}).at("y")) == Floats(4, 36));
+    CHECK(counter.launches() == 1);
   }
 
   TEST_CASE("a cache that is moved in is updated in place") {

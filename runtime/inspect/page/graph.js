@@ -3,17 +3,23 @@
 
 const CHARACTER_WIDTH = 6.7;
 const OPERATION_HEIGHT = 19;
-const BOX = { narrowest: 170, padding: 10, heading: 42 };
+const BOX = {
+  narrowest: 170,
+  padding: 10,
+  heading: 42
+};
 const MOST_DRAWN_OPERATIONS = 60;
+const MOST_NEAR_ROWS = 4;
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  for (const child of children.flat()) if (child) node.append(child);
+  for (const child of children.flat())
+    if (child) node.append(child);
   return node;
 }
 const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
 const svg = (tag, attributes, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+    fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 const shortened = (text, length) => (text.length > length ? text.slice(0, length - 1) + "…" : text);
 const total = (numbers) => numbers.reduce((sum, number) => sum + number, 0);
@@ -38,42 +44,41 @@ function intoRows(boxes, room, gap) {
   return rows;
 }
 
-/** Sets each box's x, at its middle, and y, at its top. Returns the size of the whole. */
+/** Sets each box's x, at its middle, and y, at its top. Returns the size of the whole, and the place of each row. */
 function layOut(boxes, room, gap, rowGap) {
+  const rows = [];
   let y = 0;
-  let width = 0;
   for (const row of intoRows(boxes, room, gap)) {
     const pull = (box) => total(box.from.map((source) => source.x)) / (box.from.length || 1);
     row.sort((a, b) => pull(a) - pull(b));
-    const length = total(row.map((box) => box.width + gap)) - gap;
-    let x = -length / 2;
+    const width = total(row.map((box) => box.width + gap)) - gap;
+    let x = -width / 2;
     for (const box of row) {
-      Object.assign(box, { x: x + box.width / 2, y });
+      Object.assign(box, {x: x + box.width / 2, y});
       x += box.width + gap;
     }
-    width = Math.max(width, length);
-    y += largest(row.map((box) => box.height)) + rowGap;
+    rows.push({width, bottom: y + largest(row.map((box) => box.height))});
+    y = rows.at(-1).bottom + rowGap;
   }
-  return { width, height: y - rowGap };
+  return {rows, rowGap, width: largest(rows.map((row) => row.width)), height: y - rowGap};
 }
 
-/** An edge that skips rows bends around them, by at most `bend`. */
-function edgePath(from, to, bend) {
-  const [top, bottom] = [from.y + from.height, to.y];
-  const skipped = to.row - from.row - 1;
-  if (skipped === 0) return `M${from.x} ${top} C${from.x} ${(top + bottom) / 2} ${to.x} ${(top + bottom) / 2} ${to.x} ${bottom}`;
-  const side = from.x + to.x < 0 || (from.x + to.x === 0 && from.row % 2 === 1) ? -1 : 1;
-  const [start, end] = [from, to].map((box) => box.x + (side * box.width) / 2);
-  const [high, low] = [top - Math.min(from.height / 2, 20), bottom + Math.min(to.height / 2, 20)];
-  const lane = side * (Math.max(side * start, side * end) + bend * (0.4 + (0.6 * skipped) / (skipped + 8)));
-  const turn = Math.min(30, (low - high) / 2);
-  return `M${start} ${high} Q${lane} ${high} ${lane} ${high + turn} V${low - turn} Q${lane} ${low} ${end} ${low}`;
+/** Edges cross only the gaps between rows. One that skips rows passes them in a lane, at most `bend` to their side. */
+function edgePath(from, to, {rows, rowGap}, bend) {
+  const cross = (start, end, y) => `V${y} C${start} ${y + rowGap / 2} ${end} ${y + rowGap / 2} ${end} ${y + rowGap}`;
+  const leave = `M${from.x} ${from.y + from.height}`;
+  const skipped = rows.slice(from.row + 1, to.row);
+  if (skipped.length === 0) return leave + cross(from.x, to.x, rows[from.row].bottom);
+  const side = Math.sign(from.x + to.x) || (from.row % 2 === 0 ? -1 : 1);
+  const clearance = bend * (0.3 + (0.7 * skipped.length) / (skipped.length + 6));
+  const lane = side * (largest(skipped.map((row) => row.width)) / 2 + clearance);
+  return leave + cross(from.x, lane, rows[from.row].bottom) + cross(lane, to.x, skipped.at(-1).bottom);
 }
 
 // ---- Within a kernel
 
 /** Its inputs and operations. Constants are left out, and so are views that only change a shape. */
-function operationBoxes({ nodes, outputs }) {
+function operationBoxes({nodes, outputs}) {
   const standsFor = [];
   const boxes = [];
   for (const node of nodes) {
@@ -85,29 +90,28 @@ function operationBoxes({ nodes, outputs }) {
     const label = node.op === "input" ? shortened(type, 22) : node.op;
     const role = isWritten ? "written" : node.op === "input" ? "read" : "";
     const hint = `%${node.id}: ${type} = ${node.op}\n${node.call ?? ""} ${node.line ?? ""}`;
-    boxes.push({ from, label, role, hint, width: label.length * CHARACTER_WIDTH + 14, height: OPERATION_HEIGHT });
+    boxes.push({from, label, role, hint, width: label.length * CHARACTER_WIDTH + 14, height: OPERATION_HEIGHT});
     standsFor[node.id] = [boxes.at(-1)];
   }
   return boxes;
 }
 
-function drawOperation({ x, y, width, height, label, role, hint }) {
-  return svg("g", { class: `operation ${role}` },
-    svg("title", {}, hint),
-    svg("rect", { x: x - width / 2, y, width, height, rx: 5 }),
-    svg("text", { x, y: y + 13.5 }, label));
+function drawOperation({x, y, width, height, label, role, hint}) {
+  return svg("g", {class: `operation ${role}`}, svg("title", {}, hint),
+             svg("rect", {x: x - width / 2, y, width, height, rx: 5}), svg("text", {x, y: y + 13.5}, label));
 }
 
 function drawOperations(graph, room) {
   const bend = 26;
   const boxes = operationBoxes(graph);
   if (boxes.length > MOST_DRAWN_OPERATIONS) {
-    const note = svg("text", { class: "faint", y: 12, "text-anchor": "middle" }, `${boxes.length} operations`);
-    return { width: 0, height: OPERATION_HEIGHT, parts: [note] };
+    const note = svg("text", {class: "faint", y: 12, "text-anchor": "middle"}, `${boxes.length} operations`);
+    return {width: 0, height: OPERATION_HEIGHT, parts: [note]};
   }
-  const { width, height } = layOut(boxes, room - 2 * bend, 8, 11);
-  const edges = boxes.flatMap((box) => box.from.map((source) => svg("path", { class: "edge", d: edgePath(source, box, bend) })));
-  return { width: width + 2 * bend, height, parts: [...edges, ...boxes.map(drawOperation)] };
+  const layout = layOut(boxes, room - 2 * bend, 8, 14);
+  const edge = (from, to) => svg("path", {class: "edge", d: edgePath(from, to, layout, bend)});
+  const edges = boxes.flatMap((box) => box.from.map((source) => edge(source, box)));
+  return {width: layout.width + 2 * bend, height: layout.height, parts: [...edges, ...boxes.map(drawOperation)]};
 }
 
 // ---- The whole plan
@@ -115,38 +119,38 @@ function drawOperations(graph, room) {
 function kernelBox(kernel, isOpened, room) {
   const inside = isOpened ? drawOperations(kernel.graph, room - 2 * BOX.padding) : null;
   const width = Math.max(BOX.narrowest + (inside ? 50 : 0), (inside?.width ?? 0) + 2 * BOX.padding);
-  return { kernel, inside, width, height: BOX.heading + (inside ? inside.height + BOX.padding + 2 : 0), from: [] };
+  return {kernel, inside, width, height: BOX.heading + (inside ? inside.height + BOX.padding + 2 : 0)};
 }
 
-function drawKernel({ kernel, inside, x, y, width, height }, caption) {
+function drawKernel({kernel, inside, x, y, width, height}, caption) {
   const length = Math.floor((width - 2 * BOX.padding) / CHARACTER_WIDTH);
   const left = -width / 2 + BOX.padding;
-  return svg("g", { class: `group ${kernel.kind}`, transform: `translate(${x} ${y})`, "data-kernel": kernel.number },
-    svg("title", {}, kernel.name),
-    svg("rect", { x: -width / 2, width, height, rx: 7 }),
-    svg("text", { class: "title", x: left, y: 17 }, shortened(`${kernel.number} ${kernel.name}`, length)),
-    svg("text", { class: "faint", x: left, y: 32 }, shortened(caption(kernel), length)),
-    inside && svg("g", { transform: `translate(0 ${BOX.heading + 2})` }, inside.parts));
+  return svg("g", {class: `group ${kernel.kind}`, transform: `translate(${x} ${y})`, "data-kernel": kernel.number},
+             svg("title", {}, kernel.name), svg("rect", {x: -width / 2, width, height, rx: 7}),
+             svg("text", {class: "title", x: left, y: 17}, shortened(`${kernel.number} ${kernel.name}`, length)),
+             svg("text", {class: "faint", x: left, y: 32}, shortened(caption(kernel), length)),
+             inside && svg("g", {transform: `translate(0 ${BOX.heading + 2})`}, inside.parts));
 }
 
-function drawFlow(from, to, bend) {
-  const attributes = { d: edgePath(from, to, bend), "marker-end": "url(#arrow)" };
-  Object.assign(attributes, { "data-from": from.kernel.number, "data-to": to.kernel.number });
-  return svg("path", { class: `edge flow ${to.row - from.row > 3 ? "far" : ""}`, ...attributes });
+function drawFlow(from, to, layout, bend) {
+  return svg("path", {
+    class: `edge flow ${to.row - from.row > MOST_NEAR_ROWS ? "far" : ""}`,
+    d: edgePath(from, to, layout, bend),
+    "data-from": from.kernel.number,
+    "data-to": to.kernel.number,
+  });
 }
 
 function drawPlan(kernels, isOpened, paneWidth, caption) {
   const margin = 46;
   const room = paneWidth - 2 * margin;
   const boxes = kernels.map((kernel) => kernelBox(kernel, isOpened, room));
-  for (const box of boxes) {
-    for (const reader of new Set(box.kernel.writes.flatMap((write) => write.readers))) boxes[reader - 1].from.push(box);
-  }
-  const size = layOut(boxes, room, 14, 26);
-  const [width, height] = [size.width + 2 * margin, size.height + 36];
-  const arrow = { id: "arrow", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 8, markerHeight: 8, orient: "auto" };
-  return svg("svg", { width, height, viewBox: `${-width / 2} -18 ${width} ${height}` },
-    svg("marker", { ...arrow, markerUnits: "userSpaceOnUse" }, svg("path", { d: "M0 0 8 4 0 8Z" })),
-    boxes.flatMap((box) => box.from.map((source) => drawFlow(source, box, margin - 4))),
-    boxes.map((box) => drawKernel(box, caption)));
+  for (const box of boxes) box.from = box.kernel.sources.map((number) => boxes[number - 1]);
+  const layout = layOut(boxes, room, 14, 30);
+  const [width, height] = [layout.width + 2 * margin, layout.height + 36];
+  const arrow = {id: "arrow", viewBox: "0 0 8 6", refX: 4, refY: 6, markerWidth: 8, markerHeight: 6};
+  return svg("svg", {width, height, viewBox: `${- width / 2} -18 ${width} ${height}`},
+             svg("marker", {...arrow, markerUnits: "userSpaceOnUse"}, svg("path", {d: "M0 0H8L4 6Z"})),
+             svg("g", {}, boxes.flatMap((box) => box.from.map((source) => drawFlow(source, box, layout, margin - 4)))),
+             boxes.map((box) => drawKernel(box, caption)));
 }
