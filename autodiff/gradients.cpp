@@ -29,7 +29,8 @@ autodiff::GradientsByStep run(const Call& call, const Tensor& result, BackwardOp
                 describe(result));
   }
   const GradScope mode(options.create_graph ? std::max(grad_mode(), GradMode::On) : GradMode::Off);
-  const Tensor seed = checked_seed(call, result, std::exchange(options.seed, {}));
+  const Tensor seed = checked_seed(call, result, options.seed);
+  options.seed.reset();
   return autodiff::propagate(
       call, {{result.history(), options.create_graph ? seed : detach(seed)}},
       {.is_target = std::move(is_target), .keeps_tape = options.keep_graph || options.create_graph});

@@ -1,5 +1,6 @@
 // All of ingot.
 #pragma once
+#include "ingot/attention.hpp"
 #include "ingot/convolution.hpp"
 #include "ingot/creation.hpp"
 #include "ingot/device.hpp"
