@@ -1,6 +1,7 @@
 // Products of fragments and of warpgroups' tiles. A fragment lies row-major through its subgroup's lanes.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "tests/sim/cluster.hpp"
 
@@ -85,7 +86,8 @@ Matrix read_tile(Cluster& cluster, int side, int first, int count, Stretch& stre
   const int skipped = is_turned ? 0 : first;
   const std::int64_t lines = is_turned ? ir::round_up(count, line) : count;
   stretch = cluster.own(array, start + std::int64_t{skipped} * line, lines * line);
-  std::vector<Bits> bits(stretch.count);
+  // Lines that only give results past the edge may be undefined. Any other result that meets one shows it.
+  std::vector<Bits> bits(stretch.count, ir::from_double(std::nan(""), dtype));
   cluster.shared.start_reading(stretch, bits.data(), thread);
 
   Matrix matrix{side == 0 ? count : line, side == 0 ? line : count};

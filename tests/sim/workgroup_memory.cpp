@@ -134,13 +134,14 @@ void WorkgroupMemory::land_on_signal(const Stretch& copy, int agent, bool is_til
 
 void WorkgroupMemory::start_reading(const Stretch& from, ir::Bits* values, int thread) {
   const Clock& clock = order_.clock_of(thread);
-  for (std::int64_t index = from.index; const Cell& cell : cells(from)) {
+  for (std::int64_t next = from.index; const Cell& cell : cells(from)) {
+    const std::int64_t index = next++;
+    if (cell.written_at < started_at_) continue;
     check_readable(cell, index, thread, clock);
     if (cell.needs_fence && cell.written_at >= clock.fenced[cell.agent]) {
       throw Fault{fmt::format("missing fence: a warpgroup product reads element {}, which no tile load wrote", index)};
     }
-    *values++ = cell.value;
-    ++index;
+    values[index - from.index] = cell.value;
   }
   being_read_.push_back(from);
 }

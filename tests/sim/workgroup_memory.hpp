@@ -33,7 +33,7 @@ class WorkgroupMemory {
   /// Only a wait for that signal orders it. What a tile load writes needs no fence.
   void land_on_signal(const Stretch& copy, int agent, bool is_tile_load);
 
-  /// A warpgroup product's load, which lasts until it is finished.
+  /// A warpgroup product's load, which lasts until it is finished. Undefined elements leave their `values` as they are.
   void start_reading(const Stretch& from, ir::Bits* values, int thread);
   void finish_reading(const Stretch& from, int thread);
 

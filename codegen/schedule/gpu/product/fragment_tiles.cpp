@@ -26,14 +26,12 @@ struct Layout {
 };
 
 constexpr std::array layouts{
-    Layout{{2, 4}, {4, 4}, 2, 1, false}, Layout{{2, 4}, {2, 4}, 2, 2, true},  Layout{{2, 4}, {2, 2}, 4, 2, false},
+    Layout{{2, 4}, {4, 4}, 4, 1, false}, Layout{{2, 4}, {2, 4}, 4, 2, true},  Layout{{2, 4}, {2, 2}, 4, 2, false},
     Layout{{2, 2}, {2, 2}, 4, 3, true},  Layout{{4, 2}, {1, 2}, 4, 3, false}, Layout{{2, 1}, {2, 1}, 8, 3, false},
     Layout{{1, 1}, {4, 1}, 8, 2, true},  Layout{{4, 1}, {1, 1}, 8, 2, false},
 };
 
 constexpr int slab_padding = 8;
-// The slab takes at most this share of the workgroup's memory, unless it is as small as it can be.
-constexpr double slab_share = 0.25;
 // CUDA keeps this much of a processor's memory for each workgroup.
 constexpr int reserved_bytes = 1024;
 constexpr double halving_side = 96;
@@ -67,8 +65,9 @@ class FragmentTiles {
     b_.kernel().resident_workgroups = layout_.resident_workgroups;
     const kir::Values zeros(product_.rights.size() * static_cast<std::size_t>(layout_.rows.each * layout_.columns.each),
                             b_.zero_fragment(lanes_for(unit_.rows * unit_.columns)));
-    finish(sum_over_depth(writer_, product_, {product_.factor_type, true}, tiling_, share_, zeros,
-                          [&](auto tiles, const kir::Values& sums) { return multiply(tiles, sums); }));
+    const Multiplier multiplier{unit_depth_, std::bind_front(&FragmentTiles::load_slice, this),
+                                std::bind_front(&FragmentTiles::add_product, this)};
+    finish(sum_over_depth(writer_, product_, {product_.factor_type, true}, tiling_, share_, zeros, multiplier));
     return finish_schedule(writer_, product_, tiling_, "fragments");
   }
 
@@ -85,23 +84,24 @@ class FragmentTiles {
                             is_left == tile.is_turned);
   }
 
+  // A fragment for each row, and then what multiplies each of them.
+  kir::Values load_slice(std::span<const StagedTile> tiles, int depth) {
+    kir::Values slice;
+    for (int row = 0; row < layout_.rows.each; ++row) slice.push_back(load(tiles.front(), Fragment::Left, row, depth));
+    for (int column = 0; column < layout_.columns.each; ++column) {
+      for (const StagedTile& tile : tiles.subspan(1)) slice.push_back(load(tile, Fragment::Right, column, depth));
+    }
+    return slice;
+  }
+
   // The sums are in order of their rows, columns and siblings.
-  kir::Values multiply(std::span<const StagedTile> tiles, kir::Values sums) {
-    for (int depth = 0; depth < tiling_.depth; depth += unit_depth_) {
-      kir::Values rights;
-      for (int column = 0; column < layout_.columns.each; ++column) {
-        for (const StagedTile& tile : tiles.subspan(1)) rights.push_back(load(tile, Fragment::Right, column, depth));
-      }
-      auto sum = sums.begin();
-      for (int row = 0; row < layout_.rows.each; ++row) {
-        const Value left = load(tiles.front(), Fragment::Left, row, depth);
-        for (const Value right : rights) {
-          *sum = b_.fragment_multiply(left, right, *sum);
-          ++sum;
-        }
+  void add_product(std::span<const Value> slice, kir::Values& sums) {
+    for (auto sum = sums.begin(); const Value left : slice.first(layout_.rows.each)) {
+      for (const Value right : slice.subspan(layout_.rows.each)) {
+        *sum = b_.fragment_multiply(left, right, *sum);
+        ++sum;
       }
     }
-    return sums;
   }
 
   // The loop over the slabs spells the epilogue out once.
@@ -154,15 +154,21 @@ bool takes(const ir::MatrixUnit& unit, const Product& product) {
          (product.allows_tf32 && unit.takes_tf32);
 }
 
-/// Widens the layout's slab, and gives the workgroup memory that it leaves.
-std::int64_t fit_slab(const ir::Target& target, const Product& product, Layout& layout) {
+/// Fits the pipeline beside the narrowest slab, and then widens that into what is left.
+bool fit(const Problem& problem, const Product& product, Layout& layout, Tiling& tiling) {
+  const ir::Target& target = problem.target;
   const int bytes = std::max(target.workgroup_memory_bytes,
                              target.large_workgroup_memory_bytes / layout.resident_workgroups - reserved_bytes);
-  for (layout.slab_columns = layout.columns.each;; layout.slab_columns /= 2) {
+  const auto room_beside_slab = [&] {
     const ResultTile slab = slab_of(target.matrix, product, layout);
-    const int slab_bytes = slab.rows * slab.pitch * ir::size_of(DType::F32);
-    if (layout.slab_columns == 1 || slab_bytes <= slab_share * bytes) return bytes - slab_bytes;
-  }
+    return bytes - slab.rows * slab.pitch * ir::size_of(DType::F32);
+  };
+  const std::optional<int> taken = fit_pipeline(problem, product, {product.factor_type, true},
+                                                unit_depth(target.matrix, product), room_beside_slab(), tiling);
+  if (!taken) return false;
+  layout.slab_columns = layout.columns.each;
+  while (room_beside_slab() < *taken) layout.slab_columns /= 2;
+  return true;
 }
 
 }  // namespace
@@ -176,13 +182,13 @@ Candidates fragment_tiles(const Problem& problem, const Product& product) {
   std::vector<Estimate> estimates;
   for (Layout layout : layouts) {
     if (!problem.is_exact() && !layout.serves_any_size) continue;
+    // With no other workgroup on its processor, nothing would multiply while this one stores its pieces.
+    if (layout.resident_workgroups == 1 && !target.has_async_copies) continue;
     layout.columns.each = std::max(1, layout.columns.each / static_cast<int>(std::bit_ceil(product.rights.size())));
     Tiling tiling{layout.rows.subgroups * layout.rows.each * unit.rows,
                   layout.columns.subgroups * layout.columns.each * unit.columns, layout.depth * min_depth,
                   layout.rows.subgroups * layout.columns.subgroups * target.subgroup_size};
-    if (tiling.threads > target.max_workgroup_size) continue;
-    const std::int64_t bytes = fit_slab(target, product, layout);
-    if (!fit_pipeline(problem, product, {product.factor_type, true}, min_depth, bytes, tiling)) continue;
+    if (tiling.threads > target.max_workgroup_size || !fit(problem, product, layout, tiling)) continue;
     const double seconds = choose_splits(problem, product, pace, tiling);
     estimates.push_back({seconds, [&problem, &product, layout, tiling] {
                            return FragmentTiles(problem, product, layout, tiling).write();

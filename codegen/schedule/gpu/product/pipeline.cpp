@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "codegen/schedule/gpu/product/staging.hpp"
 
@@ -10,7 +11,7 @@ namespace {
 
 using kir::Value;
 
-constexpr int max_stages = 4;
+constexpr int min_copying_stages = 3, max_stages = 4;
 // Each piece that a thread has on its way takes registers, and code.
 constexpr int max_pieces = 24;
 // What a line is longer than its elements, so that neighbouring lines start in different banks. The matrix units read
@@ -49,7 +50,12 @@ class Pipeline {
  public:
   Pipeline(KernelWriter& writer, const Product& product, const TileFormat& format, const Tiling& tiling,
            const Share& share)
-      : writer_(writer), b_(writer.builder()), format_(format), tiling_(tiling), share_(share) {
+      : writer_(writer),
+        b_(writer.builder()),
+        format_(format),
+        tiling_(tiling),
+        share_(share),
+        lead_(std::max(1, tiling.stages - 1)) {
     for (const Room& room : rooms_of(product, format, tiling)) {
       Feed& feed = feeds_.emplace_back(Feed{room,
                                             b_.add_workgroup_array(format.dtype, room.size * tiling.stages),
@@ -59,21 +65,11 @@ class Pipeline {
     }
   }
 
-  kir::Values run(const kir::Values& zeros, const MultiplyTiles& multiply) {
-    const int lead = std::max(1, tiling_.stages - 1);
-    b_.repeat(writer_.integer(0), writer_.integer(lead), 1, [&](Value step) { land(fetch(step)); });
-    const auto add_step = [&](Value step, const kir::Values& sums) {
-      if (has_copies_) b_.copy_wait(lead - 1);
-      b_.barrier();
-      const std::vector<Arrival> arrivals = fetch(b_.add(step, lead));
-      std::vector<StagedTile> tiles;
-      for (const Feed& feed : feeds_) tiles.push_back(tile_of(feed, step));
-      kir::Values next = multiply(tiles, sums);
-      if (tiling_.stages == 1) b_.barrier();
-      land(arrivals);
-      return next;
-    };
-    kir::Values sums = b_.loop(writer_.integer(0), share_.steps, writer_.integer(1), zeros, add_step);
+  kir::Values run(const kir::Values& zeros, const Multiplier& multiplier) {
+    b_.repeat(writer_.integer(0), writer_.integer(lead_), 1, [&](Value step) { land(fetch(step)); });
+    await_next();
+    // With one stage the tiles are deep, and the pieces on their way leave no registers for a second slice.
+    kir::Values sums = tiling_.stages > 1 ? run_slices_ahead(zeros, multiplier) : run_plainly(zeros, multiplier);
     if (has_copies_) b_.copy_wait(0);
     return sums;
   }
@@ -97,18 +93,71 @@ class Pipeline {
     return {feed.array, b_.mul(b_.remainder(step, tiling_.stages), room.size), room.pitch, room.is_turned};
   }
 
-  // A step past the last is masked and not branched around, so the loop's body stays one block for the compiler.
+  std::vector<StagedTile> tiles_of(Value step) {
+    std::vector<StagedTile> tiles;
+    for (const Feed& feed : feeds_) tiles.push_back(tile_of(feed, step));
+    return tiles;
+  }
+
+  kir::Values run_plainly(const kir::Values& zeros, const Multiplier& multiplier) {
+    return b_.loop(writer_.integer(0), share_.steps, writer_.integer(1), zeros, [&](Value step, kir::Values sums) {
+      const std::vector<Arrival> arrivals = fetch(b_.add(step, lead_));
+      for (int depth = 0; depth < tiling_.depth; depth += multiplier.slice_depth) {
+        multiplier.add_product(multiplier.load(tiles_of(step), depth), sums);
+      }
+      turn_over(arrivals);
+      return sums;
+    });
+  }
+
+  // Each slice is loaded before the one ahead of it is multiplied, so even the barrier between steps has work after it
+  // that need not wait. The loop carries the sums and then that slice.
+  kir::Values run_slices_ahead(const kir::Values& zeros, const Multiplier& multiplier) {
+    const auto joined = [](kir::Values sums, const kir::Values& slice) {
+      sums.insert(sums.end(), slice.begin(), slice.end());
+      return sums;
+    };
+    const auto add_step = [&](Value step, kir::Values sums) {
+      kir::Values slice(sums.begin() + std::ssize(zeros), sums.end());
+      sums.resize(zeros.size());
+      const std::vector<Arrival> arrivals = fetch(b_.add(step, lead_));
+      for (int next = multiplier.slice_depth; next < tiling_.depth; next += multiplier.slice_depth) {
+        multiplier.add_product(std::exchange(slice, multiplier.load(tiles_of(step), next)), sums);
+      }
+      turn_over(arrivals);
+      multiplier.add_product(std::exchange(slice, multiplier.load(tiles_of(b_.add(step, 1)), 0)), sums);
+      return joined(sums, slice);
+    };
+    const kir::Values initial = joined(zeros, multiplier.load(tiles_of(writer_.integer(0)), 0));
+    kir::Values sums = b_.loop(writer_.integer(0), share_.steps, writer_.integer(1), initial, add_step);
+    sums.resize(zeros.size());
+    return sums;
+  }
+
+  void turn_over(std::span<const Arrival> arrivals) {
+    if (tiling_.stages == 1) b_.barrier();
+    land(arrivals);
+    await_next();
+  }
+
+  void await_next() {
+    if (has_copies_) b_.copy_wait(lead_ - 1);
+    b_.barrier();
+  }
+
+  // Nothing branches around a step past the last, so the loop's body stays one block for the compiler. Copies are
+  // masked. Loads take the last step again, since a shader's masked load is a branch.
   std::vector<Arrival> fetch(Value step) {
     std::vector<Arrival> arrivals;
-    const Value depth = b_.add(share_.first_depth, b_.mul(step, tiling_.depth));
+    const Value real_step = b_.apply(ir::Op::Min, {step, b_.add(share_.steps, -1)});
     for (Feed& feed : feeds_) {
-      const Corner& corner = share_.corner;
-      const TileStart start{corner.batch, feed.room.factor->is_left ? corner.row : corner.column, depth};
+      const TileStart start{share_.corner.batch, feed.room.factor->is_left ? share_.corner.row : share_.corner.column,
+                            b_.add(share_.first_depth, b_.mul(feed.copies ? step : real_step, tiling_.depth))};
       for (int round = 0; round < feed.staging.rounds(); ++round) {
         Piece piece = feed.staging.piece(start, writer_.thread_id(), writer_.integer(round));
-        piece.at.mask.any = b_.both(piece.at.mask.any, b_.less(step, share_.steps));
         const Value index = tile_of(feed, step).index(b_, piece.outer, piece.depth);
         if (feed.copies) {
+          piece.at.mask.any = b_.both(piece.at.mask.any, b_.less(step, share_.steps));
           feed.staging.copy(piece, feed.array, index);
         } else {
           arrivals.push_back({&feed, feed.staging.load(piece), index, piece.is_in_tile});
@@ -139,35 +188,36 @@ class Pipeline {
   const TileFormat& format_;
   const Tiling& tiling_;
   const Share& share_;
+  int lead_;  // how many steps ahead tiles are fetched
   std::deque<Feed> feeds_;
   bool has_copies_ = false;
 };
 
 }  // namespace
 
-bool fit_pipeline(const Problem& problem, const Product& product, const TileFormat& format, int min_depth,
-                  std::int64_t bytes, Tiling& tiling) {
+std::optional<int> fit_pipeline(const Problem& problem, const Product& product, const TileFormat& format, int min_depth,
+                                int bytes, Tiling& tiling) {
   KernelWriter trial(problem, "trial", tiling.threads);
   for (; tiling.depth >= min_depth; tiling.depth /= 2) {
-    std::int64_t stage_bytes = 0;
-    int pieces = 0;
+    int stage_bytes = 0, pieces = 0;
     bool only_copies = true;
     for (const Room& room : rooms_of(product, format, tiling)) {
       const Staging staging(trial, product, *room.factor, room.outer, tiling.depth, tiling.threads);
-      stage_bytes += std::int64_t{room.size} * ir::size_of(format.dtype);
+      stage_bytes += room.size * ir::size_of(format.dtype);
       pieces += staging.rounds();
       only_copies &= copies(product, format, room, staging);
     }
     // What waits in registers is stored within its step, so more stages would give it no more time.
-    tiling.stages = static_cast<int>(std::min<std::int64_t>(bytes / stage_bytes, only_copies ? max_stages : 2));
-    if (tiling.stages >= (only_copies ? 2 : 1) && pieces <= max_pieces) return true;
+    tiling.stages = std::min(bytes / stage_bytes, only_copies ? max_stages : 2);
+    const int wanted = only_copies && tiling.depth > min_depth ? min_copying_stages : 1;
+    if (tiling.stages >= wanted && pieces <= max_pieces) return tiling.stages * stage_bytes;
   }
-  return false;
+  return std::nullopt;
 }
 
 kir::Values sum_over_depth(KernelWriter& writer, const Product& product, const TileFormat& format, const Tiling& tiling,
-                           const Share& share, const kir::Values& zeros, const MultiplyTiles& multiply) {
-  return Pipeline(writer, product, format, tiling, share).run(zeros, multiply);
+                           const Share& share, const kir::Values& zeros, const Multiplier& multiplier) {
+  return Pipeline(writer, product, format, tiling, share).run(zeros, multiplier);
 }
 
 }  // namespace ingot::codegen::gpu

@@ -24,14 +24,19 @@ struct StagedTile {
 };
 
 /// Chooses the tiling's stages, and lessens its depth towards `min_depth`, to suit `bytes` of workgroup memory and a
-/// thread's registers. False if nothing does.
-bool fit_pipeline(const Problem& problem, const Product& product, const TileFormat& format, int min_depth,
-                  std::int64_t bytes, Tiling& tiling);
+/// thread's registers. Gives the bytes that it takes, if it fits.
+std::optional<int> fit_pipeline(const Problem& problem, const Product& product, const TileFormat& format, int min_depth,
+                                int bytes, Tiling& tiling);
 
-/// Takes the left tile and then each right one, and adds their products to the sums.
-using MultiplyTiles = std::function<kir::Values(std::span<const StagedTile>, const kir::Values& sums)>;
+/// How a step's tiles are multiplied, one slice of their depth after another.
+struct Multiplier {
+  int slice_depth;
+  /// Takes the left tile and then each right one, and loads the slice that starts at this depth into registers.
+  std::function<kir::Values(std::span<const StagedTile>, int depth)> load;
+  std::function<void(std::span<const kir::Value> slice, kir::Values& sums)> add_product;
+};
 
 kir::Values sum_over_depth(KernelWriter& writer, const Product& product, const TileFormat& format, const Tiling& tiling,
-                           const Share& share, const kir::Values& zeros, const MultiplyTiles& multiply);
+                           const Share& share, const kir::Values& zeros, const Multiplier& multiplier);
 
 }  // namespace ingot::codegen::gpu

@@ -28,15 +28,15 @@ struct Layout {
 };
 
 constexpr std::array layouts{
-    Layout{{16, 8}, {8, 16}, 8, 2, false}, Layout{{16, 8}, {16, 8}, 16, 2, true}, Layout{{16, 8}, {8, 8}, 16, 3, false},
-    Layout{{16, 4}, {16, 4}, 32, 0, true}, Layout{{16, 2}, {8, 4}, 32, 0, true},  Layout{{32, 4}, {8, 4}, 16, 0, false},
-    Layout{{4, 4}, {32, 4}, 32, 0, false}, Layout{{32, 4}, {4, 4}, 32, 0, false},
+    Layout{{16, 8}, {16, 8}, 16, 2, true}, Layout{{16, 8}, {8, 8}, 16, 3, false}, Layout{{16, 4}, {16, 4}, 32, 2, true},
+    Layout{{16, 2}, {8, 4}, 32, 4, true},  Layout{{32, 4}, {8, 4}, 16, 2, false}, Layout{{4, 4}, {32, 4}, 32, 3, false},
+    Layout{{32, 4}, {4, 4}, 32, 3, false},
 };
 
 constexpr int min_depth = 4;
 constexpr int max_run = 4;
-// A thread with no more sums than this has a loop within each step, which keeps its kernel quick to compile.
-constexpr int max_sums_in_loop = 16, depth_in_loop = 8;
+// What a thread has in a slight product.
+constexpr int max_slight_sums = 16, max_slight_depth = 16;
 constexpr int max_wide_sums = 32;  // of 64 bits
 constexpr double halving_side = 40;
 
@@ -64,8 +64,9 @@ class RegisterTiles {
     b_.kernel().resident_workgroups = layout_.resident_workgroups;
     const kir::Values zeros(static_cast<std::size_t>(layout_.rows.each * sums_in_row()),
                             b_.splat(b_.constant(format_.dtype, 0), column_run_));
-    finish(sum_over_depth(writer_, product_, format_, tiling_, share_, zeros,
-                          [&](auto tiles, const kir::Values& sums) { return multiply(tiles, sums); }));
+    const Multiplier multiplier{1, std::bind_front(&RegisterTiles::load_slice, this),
+                                std::bind_front(&RegisterTiles::add_outer_product, this)};
+    finish(sum_over_depth(writer_, product_, format_, tiling_, share_, zeros, multiplier));
     return finish_schedule(writer_, product_, tiling_, "register tiles");
   }
 
@@ -77,34 +78,29 @@ class RegisterTiles {
     return std::min({side.each, max_run, writer_.problem().target.vector_bytes / ir::size_of(format_.dtype)});
   }
 
-  kir::Values multiply(std::span<const StagedTile> tiles, const kir::Values& initial) {
-    const auto multiply_some = [&](Value first, int count, kir::Values sums) {
-      for (int i = 0; i < count; ++i) add_outer_product(tiles, b_.add(first, i), sums);
-      return sums;
-    };
-    if (std::ssize(initial) * column_run_ > max_sums_in_loop || tiling_.depth <= depth_in_loop) {
-      return multiply_some(writer_.integer(0), tiling_.depth, initial);
-    }
-    return b_.loop(writer_.integer(0), writer_.integer(tiling_.depth), writer_.integer(depth_in_loop), initial,
-                   [&](Value first, const kir::Values& sums) { return multiply_some(first, depth_in_loop, sums); });
-  }
-
-  void add_outer_product(std::span<const StagedTile> tiles, Value depth, kir::Values& sums) {
+  // Runs of rows, and then what multiplies each row.
+  kir::Values load_slice(std::span<const StagedTile> tiles, int depth) {
     const auto load = [&](const StagedTile& tile, Value first, int offset, int lanes) {
-      return b_.load(tile.array, b_.add(tile.index(b_, first, depth), offset), lanes, lanes);
+      return b_.load(tile.array, b_.add(tile.index(b_, first, writer_.integer(0)), depth * tile.pitch + offset), lanes,
+                     lanes);
     };
-    kir::Values lefts, rights;
+    kir::Values slice;
     for (int row = 0; row < layout_.rows.each; row += row_run_) {
-      const Value run = load(tiles.front(), first_row_, row * layout_.rows.threads, row_run_);
-      for (int lane = 0; lane < row_run_; ++lane) lefts.push_back(b_.extract(run, lane));
+      slice.push_back(load(tiles.front(), first_row_, row * layout_.rows.threads, row_run_));
     }
     for (int column = 0; column < layout_.columns.each; column += column_run_) {
       for (const StagedTile& tile : tiles.subspan(1)) {
-        rights.push_back(load(tile, first_column_, column * layout_.columns.threads, column_run_));
+        slice.push_back(load(tile, first_column_, column * layout_.columns.threads, column_run_));
       }
     }
-    for (auto sum = sums.begin(); const Value left : lefts) {
-      for (const Value right : rights) {
+    return slice;
+  }
+
+  void add_outer_product(std::span<const Value> slice, kir::Values& sums) {
+    auto sum = sums.begin();
+    for (int row = 0; row < layout_.rows.each; ++row) {
+      const Value left = b_.extract(slice[row / row_run_], row % row_run_);
+      for (const Value right : slice.last(sums_in_row())) {
         *sum = multiply_add(b_, left, right, *sum);
         ++sum;
       }
@@ -168,7 +164,9 @@ Candidates register_tiles(const Problem& problem, const Product& product) {
   for (Layout layout : layouts) {
     if (!problem.is_exact() && !layout.serves_any_size) continue;
     const int sums = layout.rows.each * layout.columns.each;
-    if ((is_wide && sums > max_wide_sums) || (is_slight(product) && sums > max_sums_in_loop)) continue;
+    if ((is_wide && sums > max_wide_sums) || (is_slight(product) && sums > max_slight_sums)) continue;
+    if (is_wide) layout.resident_workgroups = 1;
+    if (is_slight(product)) layout.depth = std::min(layout.depth, max_slight_depth);
     layout.columns.each /= static_cast<int>(std::bit_ceil(product.rights.size()));
     Tiling tiling{layout.rows.size(), layout.columns.size(), layout.depth,
                   layout.rows.threads * layout.columns.threads};

@@ -50,6 +50,7 @@ class Skinny {
   }
 
   Schedule write() {
+    b_.kernel().resident_workgroups = layout_.resident_workgroups;
     const kir::Values zeros(static_cast<std::size_t>(layout_.sums(product_)), b_.constant(dtype_, 0));
     const kir::Values sums = b_.loop(writer_.integer(0), share_.steps, writer_.integer(1), zeros,
                                      [&](Value step, const kir::Values& so_far) { return add_step(step, so_far); });

@@ -21,11 +21,13 @@ constexpr int max_sum_bytes = 256, max_pieces = 8, max_narrow_pieces = 32;
 // In one step of a thread, which bounds the time to compile it.
 constexpr int max_multiplications = 512;
 
-// A turned factor's lines are read in stretches of these bytes. Memory delivers no less than the least.
-constexpr int least_stretch = 32, widest_stretch = 256;
+// A turned factor's lines are read in stretches of these bytes. Below 32, neighbouring workgroups share what memory
+// delivers through the cache.
+constexpr int least_stretch = 16, widest_stretch = 256;
 constexpr int max_stretch_threads = 32;
 // The threads that keep a processor's share of the memory busy.
-constexpr std::int64_t busy_threads = 512;
+constexpr int busy_threads = 512;
+constexpr int max_resident_workgroups = 4;
 // One processor takes about a launch's time to read this much.
 constexpr std::int64_t min_bytes_to_split = 256 << 10, min_split_bytes = 32 << 10;
 
@@ -61,6 +63,8 @@ class Chooser {
     const auto [rows, columns] = is_left_big_ ? std::pair(layout.big, small_) : std::pair(small_, layout.big);
     layout.tiling = {rows.size(), columns.size(), layout.depth.size(), layout.big.threads * layout.depth.threads};
     split(layout.tiling);
+    const int resident_threads = sums_for_each_ == 1 ? 2 * busy_threads : busy_threads;
+    layout.resident_workgroups = std::clamp(resident_threads / layout.tiling.threads, 1, max_resident_workgroups);
     return layout;
   }
 
@@ -80,12 +84,13 @@ class Chooser {
   // A team of threads for each few lines, which share their loads of the small factor.
   void lie_along(SkinnyLayout& layout, double widening) const {
     const int lanes = lanes_dividing(problem_, product_.depth, widest_);
-    const int lines = static_cast<int>(widening * small_.each() == 1 ? 2 : 4);
+    const int lines = static_cast<int>(widening * small_.each() <= 4 ? 2 : 4);
     layout.big.runs = std::min(max_big_, std::max(1, lines));
     const std::int64_t vectors = product_.depth / lanes, teams = workgroups(layout.big.runs);
     const int growth = problem_.is_exact() ? 2 : threads_;
     int team = problem_.is_exact() ? static_cast<int>(std::min<std::int64_t>(power_of_two_above(vectors), 32)) : 32;
-    while (team < std::min<std::int64_t>(vectors, threads_) && teams * team < busy_threads * target_.processors) {
+    while (team < std::min<std::int64_t>(vectors, threads_) &&
+           teams * team < std::int64_t{busy_threads} * target_.processors) {
       team = std::min(team * growth, threads_);
     }
     layout.big.threads = std::max(1, threads_ / team);
@@ -98,7 +103,7 @@ class Chooser {
     const int lanes = std::min(max_big_, lanes_dividing(problem_, big_.outer, widest_));
     const int narrowing = problem_.is_exact() ? 2 : 4;
     int stretch = widest_stretch / element_bytes_;
-    while (stretch * element_bytes_ >= least_stretch * narrowing && workgroups(stretch) < target_.processors * 3 / 4) {
+    while (stretch * element_bytes_ >= least_stretch * narrowing && workgroups(stretch) < target_.processors * 2 / 3) {
       stretch /= narrowing;
     }
     stretch = std::max(lanes, static_cast<int>(stretch * widening));

@@ -19,6 +19,8 @@ struct SkinnyLayout {
   SkinnyAxis big = {}, small = {}, depth = {};
   int neighbours = 1;  ///< threads of one subgroup that lie along the depth
   Tiling tiling = {};
+  /// Left to aim at as many as can be, the compiler saves registers by keeping few loads in flight.
+  int resident_workgroups = 1;
 
   /// Of each thread.
   int sums(const Product& product) const { return product.siblings() * small.each() * big.each(); }
