@@ -1,9 +1,12 @@
 #include "fusion/grouping.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <tuple>
+#include <utility>
 
+#include "fusion/claims.hpp"
 #include "fusion/column_sums.hpp"
 #include "fusion/costs.hpp"
 #include "fusion/optimization.hpp"
@@ -22,23 +25,28 @@ constexpr int max_sites = 12;
 // What is the same all along a row is computed once by each thread, which has about this many elements.
 constexpr double elements_per_thread = 16;
 
-constexpr int no_factor = -1;
+// In place of the number of a product's operand: none, or the weights of an attention.
+constexpr int no_factor = -1, weights = 2;
 
 /// A group needs the element `index` of a node, as a function of its loop over `extent` elements or rows.
 struct Site {
   GroupId group;
   std::int64_t extent;
   ir::Index index;
-  int factor = no_factor;  ///< the operand of the group's product that the loop is over, if it is
+  int factor = no_factor;  ///< the operand of `product` that the loop is over, if it is
+  NodeId product = ir::no_node;
+
+  bool is_operand() const { return factor != no_factor && factor != weights; }
   auto operator<=>(const Site&) const = default;
 };
 using Sites = std::vector<Site>;
 
 class Grouper {
  public:
-  Grouper(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone)
+  Grouper(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone, Claims& claims)
       : graph_(graph),
         alone_(alone),
+        claims_(claims),
         groups_(target),
         costs_(graph, target),
         products_(graph, target),
@@ -51,8 +59,11 @@ class Grouper {
     }
   }
 
-  Grouping form() {
+  void place_all() {
     for (NodeId id = graph_.size() - 1; id >= 0; --id) place(id);
+  }
+
+  Grouping finish() {
     groups_.merge_side_by_side();
     std::vector<Group> ordered;
     for (const GroupId id : groups_.in_order()) ordered.push_back(std::move(groups_[id]));
@@ -89,7 +100,7 @@ class Grouper {
     if (sites.empty() && !is_output) return;
     if (node.size() > 1 || ir::is_reduction(node.op)) merge_at_equal_sites(sites);
     normalize(sites);
-    if (node.op == Op::Input) return;
+    if (node.op == Op::Input || place_in_attention(id, sites, is_output)) return;
 
     if (is_column_sum_on_the_side(id, sites)) {
       causes_[id] = Cause::ColumnSum;
@@ -110,6 +121,56 @@ class Grouper {
     }
   }
 
+  // Tells whether the node is a part of an attention, and has its place there.
+  bool place_in_attention(NodeId id, const Sites& sites, bool is_output) {
+    const Claims::Part part = claims_.part(id);
+    if (part == Claims::Part::None || part == Claims::Part::Product) return false;
+    const bool is_placed = part == Claims::Part::Inner ? !is_output && place_among_scores(id, sites)
+                                                       : place_among_rows(id, sites, is_output);
+    if (!is_placed) claims_.fail(id);
+    return is_placed;
+  }
+
+  bool place_among_scores(NodeId id, const Sites& sites) {
+    if (std::ranges::count(sites, weights, &Site::factor) < std::ssize(sites) || lacks_room(graph_[id], sites))
+      return false;
+    compute_at(id, sites);
+    return true;
+  }
+
+  // The kernel has a softmax's peak and total for its own rows, and stores them if other kernels need them.
+  bool place_among_rows(NodeId id, const Sites& sites, bool is_output) {
+    const ir::Node& node = graph_[id];
+    Claims::Claim& claim = claims_.claim(id);
+    if (claim.group == no_group && (sites.empty() || is_output || groups_of(sites).size() > 1)) return false;
+    if (claim.group == no_group) claim.group = sites.front().group;
+    const GroupId home = groups_.find(claim.group);
+    const ir::Node& result = graph_[claim.product];
+    const Site in_epilogue{home, result.size(), indices_.divide(counter(result.size()), result.shape[-1])};
+    Sites own, others;
+    for (const Site& site : sites) {
+      const bool is_own = site == in_epilogue || (site.group == home && site.factor == weights);
+      (is_own ? own : others).push_back(is_own ? Site{home, node.size(), counter(node.size()), weights} : site);
+    }
+    if (is_output || (ir::is_reduction(node.op) && !others.empty())) {
+      if (!groups_.try_order(home, groups_of(std::exchange(others, {})))) return false;
+      causes_[id] = is_output ? Cause::Asked : Cause::Reduction;
+      groups_[home].outputs.push_back(id);
+      ++groups_[home].load.buffers;
+      own.push_back({home, node.size(), counter(node.size()), weights});
+    }
+    own.insert(own.end(), others.begin(), others.end());
+    normalize(own);
+    compute_at(id, own);
+    return true;
+  }
+
+  void start_attention(NodeId product, GroupId group) {
+    groups_[group].attends = true;
+    const GroupId expected = std::exchange(claims_.claim(product).group, group);
+    if (expected != no_group && groups_.find(expected) != group) claims_.fail(product);
+  }
+
   // What no consumer can compute along with the product is written by the product's kernel, in the product's place.
   bool is_end_of_epilogue(NodeId id, const Sites& sites) {
     if (!products_.can_stand_in(id) || alone_[id] || alone_[products_.behind(id)]) return false;
@@ -120,6 +181,7 @@ class Grouper {
 
   bool takes_product(const Group& group, NodeId product) const {
     if (group.products == 0) return group.is_elementwise();
+    if (group.attends || claims_.part(product) == Claims::Part::Product) return false;
     return group.products < max_siblings && !group.is_alone && products_.are_siblings(group.product, product);
   }
 
@@ -191,7 +253,7 @@ class Grouper {
     }
     if (lacks_room(node, sites)) return Cause::NoRoom;
     if (is_output) return Cause::Asked;
-    return any_site([](const Site& site) { return site.factor != no_factor; }) ? Cause::Factor : Cause::Cheaper;
+    return any_site(std::mem_fn(&Site::is_operand)) ? Cause::Factor : Cause::Cheaper;
   }
 
   // Merges the groups that need only their own rows of a reduction. Tells whether that leaves no other.
@@ -248,7 +310,7 @@ class Grouper {
   bool is_worth_storing(NodeId id, const Sites& sites) {
     const ir::Node& node = graph_[id];
     const auto wants_layout = [&](const Site& site) {
-      return site.factor != no_factor && products_.is_better_laid_out(id, groups_[site.group].product, site.factor);
+      return site.is_operand() && products_.is_better_laid_out(id, site.product, site.factor);
     };
     if (!alone_[id] && std::ranges::any_of(sites, wants_layout)) return true;
     if (node.arity() == 0 || ir::is_view(node.op) || ir::needs_schedule(node.op)) return false;
@@ -261,8 +323,7 @@ class Grouper {
       ++reuse.kernels;
       reuse.has_own_launch &= !at_hand;
       for (const Site& site : there) {
-        if (site.factor != no_factor && node.size() > 1 &&
-            products_.is_better_stored(id, groups_[group].product, site.factor))
+        if (site.is_operand() && node.size() > 1 && products_.is_better_stored(id, site.product, site.factor))
           return true;
         reuse.evaluations += evaluations(node, site, at_hand);
       }
@@ -273,7 +334,9 @@ class Grouper {
   double evaluations(const ir::Node& node, const Site& site, bool at_hand) {
     const NodeId product = groups_[site.group].product;
     const auto extent = static_cast<double>(site.extent);
-    if (site.factor != no_factor && node.size() > 1) return extent * products_.passes(product, site.factor);
+    // A mask that is stored can no longer rule out blocks.
+    if (site.factor == weights) return 0;
+    if (site.is_operand() && node.size() > 1) return extent * products_.passes(site.product, site.factor);
     const bool is_per_column = product != ir::no_node && node.size() == graph_[product].shape[-1];
     const bool is_hoisted = (at_hand || is_per_column || node.size() == 1) && site.extent > node.size();
     return extent / (is_hoisted ? elements_per_thread : 1);
@@ -332,22 +395,30 @@ class Grouper {
   void compute_at(NodeId id, const Sites& sites) {
     const ir::Node& node = graph_[id];
     for (const GroupId group : groups_of(sites)) {
-      groups_[group].note(id, node);
+      if (claims_.part(id) != Claims::Part::Inner) groups_[group].note(id, node);
+      if (claims_.part(id) == Claims::Part::Product) start_attention(id, group);
       Load& load = groups_[group].load;
       if (!ir::is_constant(node.op)) load.operations += static_cast<int>(sites_in(sites, group).size());
       if (!ir::is_constant(node.op) && !ir::checks_indices(node.op)) --load.buffers;  // else a flag takes its place
     }
     for (const Site& site : sites) {
-      for (int k = 0; k < node.arity(); ++k) need(node.operand_ids[k], operand_site(node, k, site));
+      for (int k = 0; k < node.arity(); ++k) need(node.operand_ids[k], operand_site(id, k, site));
     }
   }
 
-  Site operand_site(const ir::Node& node, int operand, const Site& site) {
+  Site operand_site(NodeId id, int operand, const Site& site) {
+    const ir::Node& node = graph_[id];
     if (!ir::needs_schedule(node.op)) {
-      return {site.group, site.extent, ir::operand_index(indices_, graph_, node, operand, site.index), site.factor};
+      return {site.group, site.extent, ir::operand_index(indices_, graph_, node, operand, site.index), site.factor,
+              site.product};
     }
     const std::int64_t size = graph_[node.operand_ids[operand]].size();
-    return {site.group, size, counter(size), node.op == Op::Matmul ? operand : no_factor};
+    const Claims::Part part = claims_.part(id);
+    if (part == Claims::Part::Row || (part == Claims::Part::Product && operand == 0))
+      return {site.group, size, counter(size), weights};
+    if (node.op != Op::Matmul) return {site.group, size, counter(size)};
+    // Siblings read their left operand together.
+    return {site.group, size, counter(size), operand, part == Claims::Part::Inner ? id : groups_[site.group].product};
   }
 
   // Until it turns out to be computed there, a node counts as one of the group's buffers.
@@ -362,6 +433,7 @@ class Grouper {
 
   const ir::Graph& graph_;
   const std::vector<bool>& alone_;
+  Claims& claims_;
   Groups groups_;
   Costs costs_;
   Products products_;
@@ -375,7 +447,13 @@ class Grouper {
 }  // namespace
 
 Grouping form_groups(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone) {
-  return Grouper(graph, target, alone).form();
+  for (std::vector<bool> apart = alone;;) {
+    Claims claims(graph, apart);
+    Grouper grouper(graph, target, alone, claims);
+    grouper.place_all();
+    if (claims.failed().empty()) return grouper.finish();
+    for (const NodeId product : claims.failed()) apart[product] = true;
+  }
 }
 
 }  // namespace ingot::fusion

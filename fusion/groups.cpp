@@ -29,8 +29,7 @@ bool loop_alike(const Group& a, const Group& b) {
 void Group::note(ir::NodeId id, const ir::Node& node) {
   permutes |= node.op == ir::Op::Permute;
   if (node.op == ir::Op::Matmul) {
-    product = id;
-    ++products;
+    if (products++ == 0) product = id;
   } else {
     is_anchored |= ir::is_anchor(node.op);
   }

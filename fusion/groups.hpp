@@ -29,7 +29,8 @@ struct Group {
   bool permutes = false;             ///< it may read an input across its layout
   ir::NodeId product = ir::no_node;  ///< the one that it has or, while it has none, the one behind its first output
   int products = 0;
-  int era = 0;  ///< how many barriers were recorded before it
+  bool attends = false;  ///< its product is an attention's
+  int era = 0;           ///< how many barriers were recorded before it
   Load load;
   std::vector<ir::NodeId> outputs;
   std::vector<GroupId> producers;  ///< the groups whose outputs it reads

@@ -19,6 +19,8 @@ namespace ingot::fusion {
 /// The anchor may also be a Matmul, and is then the last of up to `max_siblings`, which have one left operand, shape
 /// and type. An output of theirs may be *turned*: Permutes and Reshapes of a node that reads them at its own element.
 ///
+/// Or the anchor is the last product of an attention, which attention.hpp describes.
+///
 /// An output may be given the buffer of an input of its size that is read nowhere but at the element being written. So
 /// a schedule does all the loads for an element before its stores, and never loads that element again. With a sort,
 /// none is; with an update, only one that just the base reads; with products, none that their operands read.

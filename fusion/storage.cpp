@@ -21,7 +21,8 @@ std::vector<bool> find_read_in_place(const Optimization& optimization) {
   ir::Indices indices;
   const auto is_turned = [&](NodeId output) { return graph[output].op == Op::Permute; };
   for (const ir::Node& node : graph.nodes) {
-    if (node.op == Op::ArgSort || (node.op == Op::Matmul && std::ranges::any_of(graph.outputs, is_turned))) {
+    if (node.op == Op::ArgSort || (ir::is_reduction(node.op) && !optimization.domain) ||
+        (node.op == Op::Matmul && std::ranges::any_of(graph.outputs, is_turned))) {
       return std::vector<bool>(in_place.size());
     }
     if (node.op != Op::Matmul && !ir::is_update(node.op)) continue;

@@ -100,7 +100,9 @@ enum class Code : std::uint8_t {
   /// one line. Each row of left and each column of right is a line, except where bit 0 or 1 of `immediate` says that
   /// the operand is turned: then a line holds 64 of them at one depth, and 64 lines come before the next 64 of them.
   /// Thread t has in lane i row t / 32 * 16 + t % 32 / 4 + i / 2 % 2 * 8, and column i / 4 * 8 + t % 4 * 2 + i % 2.
-  /// Only another such product, or a WarpgroupWait, may take the result.
+  /// Left may instead be a vector of 32 lanes of a half type, laid out as a sum of 64 columns is. The rest of
+  /// `immediate`, if any, is how many lines come before the next 64 columns of a turned right. Only another such
+  /// product, or a WarpgroupWait, may take the result.
   WarpgroupMultiply,
   WarpgroupWait,  ///< (sums...): the same, once all but the warpgroup's last `immediate` products are done
   SetRegisters,   ///< each thread of this warpgroup now has `immediate`, out of those that the workgroup started with

@@ -34,6 +34,7 @@ void Evaluator::store(std::span<const ir::NodeId> outputs, std::span<const Posit
 
 Value Evaluator::compute(ir::NodeId id, const Position& at) {
   const ir::Node& node = graph_[id];
+  if (const auto chosen = chosen_.find(id); chosen != chosen_.end()) return operand(node, chosen->second, at);
   if (ir::is_scalar(node.op)) return scalar(node, at);
   if (ir::is_view(node.op)) return operand(node, 0, at);
   switch (node.op) {

@@ -21,6 +21,9 @@ class Evaluator {
   /// anchor's for the current position, likewise.
   void bind_row(ir::NodeId reduction, kir::Value value) { rows_[reduction] = value; }
 
+  /// Takes a Select to choose this operand everywhere.
+  void assume(ir::NodeId select, int operand) { chosen_[select] = operand; }
+
   /// Evaluates the outputs at all the positions, and only then stores them.
   void store(std::span<const ir::NodeId> outputs, std::span<const Position> positions);
 
@@ -39,6 +42,7 @@ class Evaluator {
   const ir::Graph& graph_;
   std::map<Key, kir::Value> known_;
   std::map<ir::NodeId, kir::Value> rows_;
+  std::map<ir::NodeId, int> chosen_;
 };
 
 }  // namespace ingot::codegen

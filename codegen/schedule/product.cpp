@@ -53,14 +53,30 @@ NodeId base_of(const ir::Graph& graph, NodeId output) {
   return std::ranges::all_of(fusion::reads(graph, indices, std::array{base}, at), is_in_step) ? base : output;
 }
 
+std::vector<NodeId> all_products(const ir::Graph& graph) {
+  std::vector<NodeId> products;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op == Op::Matmul) products.push_back(id);
+  }
+  return products;
+}
+
 }  // namespace
 
-Product::Product(const Problem& problem) : graph_(problem.graph()) {
-  const ir::Node& anchor = graph_[problem.optimization.anchor];
+Product::Product(const Problem& problem)
+    : Product(problem, all_products(problem.graph()), problem.graph().outputs, true) {}
+
+Product::Product(const Problem& problem, NodeId product, std::vector<NodeId> outputs)
+    : Product(problem, {product}, std::move(outputs), false) {}
+
+Product::Product(const Problem& problem, const std::vector<NodeId>& products, std::vector<NodeId> outputs,
+                 bool may_fold)
+    : graph_(problem.graph()), outputs_(std::move(outputs)) {
+  const ir::Node& anchor = graph_[products.back()];
   const ir::Node& left_node = graph_[anchor.operand_ids[0]];
   depth = left_node.shape[-1];
   columns = anchor.shape[-1];
-  const bool is_batched = graph_[anchor.operand_ids[1]].size() > depth * columns;
+  const bool is_batched = !may_fold || graph_[anchor.operand_ids[1]].size() > depth * columns;
   rows = is_batched ? anchor.shape[-2] : anchor.size() / columns;
   batches = anchor.size() / (rows * columns);
   factor_type = left_node.dtype;
@@ -68,16 +84,14 @@ Product::Product(const Problem& problem) : graph_(problem.graph()) {
   result_type = anchor.dtype;
   allows_tf32 = anchor.approximate && factor_type == DType::F32;
 
-  left = describe(problem.optimization.anchor, true);
-  for (NodeId id = 0; id < graph_.size(); ++id) {
-    if (graph_[id].op == Op::Matmul) rights.push_back(describe(id, false));
-  }
-  for (const NodeId output : graph_.outputs) bases_.push_back(base_of(graph_, output));
+  left = describe(products.back(), true);
+  for (const NodeId product : products) rights.push_back(describe(product, false));
+  for (const NodeId output : outputs_) bases_.push_back(base_of(graph_, output));
 
   ir::Indices indices;
   const Index row = indices.variable(rows), column = indices.variable(columns);
   const Index at = result_index(indices, indices.variable(batches), row, column);
-  const NodeId last = graph_.outputs.back();
+  const NodeId last = outputs_.back();
   const Index written = last == bases_.back() ? at : fusion::turned_index(graph_, indices, last, at);
   is_stored_turned = finest_stride(indices, written, row) < finest_stride(indices, written, column);
 }
@@ -159,7 +173,7 @@ void Product::store(KernelWriter& writer, Evaluator& evaluator, std::span<const 
   }
   auto result = results.begin();
   for (const Position& at : positions) {
-    for (std::size_t i = 0; const NodeId output : graph_.outputs) {
+    for (std::size_t i = 0; const NodeId output : outputs_) {
       const Index index =
           output == bases_[i++] ? at.index : fusion::turned_index(graph_, writer.indices(), output, at.index);
       writer.store(writer.buffer(output), {index, at.mask}, *result++);

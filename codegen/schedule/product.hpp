@@ -28,6 +28,8 @@ struct Strided {
 class Product {
  public:
   explicit Product(const Problem& problem);
+  /// One Matmul among others, with its batches as they are, and the outputs that its epilogue stores.
+  Product(const Problem& problem, ir::NodeId product, std::vector<ir::NodeId> outputs);
 
   std::int64_t batches = 1, rows = 1, columns = 1, depth = 1;
   DType factor_type = DType::F32, sum_type = DType::F32, result_type = DType::F32;
@@ -56,9 +58,12 @@ class Product {
              std::span<const kir::Values> sums) const;
 
  private:
+  Product(const Problem& problem, const std::vector<ir::NodeId>& products, std::vector<ir::NodeId> outputs,
+          bool may_fold);
   Factor describe(ir::NodeId product, bool is_left) const;
 
   const ir::Graph& graph_;
+  std::vector<ir::NodeId> outputs_;
   std::vector<ir::NodeId> bases_;  // what is evaluated for each output: itself, unless it is turned
 };
 

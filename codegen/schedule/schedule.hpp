@@ -39,7 +39,8 @@ struct Schedule {
 
 /// Either way, a schedule is right for the optimization's own sizes, and need be for no others. A Generic one passes
 /// them as arguments and makes only coarse decisions from them, so that many sizes arrive at the very same kernel IR.
-enum class Sizes : std::uint8_t { Exact, Generic };
+/// A Sliding one is Exact but for where its slices start, as the steps of a loop through a tensor need.
+enum class Sizes : std::uint8_t { Exact, Generic, Sliding };
 
 struct Problem {
   const fusion::Optimization& optimization;
@@ -49,7 +50,7 @@ struct Problem {
   bool is_deterministic = false;  ///< no sum may depend on timing, as one of float atomics does
 
   const ir::Graph& graph() const { return optimization.graph; }
-  bool is_exact() const { return sizes == Sizes::Exact; }
+  bool is_exact() const { return sizes != Sizes::Generic; }
   /// Whether the kernel may rely on `size` being a multiple of `factor`.
   bool divides(std::int64_t factor, std::int64_t size) const {
     return factor == 1 || (is_exact() && size % factor == 0);
@@ -57,6 +58,9 @@ struct Problem {
 };
 
 Schedule schedule(const Problem& problem);
+class Attention;
+Schedule schedule_attention_on_cpu(const Problem& problem, const Attention& attention);
+Schedule schedule_attention_on_gpu(const Problem& problem, const Attention& attention);
 Schedule schedule_cpu(const Problem& problem);
 Schedule schedule_gpu(const Problem& problem);
 

@@ -84,7 +84,8 @@ Value KernelWriter::number(ir::NodeId id) {
 }
 
 Value KernelWriter::size(std::int64_t value, Role role) {
-  if (problem_.is_exact() || std::ssize(parameters_) >= max_parameters_with_sizes) return integer(value);
+  const bool slides = problem_.sizes == Sizes::Sliding && role == Role::Offset;
+  if ((problem_.is_exact() && !slides) || std::ssize(parameters_) >= max_parameters_with_sizes) return integer(value);
   const auto bits = static_cast<std::int64_t>(ir::from_integer(value, index_type_));
   return builder_.argument(parameter({Argument::Kind::Size, bits}, role, {.dtype = index_type_}));
 }

@@ -43,8 +43,8 @@ std::vector<Choice> specialized(const Blueprint& blueprint) {
   for (const auto& [key, family] : families) {
     std::set<GraphKey> distinct;
     for (const std::size_t step : family) distinct.insert(GraphKey::of(steps[step].graph));
-    if (distinct.size() > max_exact_offsets) continue;
-    for (const std::size_t step : family) choices[step].sizes = Sizes::Exact;
+    for (const std::size_t step : family)
+      choices[step].sizes = distinct.size() > max_exact_offsets ? Sizes::Sliding : Sizes::Exact;
     is_worth_it |= is_worth_specializing(steps[family[0]]);
   }
   return is_worth_it ? choices : blueprint.choices;

@@ -95,7 +95,8 @@ ir::Target read_target(const JsonField& field) {
 
 Json choice_json(Choice choice) {
   Json json = begin(tuning_format);
-  json["exact_sizes"] = choice.sizes == codegen::Sizes::Exact;
+  json["exact_sizes"] = choice.sizes != codegen::Sizes::Generic;
+  if (choice.sizes == codegen::Sizes::Sliding) json["sliding"] = true;
   json["unfused"] = choice.variant == unfused_variant;
   if (choice.variant != unfused_variant) json["variant"] = choice.variant;
   return json;
@@ -103,7 +104,8 @@ Json choice_json(Choice choice) {
 
 Choice read_choice(const JsonField& field) {
   field.version(tuning_format, version);
-  return {field.flag("exact_sizes") ? codegen::Sizes::Exact : codegen::Sizes::Generic,
+  const codegen::Sizes exact = field.flag("sliding") ? codegen::Sizes::Sliding : codegen::Sizes::Exact;
+  return {field.flag("exact_sizes") ? exact : codegen::Sizes::Generic,
           field.flag("unfused") ? unfused_variant : read_int(field["variant"], 0, max_int)};
 }
 

@@ -1,0 +1,102 @@
+#include "codegen/schedule/attention.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace ingot::codegen {
+namespace {
+
+using ir::NodeId;
+using ir::Op;
+using kir::Value;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+std::vector<NodeId> outputs_where(const ir::Graph& graph, const fusion::Attention& parts, bool is_of_rows) {
+  std::vector<NodeId> outputs = graph.outputs;
+  std::erase_if(outputs, [&](NodeId id) { return (std::ranges::count(parts.rows, id) > 0) != is_of_rows; });
+  return outputs;
+}
+
+}  // namespace
+
+Attention::Attention(const Problem& problem, fusion::Attention found)
+    : parts(std::move(found)),
+      values(problem, parts.product, outputs_where(problem.graph(), parts, false)),
+      batches(values.batches),
+      rows(values.rows),
+      keys(values.depth),
+      width(values.columns),
+      sum_type(values.sum_type),
+      graph_(problem.graph()) {
+  for (const NodeId score : parts.scores) scores.emplace_back(problem, score, std::vector{score});
+}
+
+std::string Attention::description() const {
+  return fmt::format("{} of {} x {} rows over {} keys, {} wide, in {}", has_softmax() ? "attention" : "weighted sums",
+                     batches, rows, keys, width, ir::name(values.factor_type));
+}
+
+ir::Index Attention::score_index(ir::Indices& indices, ir::Index batch, ir::Index row, ir::Index key) const {
+  return scores.front().result_index(indices, batch, row, key);
+}
+
+Value Attention::weigh(KernelWriter& writer, Evaluator& evaluator, const Position& at, const kir::Values& sums) const {
+  kir::Builder& b = writer.builder();
+  for (std::size_t i = 0; i < scores.size(); ++i)
+    evaluator.bind_row(parts.scores[i], b.cast(sums[i], scores[i].result_type));
+  // The schedule rounds the weights, if its product needs that.
+  const ir::Node& last = graph_[parts.weights];
+  const bool only_rounds = last.op == Op::Cast && graph_[last.operand_ids[0]].dtype == sum_type;
+  return b.cast(evaluator.evaluate(only_rounds ? last.operand_ids[0] : parts.weights, at), sum_type);
+}
+
+Value Attention::nothing(kir::Builder& b) const { return b.real(sum_type, has_softmax() ? -infinity : 0); }
+
+RowState Attention::first_state(kir::Builder& b) const { return {b.real(sum_type, -infinity), b.real(sum_type, 0)}; }
+
+// With no floor of its own, a row of minus infinities gets a total of zero, and so still the NaN that it would have
+// had.
+Value Attention::shift(kir::Builder& b, Value peak) const {
+  const NodeId floor = parts.softmax.value().floor;
+  const double lowest =
+      sum_type == DType::F64 ? std::numeric_limits<double>::lowest() : std::numeric_limits<float>::lowest();
+  const double given = floor == ir::no_node ? lowest : ir::to_double(graph_[floor].bits, graph_[floor].dtype);
+  return b.apply(Op::Max, {peak, b.real(sum_type, std::max(given, lowest))});
+}
+
+Value Attention::exponential(kir::Builder& b, Value x, Value shift) const {
+  return b.apply(Op::Exp, {b.sub(x, shift)}, ir::is_half(values.factor_type));
+}
+
+void Attention::bind(KernelWriter& writer, Evaluator& evaluator, const RowState& state) const {
+  const fusion::Softmax& softmax = parts.softmax.value();
+  evaluator.bind_row(softmax.peak, writer.builder().cast(state.peak, graph_[softmax.peak].dtype));
+  if (softmax.total != ir::no_node)
+    evaluator.bind_row(softmax.total, writer.builder().cast(state.total, graph_[softmax.total].dtype));
+}
+
+void Attention::finish(KernelWriter& writer, Evaluator& evaluator, const Position& row, const RowState& state,
+                       std::span<const Position> positions, std::span<const Value> sums) const {
+  kir::Builder& b = writer.builder();
+  Value scale;
+  if (parts.softmax) {
+    bind(writer, evaluator, state);
+    if (parts.softmax->scale != ir::no_node) scale = b.cast(evaluator.evaluate(parts.softmax->scale, row), sum_type);
+    if (parts.softmax->divides) scale = b.apply(Op::Div, {b.real(sum_type, 1), scale});
+  }
+  std::vector<kir::Values> results;
+  for (const Value sum : sums) results.push_back({scale ? b.mul(sum, scale) : sum});
+  values.store(writer, evaluator, positions, results);
+}
+
+void Attention::store_row(KernelWriter& writer, Evaluator& evaluator, const Position& row,
+                          const RowState& state) const {
+  if (!parts.softmax) return;
+  bind(writer, evaluator, state);
+  evaluator.store(outputs_where(graph_, parts, true), std::array{row});
+}
+
+}  // namespace ingot::codegen

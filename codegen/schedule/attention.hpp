@@ -1,0 +1,57 @@
+// An attention optimization, as all its schedules see it. For each row they go through the keys in blocks:
+//
+//   scores  = left @ right, for each of `scores`
+//   weights = weigh(scores); with a softmax, those are logits, and the weights their exponentials over the peak so far
+//   sums   += weights @ values.rights[0], after rescaling by how far the peak has risen
+#pragma once
+#include "codegen/schedule/product.hpp"
+#include "fusion/attention.hpp"
+
+namespace ingot::codegen {
+
+/// Of a row's softmax, over the keys so far: the largest logit, and the sum of the exponentials under its shift.
+struct RowState {
+  kir::Value peak, total;
+};
+
+class Attention {
+ public:
+  Attention(const Problem& problem, fusion::Attention found);
+
+  const fusion::Attention parts;
+  const Product values;  ///< its left factor is never evaluated
+  std::vector<Product> scores;
+  std::int64_t batches, rows, keys, width;
+  DType sum_type;
+
+  bool has_softmax() const { return parts.softmax.has_value(); }
+  std::string description() const;
+
+  ir::Index score_index(ir::Indices& indices, ir::Index batch, ir::Index row, ir::Index key) const;
+  /// The logits or, with no softmax, the weights at a position, in the sums' type. `sums` has a value for each of
+  /// `scores`.
+  kir::Value weigh(KernelWriter& writer, Evaluator& evaluator, const Position& at, const kir::Values& sums) const;
+  /// What stands for that past the last key: minus infinity, or zero.
+  kir::Value nothing(kir::Builder& b) const;
+
+  // The softmax. These take scalars, or vectors of rows.
+  RowState first_state(kir::Builder& b) const;
+  /// What is subtracted from the logits under this peak. It is never minus infinity.
+  kir::Value shift(kir::Builder& b, kir::Value peak) const;
+  /// `exp(x - shift)`: a weight or, of an earlier shift, what rescales the sums and the total.
+  kir::Value exponential(kir::Builder& b, kir::Value x, kir::Value shift) const;
+
+  /// The epilogue for some positions of the result in one row, or in one row for each lane. `row` counts through all
+  /// the batches. Without a softmax, `state` is not read.
+  void finish(KernelWriter& writer, Evaluator& evaluator, const Position& row, const RowState& state,
+              std::span<const Position> positions, std::span<const kir::Value> sums) const;
+  /// Stores the outputs that have one value for a row, if there are any. One thread does so, once for each row.
+  void store_row(KernelWriter& writer, Evaluator& evaluator, const Position& row, const RowState& state) const;
+
+ private:
+  void bind(KernelWriter& writer, Evaluator& evaluator, const RowState& state) const;
+
+  const ir::Graph& graph_;
+};
+
+}  // namespace ingot::codegen

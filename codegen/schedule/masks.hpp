@@ -1,0 +1,25 @@
+// What the masks of attention say about a whole block of scores, found from the ranges of its indices as the kernel
+// runs. So causal and sliding masks skip blocks however they are written, and whatever numbers they take.
+#pragma once
+#include "codegen/schedule/attention.hpp"
+
+namespace ingot::codegen {
+
+/// Scalars of the index type. The first row and key exist; the block may reach past the last ones.
+struct ScoreBlock {
+  kir::Value batch, row, key;
+  int rows, keys;
+};
+
+/// Whether all the weights of a block are zero. Absent if that can never be told.
+kir::Value is_hidden(KernelWriter& writer, const Attention& attention, const ScoreBlock& block);
+
+/// The blocks of keys [first, end) outside which these rows' weights are zero. The block's key is not read.
+std::pair<kir::Value, kir::Value> visible_blocks(KernelWriter& writer, const Attention& attention, ScoreBlock block);
+
+/// Calls `body` for a block, with an evaluator that leaves the masks out if it is known that they hide nothing there,
+/// and with whether the block may reach past the last key. That can take two copies of the body's code.
+kir::Values with_masks(KernelWriter& writer, const Attention& attention, const ScoreBlock& block,
+                       const std::function<kir::Values(Evaluator&, bool)>& body);
+
+}  // namespace ingot::codegen

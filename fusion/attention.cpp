@@ -1,0 +1,192 @@
+#include "fusion/attention.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace ingot::fusion {
+namespace {
+
+using ir::NodeId;
+using ir::Op;
+
+constexpr std::size_t max_scores = 2;
+// Keeps the search linear, and the kernel's innermost loop small.
+constexpr std::size_t max_members = 64;
+
+bool keeps_elements(const ir::Node& node) { return ir::is_scalar(node.op) || node.op == Op::Reshape; }
+
+class Finder {
+ public:
+  explicit Finder(const ir::Graph& graph) : graph_(graph), from_product_(graph.nodes.size()) {
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      const ir::Node& node = graph[id];
+      const auto carries = [&](NodeId operand) {
+        return from_product_[operand] && graph[operand].size() == node.size();
+      };
+      from_product_[id] =
+          node.op == Op::Matmul || (keeps_elements(node) && std::ranges::any_of(node.operands(), carries));
+      if (node.op == Op::Sum && reduces_last_axis(node)) totals_.emplace(plain(node.operand_ids[0]), id);
+    }
+  }
+
+  std::optional<Attention> match(NodeId id) const {
+    const ir::Node& product = graph_[id];
+    if (product.op != Op::Matmul || !from_product_[product.operand_ids[0]]) return std::nullopt;
+    const ir::Node& left = graph_[product.operand_ids[0]];
+    if (product.shape[-1] > max_head_width || left.size() / left.shape[-1] != product.size() / product.shape[-1])
+      return std::nullopt;
+
+    Attention found{
+        .product = id, .scores = {}, .weights = product.operand_ids[0], .softmax = {}, .inner = {}, .rows = {}};
+    match_softmax(found, left.shape[-1]);
+    const NodeId total = found.softmax ? found.softmax->total : ir::no_node;
+    if (!collect_inner(found, total) || !(found.softmax ? collect_rows(found) : has_shifted_exponential(found)))
+      return std::nullopt;
+    const auto suits = [&](NodeId score) { return is_score_for(graph_[score], left); };
+    return found.scores.size() <= max_scores && std::ranges::all_of(found.scores, suits) ? std::optional(found)
+                                                                                         : std::nullopt;
+  }
+
+ private:
+  static bool reduces_last_axis(const ir::Node& node) { return node.bits == ir::Bits{1} << (node.rank() - 1); }
+
+  // Behind reshapes and casts between float types.
+  NodeId plain(NodeId id) const {
+    for (std::size_t steps = 0; steps < max_members; ++steps) {
+      const ir::Node& node = graph_[id];
+      if (node.op != Op::Reshape &&
+          (node.op != Op::Cast || !ir::is_float(node.dtype) || !ir::is_float(graph_[node.operand_ids[0]].dtype)))
+        break;
+      id = node.operand_ids[0];
+    }
+    return id;
+  }
+
+  bool is_score_for(const ir::Node& score, const ir::Node& weights) const {
+    const ir::Node& queries = graph_[score.operand_ids[0]];
+    return ir::is_float(queries.dtype) && ir::is_float(weights.dtype) &&
+           (queries.dtype == DType::F64) == (weights.dtype == DType::F64) && queries.shape[-1] <= max_head_width &&
+           score.shape[-1] == weights.shape[-1] && score.shape[-2] == weights.shape[-2];
+  }
+
+  // Whether an operand has one value for each run of `keys` elements of its consumer.
+  bool is_per_row(const ir::Node& consumer, int operand, std::int64_t keys) const {
+    const ir::Node& node = graph_[consumer.operand_ids[operand]];
+    return consumer.shape[-1] == keys && node.size() * keys == consumer.size() &&
+           (node.rank() == 0 || node.shape[-1] == 1);
+  }
+
+  void match_softmax(Attention& found, std::int64_t keys) const {
+    Softmax softmax;
+    NodeId exponential = plain(found.weights);
+    const ir::Node& last = graph_[exponential];
+    if (last.op == Op::Mul || last.op == Op::Div) {
+      const int side = last.op == Op::Mul && is_per_row(last, 0, keys) ? 0 : 1;
+      if (!is_per_row(last, side, keys)) return;
+      softmax.scale = last.operand_ids[side];
+      softmax.divides = last.op == Op::Div;
+      exponential = plain(last.operand_ids[1 - side]);
+    }
+    if (graph_[exponential].op != Op::Exp) return;
+    const ir::Node& shifted = graph_[plain(graph_[exponential].operand_ids[0])];
+    if (shifted.op != Op::Sub || !is_per_row(shifted, 1, keys)) return;
+
+    softmax.peak = plain(shifted.operand_ids[1]);
+    if (const ir::Node& raised = graph_[softmax.peak];
+        raised.op == Op::Max && graph_[raised.operand_ids[1]].op == Op::Literal) {
+      softmax.floor = raised.operand_ids[1];
+      softmax.peak = plain(raised.operand_ids[0]);
+    }
+    const ir::Node& peak = graph_[softmax.peak];
+    const NodeId logits = plain(shifted.operand_ids[0]);
+    if (peak.op != Op::ReduceMax || !reduces_last_axis(peak) || plain(peak.operand_ids[0]) != logits ||
+        !from_product_[logits])
+      return;
+    if (const auto total = totals_.find(exponential);
+        total != totals_.end() && graph_[total->second].size() == peak.size())
+      softmax.total = total->second;
+    found.weights = logits;
+    found.softmax = softmax;
+  }
+
+  bool collect_inner(Attention& found, NodeId total) const {
+    const NodeId left = graph_[found.product].operand_ids[0];
+    std::set<NodeId, std::greater<>> members{left};
+    if (found.softmax) members.insert(graph_[found.softmax->peak].operand_ids[0]);
+    if (total != ir::no_node) members.insert(graph_[total].operand_ids[0]);
+    for (const NodeId id : members) {
+      if (members.size() > max_members) return false;
+      found.inner.push_back(id);
+      if (graph_[id].op == Op::Matmul) {
+        found.scores.insert(found.scores.begin(), id);
+        continue;
+      }
+      for (const NodeId operand : graph_[id].operands()) {
+        if (from_product_[operand] && graph_[operand].size() == graph_[left].size()) members.insert(operand);
+      }
+    }
+    return true;
+  }
+
+  // What lies between the two reductions and the elements that use them.
+  bool collect_rows(Attention& found) const {
+    const Softmax& softmax = found.softmax.value();
+    const std::int64_t rows = graph_[softmax.peak].size();
+    std::set<NodeId, std::greater<>> behind{softmax.peak};
+    if (softmax.total != ir::no_node) behind.insert(softmax.total);
+    for (const NodeId id : found.inner) {
+      for (const NodeId operand : graph_[id].operands()) {
+        if (id > found.weights && graph_[operand].size() == rows) behind.insert(operand);
+      }
+    }
+    for (const NodeId id : behind) {
+      if (behind.size() > max_members) return false;
+      for (const NodeId operand : graph_[id].operands()) {
+        if (keeps_elements(graph_[id]) && id > softmax.peak && graph_[operand].size() == rows) behind.insert(operand);
+      }
+    }
+    for (auto id = behind.rbegin(); id != behind.rend(); ++id) {
+      const auto is_member = [&](NodeId operand) { return std::ranges::count(found.rows, operand) > 0; };
+      if (*id == softmax.peak || *id == softmax.total ||
+          (keeps_elements(graph_[*id]) && std::ranges::any_of(graph_[*id].operands(), is_member))) {
+        found.rows.push_back(*id);
+      }
+    }
+    return true;
+  }
+
+  // This tells a backward pass from two layers with an activation between them.
+  bool has_shifted_exponential(const Attention& found) const {
+    return std::ranges::any_of(found.inner, [&](NodeId id) {
+      if (graph_[id].op != Op::Exp) return false;
+      const ir::Node& shifted = graph_[plain(graph_[id].operand_ids[0])];
+      return shifted.op == Op::Sub && !ir::is_constant(graph_[shifted.operand_ids[1]].op) &&
+             graph_[shifted.operand_ids[1]].size() < shifted.size();
+    });
+  }
+
+  const ir::Graph& graph_;
+  std::vector<bool> from_product_;   // whether a node reads a Matmul at its own element
+  std::map<NodeId, NodeId> totals_;  // the sums over a last axis, by what they sum
+};
+
+}  // namespace
+
+std::vector<Attention> find_attentions(const ir::Graph& graph, const std::vector<bool>& apart) {
+  const Finder finder(graph);
+  const auto is_apart = [&](NodeId id) { return apart[id]; };
+  std::vector<Attention> all;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    std::optional<Attention> found = apart[id] ? std::nullopt : finder.match(id);
+    if (found && std::ranges::none_of(found->inner, is_apart) && std::ranges::none_of(found->rows, is_apart))
+      all.push_back(std::move(*found));
+  }
+  return all;
+}
+
+std::optional<Attention> attention_in(const Optimization& optimization) {
+  return optimization.anchor == ir::no_node ? std::nullopt : Finder(optimization.graph).match(optimization.anchor);
+}
+
+}  // namespace ingot::fusion

@@ -1,0 +1,42 @@
+// Finds attention in plain operations: a product whose left operand is weights, made from other products' scores
+// element by element, perhaps by way of a softmax. Its kernel goes through the keys in blocks, and stores no score.
+//
+//   forward    softmax(change(q @ k)) @ v
+//   backward   (exp(change(q @ k) - rows) * (g @ v - rows)) @ k, and the like
+#pragma once
+#include <optional>
+#include <vector>
+
+#include "fusion/optimization.hpp"
+
+namespace ingot::fusion {
+
+/// The most that a score sums over, and that a result is wide.
+inline constexpr std::int64_t max_head_width = 256;
+
+/// `exp(logits - maximum(peak, floor))`, which may then be multiplied or divided by a value of its row. Casts between
+/// float types are passed over. What is not there is no node.
+struct Softmax {
+  ir::NodeId peak = ir::no_node, floor = ir::no_node;
+  ir::NodeId total = ir::no_node;  ///< of the exponentials
+  ir::NodeId scale = ir::no_node;
+  bool divides = false;
+};
+
+struct Attention {
+  ir::NodeId product = ir::no_node;
+  std::vector<ir::NodeId> scores;    ///< one or two Matmuls of the weights' shape
+  ir::NodeId weights = ir::no_node;  ///< with a softmax, its logits
+  std::optional<Softmax> softmax;
+
+  std::vector<ir::NodeId> inner;  ///< all between the scores and the product, which nothing else may need
+  std::vector<ir::NodeId> rows;   ///< the softmax's values of whole rows, which the kernel can also store
+};
+
+/// Those that have no node marked in `apart`.
+std::vector<Attention> find_attentions(const ir::Graph& graph, const std::vector<bool>& apart);
+
+/// The attention whose product is the anchor.
+std::optional<Attention> attention_in(const Optimization& optimization);
+
+}  // namespace ingot::fusion
