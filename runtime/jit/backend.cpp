@@ -56,6 +56,7 @@ class Jit final : public Backend, SavedStates {
 
   std::vector<Choice> choose(const fusion::Plan& plan, const Preparation& preparation) {
     std::vector<Choice> choices;
+    choices.reserve(plan.optimizations.size());
     for (const fusion::Optimization& optimization : plan.optimizations) {
       choices.push_back(
           {history_.choose(optimization, preparation), is_forced(preparation) ? preparation.forced_variant : 0});

@@ -71,14 +71,15 @@ TEST_SUITE("child") {
     DiskCache("kernel", {}).store({}, "more than the limit lets through");
   }
 
-  TEST_CASE("run on a full disk" * doctest::skip()) {
-    const Model model = small_model();
+  TEST_CASE("use a full disk, and one that cannot be written" * doctest::skip()) {
     const std::ostringstream warnings;
     std::streambuf* const usual = std::cerr.rdbuf(warnings.rdbuf());
     std::signal(SIGXFSZ, SIG_IGN);
     limit_files(less_than_an_entry);
-    model.run();
+    for (const std::uint64_t key : {1, 2}) DiskCache("kernel", {}).store({key}, "more than the limit lets through");
     limit_files(RLIM_INFINITY);
+    const VariableScope unwritable("INGOT_CACHE", "/dev/null/cache");
+    run_afresh(small_model());
     std::cerr.rdbuf(usual);
     CHECK(std::ranges::count(warnings.str(), '\n') == 1);
     CHECK(contains(warnings.str(), "File too large"));
@@ -154,8 +155,8 @@ TEST_SUITE("kernels: disk cache") {
     CHECK(loads([](const Tensor& x) { return square(x); }) == 1);
   }
 
-  TEST_CASE_FIXTURE(Cache, "a full disk costs one warning") {
-    const Outcome outcome = run_with_cache("run on a full disk");
+  TEST_CASE_FIXTURE(Cache, "a full or unwritable disk costs one warning") {
+    const Outcome outcome = run_with_cache("use a full disk*");
     CHECK_MESSAGE(outcome.passed(), outcome.output);
     CHECK(files().empty());
   }

@@ -84,7 +84,7 @@ Trial::Trial(Driver& driver, const ir::Graph& graph, std::span<const Compiled* c
     : driver_(driver), graph_(graph), flag_(flag) {
   for (const NodeId id : stored_nodes(graph)) buffers_.emplace(id, allocate(graph[id].bytes()));
   for (const std::int64_t bytes : shared_scratch(candidates)) scratch_.push_back(allocate(bytes));
-  std::mt19937_64 random;
+  std::mt19937_64 random;  // NOLINT(bugprone-random-generator-seed): the same data makes timings repeat
   for (const auto& [id, memory] : buffers_) {
     const ir::Node& node = graph[static_cast<NodeId>(id)];
     if (node.op == ir::Op::Input) driver_.upload(memory.get(), random_data(node, index_limit(graph), random));
