@@ -1,6 +1,8 @@
 // Reports as text and as JSON.
 #include <fmt/format.h>
 
+#include <cmath>
+#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "runtime/inspect/report.hpp"
@@ -10,10 +12,10 @@ namespace {
 
 std::string bytes_text(std::int64_t bytes) {
   constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  auto amount = static_cast<double>(bytes);
-  std::size_t unit = 0;
-  for (; amount >= 1024; amount /= 1024) ++unit;
-  return fmt::format("{:.4g} {}", amount, units[unit]);
+  constexpr int bits_per_unit = 10;
+  int unit = 0;
+  while (unit + 1 < std::ssize(units) && bytes >> (bits_per_unit * (unit + 1)) > 0) ++unit;
+  return fmt::format("{:.4g} {}", std::ldexp(static_cast<double>(bytes), -bits_per_unit * unit), units[unit]);
 }
 
 std::vector<int> numbers_of(std::vector<int> steps) {
