@@ -87,9 +87,22 @@ TEST_CASE("run a softmax" * doctest::test_suite("child") * doctest::skip()) {
   CHECK(softmax(tensor({3.F, 3.F})).to_vector<float>() == std::vector{0.5F, 0.5F});
 }
 
-Outcome dump_for(const std::string& targets, const std::string& folder, const std::string& rocm_path = "") {
-  return run_child("run a softmax", {"INGOT_DEVICE=host", "INGOT_DUMP=" + folder, "INGOT_DUMP_TARGETS=" + targets,
-                                     "ROCM_PATH=" + (rocm_path.empty() ? variable("ROCM_PATH") : rocm_path)});
+// One at a time, so that they are no siblings.
+TEST_CASE("run some products" * doctest::test_suite("child") * doctest::skip()) {
+  const auto check = [](DType dtype, std::int64_t rows, bool tf32) {
+    const Tensor left = ones({rows, 128}, {.dtype = dtype}), right = ones({128, 128}, {.dtype = dtype});
+    eval({left, right});
+    CHECK(matmul(left, right, {.out = DType::F32, .tf32 = tf32}).to_vector<float>().back() == 128);
+  };
+  check(DType::F16, 128, false);
+  check(DType::F16, 2, false);
+  check(DType::F32, 128, true);
+}
+
+Outcome dump_for(const std::string& targets, const std::string& folder, const std::string& rocm_path = "",
+                 const char* program = "run a softmax") {
+  return run_child(program, {"INGOT_DEVICE=host", "INGOT_DUMP=" + folder, "INGOT_DUMP_TARGETS=" + targets,
+                             "ROCM_PATH=" + (rocm_path.empty() ? variable("ROCM_PATH") : rocm_path)});
 }
 
 void check_refused(const Outcome& outcome, const std::string& expected) {
@@ -188,6 +201,24 @@ TEST_SUITE("named targets") {
       const auto& [extension, sign] = compiled.at(device);
       CHECK_MESSAGE(occurrences(texts[target.architecture + ".kir"], "exp") > 0, target.architecture);
       CHECK_MESSAGE(occurrences(texts[target.architecture + extension], sign) > 0, target.architecture);
+    }
+  }
+
+  TEST_CASE("products compile for every target, and use its matrix unit") {
+    const std::map<std::string, const char*> instructions{
+        {"sm_80", "mma.sync"},         {"sm_90a", "wgmma.mma_async"},
+        {"sm_120", "mma.sync"},        {"gfx90a", "amdgcn_mfma"},
+        {"gfx942", "amdgcn_mfma"},     {"gfx1100", "f16_w32("},
+        {"gfx1201", "f16_w32_gfx12("}, {"spirv", "OpCooperativeMatrixMulAdd"},
+        {"wgsl", "matmul_tiles"}};
+    for (const auto& [device, target] : targets_with_compilers()) {
+      const TemporaryFolder folder;
+      const Outcome outcome = dump_for(target.architecture, folder.path(), "", "run some products");
+      CHECK_MESSAGE((outcome.passed() && occurrences(outcome.output, "ingot: ") == 0), outcome.output);
+      std::string texts;
+      for (const auto& file : std::filesystem::directory_iterator(folder.path())) texts += read_file(file);
+      CHECK_MESSAGE(occurrences(texts, instructions.at(target.architecture)) > 0, target.architecture);
+      CHECK_MESSAGE(occurrences(texts, "skinny") > 0, target.architecture);
     }
   }
 

@@ -12,6 +12,7 @@
 #include <optional>
 #include <utility>
 
+#include "codegen/targets.hpp"
 #include "ir/fail.hpp"
 #include "ir/types.hpp"
 #include "tests/rocm/code_object.hpp"
@@ -293,9 +294,7 @@ int hipModuleLoadData(void** handle, const void* image) {
     require(module.object.workgroup_memory_bytes <= workgroup_memory_bytes, "the code has too much workgroup memory");
     if (kernel != nullptr) {
       check_layout(module.object, *kernel);
-      module.interpreter.emplace(*kernel, ir::Target{.architecture = gpu.architecture,
-                                                     .subgroup_size = gpu.wavefront_size,
-                                                     .workgroup_memory_bytes = workgroup_memory_bytes});
+      module.interpreter.emplace(*kernel, codegen::find_target(gpu.architecture).target);
     }
     *handle = add(machine.modules, std::move(module));
   });

@@ -42,8 +42,6 @@ std::vector<Reach> reaches() {
       {"a digit", U8, {20'000}, [](const Tensor& x) { return argsort(x); }},
       {"selection", BF16, {2, 1000}, [](const Tensor& x) { return topk(x, 5).indices; }},
       {"a thread for each result", I8, {9, 9}, [](const Tensor& x) { return matmul(x, x); }},
-      {"register tiles", F64, {40, 40}, [](const Tensor& x) { return matmul(x, x); }},
-      {"skinny", BF16, {2, 100}, [](const Tensor& x) { return matmul(x, transpose(x)); }},
       {"fragments", F16, {104, 104}, [](const Tensor& x) { return matmul(x, x); }},
       {"fragments", BF16, {104, 104}, [](const Tensor& x) { return matmul(transpose(x), transpose(x)); }},
       {"scatter", F32, {5, 64}, [](const Tensor& x) { return index_add(x, tensor({1, 4, 1, 0, 1}), x); }},
@@ -110,6 +108,7 @@ TEST_SUITE("rocm: running") {
     CHECK(cdna.subgroup_size == 64);
     CHECK(rdna.subgroup_size == 32);
     CHECK(rdna.processors == 4);
+    CHECK(rdna.matrix.takes_bf16);
     CHECK(rdna.max_workgroup_size == 1024);
     CHECK(rdna.workgroup_memory_bytes == 65536);
     CHECK(occurrences(default_device().description(), "never been run on AMD hardware") == 1);

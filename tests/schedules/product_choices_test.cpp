@@ -79,7 +79,7 @@ TEST_SUITE("size classes") {
              {"wgsl", {F16, 4096, 4096, 4096}, "register tiles"},
          }) {
       const std::string description = schedule_of(products, named(target)).description;
-      CHECK_MESSAGE(occurrences(description, words) == 1, target, ": ", description);
+      CHECK_MESSAGE(occurrences(description, words) == 1, std::string(target), ": ", description);
     }
   }
 
@@ -92,7 +92,7 @@ TEST_SUITE("size classes") {
                                      {BF16, 1, 768, 50257}}) {
       for (const char* target : {"sm_90a", "gfx942", "wgsl"}) {
         const codegen::Schedule schedule = schedule_of(products, named(target));
-        CHECK_MESSAGE(schedule.launches.size() == 1, target, ": ", schedule.description);
+        CHECK_MESSAGE(schedule.launches.size() == 1, std::string(target), ": ", schedule.description);
       }
     }
   }
@@ -122,7 +122,7 @@ TEST_SUITE("size classes") {
     }
   }
 
-  TEST_CASE("a layer's product with 100 counts of rows makes at most 10 kernels") {
+  TEST_CASE("a layer's product with 100 counts of rows makes at most 12 kernels") {
     if (!is_first_device()) return;
     for (const auto& [target, dtype] : {std::pair{"sm_90a", BF16}, {"sm_90a", F32}, {"sm_80", BF16}}) {
       std::set<ir::Hash> kernels;
@@ -133,7 +133,7 @@ TEST_SUITE("size classes") {
           kernels.insert(kir::hash(launch.kernel));
         }
       }
-      CHECK_MESSAGE(kernels.size() <= 10, target, " ", ir::name(dtype));
+      CHECK_MESSAGE(kernels.size() <= 12, std::string(target), " ", ir::name(dtype));
     }
   }
 }

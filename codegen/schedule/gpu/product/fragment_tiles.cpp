@@ -34,6 +34,9 @@ constexpr std::array layouts{
 constexpr int slab_padding = 8;
 // CUDA keeps this much of a processor's memory for each workgroup.
 constexpr int reserved_bytes = 1024;
+// A shallower unit is a software driver's, such as lavapipe's. It takes a tenth of a second to compile each
+// instruction.
+constexpr int min_hardware_depth = 16, max_software_sums = 4, software_depth = 2;
 constexpr double halving_side = 96;
 
 ResultTile slab_of(const ir::MatrixUnit& unit, const Product& product, const Layout& layout) {
@@ -182,6 +185,10 @@ Candidates fragment_tiles(const Problem& problem, const Product& product) {
   std::vector<Estimate> estimates;
   for (Layout layout : layouts) {
     if (!problem.is_exact() && !layout.serves_any_size) continue;
+    if (unit.depth < min_hardware_depth) {
+      if (layout.rows.each * layout.columns.each > max_software_sums) continue;
+      layout.depth = software_depth;
+    }
     // With no other workgroup on its processor, nothing would multiply while this one stores its pieces.
     if (layout.resident_workgroups == 1 && !target.has_async_copies) continue;
     layout.columns.each = std::max(1, layout.columns.each / static_cast<int>(std::bit_ceil(product.rights.size())));

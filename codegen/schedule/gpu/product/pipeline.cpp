@@ -145,19 +145,18 @@ class Pipeline {
     b_.barrier();
   }
 
-  // Nothing branches around a step past the last, so the loop's body stays one block for the compiler. Copies are
-  // masked. Loads take the last step again, since a shader's masked load is a branch.
+  // A step past the last is masked and not branched around, so the loop's body stays one block for the compiler.
   std::vector<Arrival> fetch(Value step) {
     std::vector<Arrival> arrivals;
-    const Value real_step = b_.apply(ir::Op::Min, {step, b_.add(share_.steps, -1)});
+    const Corner& corner = share_.corner;
+    const Value depth = b_.add(share_.first_depth, b_.mul(step, tiling_.depth));
     for (Feed& feed : feeds_) {
-      const TileStart start{share_.corner.batch, feed.room.factor->is_left ? share_.corner.row : share_.corner.column,
-                            b_.add(share_.first_depth, b_.mul(feed.copies ? step : real_step, tiling_.depth))};
+      const TileStart start{corner.batch, feed.room.factor->is_left ? corner.row : corner.column, depth};
       for (int round = 0; round < feed.staging.rounds(); ++round) {
         Piece piece = feed.staging.piece(start, writer_.thread_id(), writer_.integer(round));
+        piece.at.mask.any = b_.both(piece.at.mask.any, b_.less(step, share_.steps));
         const Value index = tile_of(feed, step).index(b_, piece.outer, piece.depth);
         if (feed.copies) {
-          piece.at.mask.any = b_.both(piece.at.mask.any, b_.less(step, share_.steps));
           feed.staging.copy(piece, feed.array, index);
         } else {
           arrivals.push_back({&feed, feed.staging.load(piece), index, piece.is_in_tile});

@@ -28,9 +28,10 @@ struct Layout {
 };
 
 constexpr std::array layouts{
-    Layout{{16, 8}, {16, 8}, 16, 2, true}, Layout{{16, 8}, {8, 8}, 16, 3, false}, Layout{{16, 4}, {16, 4}, 32, 2, true},
-    Layout{{16, 2}, {8, 4}, 32, 4, true},  Layout{{32, 4}, {8, 4}, 16, 2, false}, Layout{{4, 4}, {32, 4}, 32, 3, false},
-    Layout{{32, 4}, {4, 4}, 32, 3, false},
+    Layout{{16, 8}, {16, 8}, 16, 2, true},  Layout{{16, 8}, {8, 8}, 16, 3, false},
+    Layout{{16, 8}, {16, 4}, 16, 2, false}, Layout{{16, 4}, {16, 4}, 32, 2, true},
+    Layout{{16, 2}, {8, 4}, 32, 4, true},   Layout{{32, 4}, {8, 4}, 16, 2, false},
+    Layout{{4, 4}, {32, 4}, 32, 3, false},  Layout{{32, 4}, {4, 4}, 32, 3, false},
 };
 
 constexpr int min_depth = 4;
@@ -38,7 +39,8 @@ constexpr int max_run = 4;
 // What a thread has in a slight product.
 constexpr int max_slight_sums = 16, max_slight_depth = 16;
 constexpr int max_wide_sums = 32;  // of 64 bits
-constexpr double halving_side = 40;
+// Fitted to an H100. The cost is that of an element from workgroup memory, in multiply-adds.
+constexpr double halving_side = 16, cost_of_loading = 2;
 
 class RegisterTiles {
  public:
@@ -159,12 +161,13 @@ Candidates register_tiles(const Problem& problem, const Product& product) {
   const ir::Target& target = problem.target;
   const TileFormat format{working_type(product), false};
   const bool is_wide = ir::size_of(format.dtype) > 4;
-  const Pace pace{target.instructions_per_second * (is_wide ? 1 : 2), halving_side};
+  const double peak = target.instructions_per_second * (is_wide ? 1 : 2);
   std::vector<Estimate> estimates;
   for (Layout layout : layouts) {
     if (!problem.is_exact() && !layout.serves_any_size) continue;
     const int sums = layout.rows.each * layout.columns.each;
     if ((is_wide && sums > max_wide_sums) || (is_slight(product) && sums > max_slight_sums)) continue;
+    const double busy_share = sums / (sums + cost_of_loading * (layout.rows.each + layout.columns.each));
     if (is_wide) layout.resident_workgroups = 1;
     if (is_slight(product)) layout.depth = std::min(layout.depth, max_slight_depth);
     layout.columns.each /= static_cast<int>(std::bit_ceil(product.rights.size()));
@@ -172,7 +175,7 @@ Candidates register_tiles(const Problem& problem, const Product& product) {
                   layout.rows.threads * layout.columns.threads};
     if (tiling.threads > target.max_workgroup_size) continue;
     if (!fit_pipeline(problem, product, format, min_depth, target.workgroup_memory_bytes, tiling)) continue;
-    const double seconds = choose_splits(problem, product, pace, tiling);
+    const double seconds = choose_splits(problem, product, {peak * busy_share, halving_side}, tiling);
     estimates.push_back({seconds, [&problem, &product, layout, tiling] {
                            return RegisterTiles(problem, product, layout, tiling).write();
                          }});

@@ -14,10 +14,14 @@ constexpr std::int64_t max_small = 16;
 // With less, most threads would have nothing to load.
 constexpr std::int64_t min_depth = 32;
 
-constexpr int usual_threads = 256;
+constexpr int usual_threads = 256, usual_team = 32;
+// One thread adds up the groups' partial sums of a result.
+constexpr int max_groups = 32;
 constexpr int max_lanes = 8;
 // What a thread's registers hold: sums, and pieces of the big factor in flight.
 constexpr int max_sum_bytes = 256, max_pieces = 8, max_narrow_pieces = 32;
+// These leave a thread within the registers of 512 on one processor.
+constexpr int few_sums = 32;
 // In one step of a thread, which bounds the time to compile it.
 constexpr int max_multiplications = 512;
 
@@ -63,8 +67,7 @@ class Chooser {
     const auto [rows, columns] = is_left_big_ ? std::pair(layout.big, small_) : std::pair(small_, layout.big);
     layout.tiling = {rows.size(), columns.size(), layout.depth.size(), layout.big.threads * layout.depth.threads};
     split(layout.tiling);
-    const int resident_threads = sums_for_each_ == 1 ? 2 * busy_threads : busy_threads;
-    layout.resident_workgroups = std::clamp(resident_threads / layout.tiling.threads, 1, max_resident_workgroups);
+    layout.resident_workgroups = resident_workgroups(layout);
     return layout;
   }
 
@@ -87,11 +90,13 @@ class Chooser {
     const int lines = static_cast<int>(widening * small_.each() <= 4 ? 2 : 4);
     layout.big.runs = std::min(max_big_, std::max(1, lines));
     const std::int64_t vectors = product_.depth / lanes, teams = workgroups(layout.big.runs);
-    const int growth = problem_.is_exact() ? 2 : threads_;
-    int team = problem_.is_exact() ? static_cast<int>(std::min<std::int64_t>(power_of_two_above(vectors), 32)) : 32;
-    while (team < std::min<std::int64_t>(vectors, threads_) &&
-           teams * team < std::int64_t{busy_threads} * target_.processors) {
-      team = std::min(team * growth, threads_);
+    const std::int64_t busy = std::int64_t{busy_threads} * target_.processors;
+    int team = usual_team;
+    if (problem_.is_exact()) {
+      team = static_cast<int>(std::min<std::int64_t>(power_of_two_above(vectors), team));
+      while (team < std::min<std::int64_t>(vectors, threads_) && teams * team < busy) team *= 2;
+    } else if (vectors >= threads_ && teams * team < busy) {
+      team = threads_;
     }
     layout.big.threads = std::max(1, threads_ / team);
     layout.depth = {team, lanes};
@@ -110,7 +115,7 @@ class Chooser {
     const int threads = std::min(stretch / lanes, max_stretch_threads);
     layout.big = {threads, lanes, std::min(stretch / lanes / threads, max_big_ / lanes)};
     const bool is_alone =
-        problem_.is_exact() && workgroups(stretch) <= target_.processors && layout.sums(product_) <= 32;
+        problem_.is_exact() && workgroups(stretch) <= target_.processors && layout.sums(product_) <= few_sums;
     const int most = std::min(is_alone ? 2 * threads_ : threads_, target_.max_workgroup_size) / threads;
     const std::int64_t useful = problem_.is_exact() ? power_of_two_above(product_.depth) : most;
     layout.depth.threads = static_cast<int>(std::min<std::int64_t>(most, useful));
@@ -126,9 +131,16 @@ class Chooser {
       const bool shuffles = layout.big.threads * layout.depth.threads >= target_.subgroup_size;
       const int along = shuffles ? target_.subgroup_size / (layout.is_turned ? layout.big.threads : 1) : 1;
       layout.neighbours = std::clamp(along, 1, layout.depth.threads);
-      if (layout.partial_sums(product_) * bytes <= target_.workgroup_memory_bytes && layout.groups() <= 32) return;
+      if (layout.partial_sums(product_) * bytes <= target_.workgroup_memory_bytes && layout.groups() <= max_groups)
+        return;
       (layout.groups() > 1 ? layout.depth : layout.big).threads /= 2;
     }
+  }
+
+  int resident_workgroups(const SkinnyLayout& layout) const {
+    if (layout.sums(product_) > few_sums) return 0;
+    const int threads = sums_for_each_ == 1 ? 2 * busy_threads : busy_threads;
+    return std::clamp(threads / layout.tiling.threads, 1, max_resident_workgroups);
   }
 
   void split(Tiling& tiling) const {
