@@ -95,6 +95,7 @@ class Pipeline {
 
   std::vector<StagedTile> tiles_of(Value step) {
     std::vector<StagedTile> tiles;
+    tiles.reserve(feeds_.size());
     for (const Feed& feed : feeds_) tiles.push_back(tile_of(feed, step));
     return tiles;
   }

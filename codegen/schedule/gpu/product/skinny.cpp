@@ -96,6 +96,7 @@ class Skinny {
     const Value first = b_.add(share_.first_depth, b_.mul(step, tiling_.depth));
     const Place depth{layout_.depth, b_.add(first, b_.mul(depth_thread_, layout_.depth.lanes))};
     std::vector<Block> rights;
+    rights.reserve(product_.rights.size());
     for (const Factor& right : product_.rights) rights.push_back(load(right, depth));
     Block left = load(product_.left, depth);
     const auto widen = [&](Block& block) {

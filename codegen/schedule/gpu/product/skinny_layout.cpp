@@ -11,6 +11,8 @@ namespace ingot::codegen::gpu {
 namespace {
 
 constexpr std::int64_t max_small = 16;
+// With more lines than this, loading the small factor costs enough that more lines of the big one should share it.
+constexpr int few_small = 4;
 // With less, most threads would have nothing to load.
 constexpr std::int64_t min_depth = 32;
 
@@ -87,7 +89,7 @@ class Chooser {
   // A team of threads for each few lines, which share their loads of the small factor.
   void lie_along(SkinnyLayout& layout, double widening) const {
     const int lanes = lanes_dividing(problem_, product_.depth, widest_);
-    const int lines = static_cast<int>(widening * small_.each() <= 4 ? 2 : 4);
+    const int lines = static_cast<int>(widening * (small_.each() <= few_small ? 2 : 4));
     layout.big.runs = std::min(max_big_, std::max(1, lines));
     const std::int64_t vectors = product_.depth / lanes, teams = workgroups(layout.big.runs);
     const std::int64_t busy = std::int64_t{busy_threads} * target_.processors;
@@ -98,7 +100,7 @@ class Chooser {
     } else if (vectors >= threads_ && teams * team < busy) {
       team = threads_;
     }
-    layout.big.threads = std::max(1, threads_ / team);
+    layout.big.threads = threads_ / team;
     layout.depth = {team, lanes};
     layout.depth.runs = std::max(1, depth_for(layout, layout.big.runs, lanes, lanes) / lanes);
   }
