@@ -7,6 +7,7 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 
 #include "codegen/mlir/emit.hpp"
@@ -29,8 +30,9 @@ constexpr int large_workgroup_memory_bytes = 2 << 20;
 void* workgroup_memory() {
   thread_local std::unique_ptr<void, decltype(&release_memory)> memory{nullptr, release_memory};
   if (!memory) memory.reset(allocate_memory(large_workgroup_memory_bytes));
-  if (!memory)
+  if (!memory) {
     fail(Error::Kind::OutOfMemory, "cpu is out of memory for a thread's {} bytes", large_workgroup_memory_bytes);
+  }
   return memory.get();
 }
 
@@ -45,12 +47,16 @@ class CpuKernel final : public LoadedKernel {
     const auto run = [&](std::int64_t workgroup) {
       entry_(arguments.data(), static_cast<std::int32_t>(workgroup), has_arrays_ ? workgroup_memory() : nullptr);
     };
-    if (workgroups == 1) {
-      run(0);
-    } else {
-      // The caller holds its stream, so while it waits it must not pick up the host program's own TBB tasks.
-      tbb::this_task_arena::isolate([&] { tbb::parallel_for(std::int64_t{0}, workgroups, run); });
-    }
+    if (workgroups == 1) return run(0);
+    // Taking tasks one by one evens threads out better than stealing ranges of them does.
+    std::atomic<std::int64_t> next = 0;
+    const auto work = [&](std::int64_t /*thread*/) {
+      for (std::int64_t workgroup = next++; workgroup < workgroups; workgroup = next++) run(workgroup);
+    };
+    const auto threads = std::min<std::int64_t>(workgroups, tbb::this_task_arena::max_concurrency());
+    // The caller holds its stream, so while it waits it must not pick up the host program's own TBB tasks.
+    tbb::this_task_arena::isolate(
+        [&] { tbb::parallel_for(std::int64_t{0}, threads, work, tbb::static_partitioner()); });
   }
 
  private:

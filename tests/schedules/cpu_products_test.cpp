@@ -43,6 +43,7 @@ TEST_SUITE("kernels: schedules") {
     Batch batch;
     for (const Sizes sizes : {Sizes{53, 531, 37}, {24, 64, 64}, {70, 1, 9}}) add_all_orders(batch, sizes);
     batch.add(plain, {F32}, {{17, 5}, {5, 1100}});
+    batch.add(plain, {F32}, {{1000, 300}, {300, 128}});
     batch.add(plain, {F32}, {{3, 1, 19, 7}, {2, 7, 21}});
     batch.check();
   }

@@ -15,6 +15,8 @@ using kir::Values;
 
 // Long sums are added up in blocks of this many terms, so that rounding errors grow slowly.
 constexpr std::int64_t block_terms = 256;
+// The processor prefetches within a page, so reading a few places of a block side by side keeps more loads in flight.
+constexpr std::int64_t stream_terms = block_terms / 4;
 
 class RowWriter {
  public:
@@ -90,15 +92,23 @@ class RowWriter {
   Values reduce(const Reducer& reducer, const Range& range, const std::function<Values(Value)>& term) {
     if (range.most == 1) return term(range.begin);
     const Values identity = reducer.identity(columns_.lanes);
-    const auto in_order = [&](const Range& block) {
-      return loop(writer_, block, identity,
-                  [&](Value point, const Values& state) { return reducer.combine(state, term(point)); });
-    };
+    const LoopBody add_term = [&](Value point, const Values& state) { return reducer.combine(state, term(point)); };
+    const auto in_order = [&](const Range& block) { return loop(writer_, block, identity, add_term); };
     if (identity.empty() || (writer_.problem().is_exact() && range.most <= block_terms)) return in_order(range);
     const Value step = writer_.integer(block_terms);
     return writer_.builder().loop(range.begin, range.end, step, identity, [&](Value begin, const Values& state) {
-      return reducer.combine(state, in_order(piece_of(writer_, range, begin, step, block_terms)));
+      const Range block = piece_of(writer_, range, begin, step, block_terms);
+      return reducer.combine(state, only_reads() ? in_streams(block, identity, add_term) : in_order(block));
     });
+  }
+
+  bool only_reads() const { return stage_.end_pass() == 1 && stage_.pass(0).outputs.empty(); }
+
+  Values in_streams(const Range& block, const Values& initial, const LoopBody& body) {
+    const Value step = writer_.integer(stream_terms);
+    return loop(
+        writer_, piece_of(writer_, block, block.begin, step, stream_terms), initial,
+        [&](Value first, const Values& state) { return writer_.builder().loop(first, block.end, step, state, body); });
   }
 
   Stage& stage_;

@@ -1,5 +1,7 @@
 #include "codegen/schedule/cpu/prefetch.hpp"
 
+#include <algorithm>
+
 namespace ingot::codegen::cpu {
 namespace {
 
@@ -23,6 +25,13 @@ void prefetch(KernelWriter& writer, ir::NodeId input, ir::Index elements) {
   // For a Generic kernel, a size class would cost more than needless hints do.
   if (writer.problem().is_exact() && node.bytes() < least_prefetched_bytes) return;
   prefetch_lines(writer, input, elements);
+}
+
+std::vector<fusion::Access> foreseeable_accesses(KernelWriter& writer, std::span<const ir::NodeId> roots,
+                                                 ir::Index elements) {
+  const ir::Graph& graph = writer.problem().graph();
+  if (std::ranges::any_of(graph.nodes, ir::checks_indices, &ir::Node::op)) return {};
+  return fusion::accesses(graph, writer.indices(), roots, elements);
 }
 
 Prefetcher::Prefetcher(KernelWriter& writer, std::span<const ir::NodeId> roots) : writer_(writer) {

@@ -9,6 +9,10 @@ void prefetch_lines(KernelWriter& writer, ir::NodeId input, ir::Index elements);
 /// The same, unless the input is small.
 void prefetch(KernelWriter& writer, ir::NodeId input, ir::Index elements);
 
+/// The loads that `roots` take at these elements, or none where a gather leaves them open.
+std::vector<fusion::Access> foreseeable_accesses(KernelWriter& writer, std::span<const ir::NodeId> roots,
+                                                 ir::Index elements);
+
 class Prefetcher {
  public:
   /// For the inputs that `roots`, which have one size, read at their own element.

@@ -76,6 +76,14 @@ void for_each(KernelWriter& writer, const Range& range, const std::function<void
   });
 }
 
+void for_steps(KernelWriter& writer, Value begin, Value end, std::int64_t step,
+               const std::function<void(Value)>& body) {
+  writer.builder().loop(begin, end, writer.integer(step), {}, [&](Value counter, const Values& nothing) {
+    body(counter);
+    return nothing;
+  });
+}
+
 void for_pieces(KernelWriter& writer, const Range& range, Value step, std::int64_t length,
                 const std::function<void(const Range&)>& body) {
   const bool is_exact = writer.problem().is_exact();

@@ -55,11 +55,18 @@ Range whole(KernelWriter& writer, std::int64_t extent);
 /// The piece of `range` that starts at `begin`.
 Range piece_of(KernelWriter& writer, const Range& range, kir::Value begin, kir::Value step, std::int64_t most);
 
+inline kir::Value length_of(KernelWriter& writer, const Range& range) {
+  return writer.builder().sub(range.end, range.begin);
+}
+
 using LoopBody = std::function<kir::Values(kir::Value counter, const kir::Values& carried)>;
 
 /// A range must not be empty. One of a single point takes no loop.
 kir::Values loop(KernelWriter& writer, const Range& range, const kir::Values& initial, const LoopBody& body);
 void for_each(KernelWriter& writer, const Range& range, const std::function<void(kir::Value)>& body);
+/// Visits `begin`, `begin + step`, ... below `end`, of which there may be none.
+void for_steps(KernelWriter& writer, kir::Value begin, kir::Value end, std::int64_t step,
+               const std::function<void(kir::Value)>& body);
 /// Visits a range in pieces of `step`, which is `length` at run time.
 void for_pieces(KernelWriter& writer, const Range& range, kir::Value step, std::int64_t length,
                 const std::function<void(const Range&)>& body);

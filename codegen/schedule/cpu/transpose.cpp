@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/schedule/cpu/prefetch.hpp"
+#include "codegen/schedule/cpu/registers.hpp"
 #include "codegen/schedule/cpu/sweep.hpp"
 #include "codegen/schedule/evaluator.hpp"
 
@@ -183,23 +184,6 @@ class TransposedWriter {
 };
 
 }  // namespace
-
-// Interleaves them once for each bit of a lane's number.
-Values transpose(kir::Builder& b, Values rows) {
-  const int half = static_cast<int>(rows.size()) / 2;
-  for (int rounds = half; rounds > 0; rounds /= 2) {
-    Values next;
-    for (int row = 0; row < 2 * half; ++row) {
-      Values lanes;
-      for (int lane = 0; lane < 2 * half; ++lane) {
-        lanes.push_back(b.extract(rows[row / 2 + lane % 2 * half], row % 2 * half + lane / 2));
-      }
-      next.push_back(b.pack(lanes));
-    }
-    rows = std::move(next);
-  }
-  return rows;
-}
 
 // A transposed access is a sum of digits of the element's number, where the digit with stride 1 is not the lowest.
 std::optional<Transposition> find_transposition(const Problem& problem, std::span<const ir::NodeId> outputs) {

@@ -7,9 +7,6 @@
 
 namespace ingot::codegen::cpu {
 
-/// Transposes a square of vectors in registers.
-kir::Values transpose(kir::Builder& b, kir::Values rows);
-
 /// The outputs' elements as an array [outer, height, middle, width], where some input is contiguous along the height.
 struct Transposition {
   std::int64_t outer, height, middle, width;

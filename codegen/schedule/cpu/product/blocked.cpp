@@ -14,9 +14,6 @@ namespace {
 using kir::Value;
 using kir::Values;
 
-// A left factor that is read along its rows needs a few strips to fill whole vectors.
-constexpr int turned_band_strips = 4;
-
 class BlockedWriter {
  public:
   BlockedWriter(const Work& work, const Blocking& blocking)
@@ -46,8 +43,8 @@ class BlockedWriter {
   Reader reader_of(const Factor& factor) {
     const Axis axis = reading_axis(work_, factor);
     const int outer_granule = factor.is_left ? strip_ : panel_;
-    const int granule = axis == Axis::Depth ? Packer::slack(work_) : outer_granule;
-    return {writer_, work_, factor, axis, granule, Packer::widest_registers};
+    const int granule = axis == Axis::Depth ? work_.granule() : outer_granule;
+    return {writer_, work_, factor, axis, granule, widest_registers};
   }
 
   // The panels of one sibling follow those of the one before.
@@ -68,32 +65,42 @@ class BlockedWriter {
     packer_.pack(left_, band, b_.mul(strips, strip_), {left_array_, Axis::Depth, left_pitch_, place});
 
     const Value all_panels = b_.mul(panels_, product_.siblings());
+    const Value is_last = b_.equal(band.depth.end, kernel_.depth.end);
     for_each(writer_, {writer_.integer(0), strips, band_ / strip_}, [&](Value strip) {
       const Value first_row = b_.add(band.outer.begin, b_.mul(strip, strip_));
+      const Range rows = piece_of(writer_, band.outer, first_row, writer_.integer(strip_), strip_);
       const Value sums = b_.mul(b_.sub(first_row, kernel_.rows.begin), sums_pitch_);
-      for_each(writer_, {writer_.integer(0), all_panels, blocking_.most_columns}, [&](Value panel) {
+      for_steps(writer_, writer_.integer(0), all_panels, 1, [&](Value panel) {
         prefetch_next(band, b_.add(b_.mul(strip, all_panels), panel), b_.mul(strips, all_panels));
+        b_.when(b_.both(is_last, b_.less(panel, panels_)), [&] { prefetch_epilogue(rows, panel); });
         const Values products = multiply(b_.mul(strip, strip_ * left_pitch_), b_.mul(panel, panel_size_), band.depth);
         accumulate(products, b_.add(sums, b_.mul(panel, strip_ * panel_)), band.depth);
       });
-      b_.when(b_.equal(band.depth.end, kernel_.depth.end),
-              [&] { store_strip(piece_of(writer_, band.outer, first_row, writer_.integer(strip_), strip_), sums); });
+      b_.when(is_last, [&] { store_strip(rows, sums); });
     });
   }
 
   // Memory would idle while the microkernels run, so each of a band's `turns` asks for a share of the next band.
+  // Windows mostly overlap with those before them, and their indices are dear.
   void prefetch_next(const Patch& band, Value turn, Value turns) {
-    const Range next = piece_of(writer_, kernel_.rows, band.outer.end, writer_.integer(band_), band_);
-    prefetch_share(left_, {batch_, next, band.depth}, turn, turns);
-  }
-
-  void prefetch_share(const Reader& reader, const Patch& patch, Value turn, Value turns) {
-    const Range &lines = reader.lines(patch), &along = reader.along(patch);
-    b_.when(b_.less(along.begin, along.end), [&] {
+    if (left_.walk().runs.count > 1) return;
+    const Patch next{batch_, piece_of(writer_, kernel_.rows, band.outer.end, writer_.integer(band_), band_),
+                     band.depth};
+    const Range &lines = left_.lines(next), &along = left_.along(next);
+    b_.when(b_.less(band.outer.end, kernel_.rows.end), [&] {
       b_.loop(b_.add(lines.begin, turn), lines.end, turns, {}, [&](Value line, const Values& nothing) {
-        reader.walk().visit(writer_, along, [&](const Stretch& stretch) { reader.prefetch(batch_, line, stretch); });
+        left_.walk().visit(writer_, along, [&](const Stretch& stretch) { left_.prefetch(batch_, line, stretch); });
         return nothing;
       });
+    });
+  }
+
+  void prefetch_epilogue(const Range& rows, Value panel) {
+    const ir::Index columns =
+        writer_.run(b_.add(kernel_.columns.begin, b_.mul(panel, panel_)), panel_, product_.columns);
+    for_each(writer_, rows, [&](Value row) {
+      const ir::Index row_index = writer_.variable(row, product_.rows);
+      kernel_.prefetch_epilogue(product_.result_index(writer_.indices(), batch_, row_index, columns));
     });
   }
 
@@ -150,11 +157,10 @@ class BlockedWriter {
   kir::Builder& b_ = writer_.builder();
   Reader left_;
   std::vector<Reader> rights_;
-  std::int64_t band_ = strip_ * (left_.axis() == Axis::Outer ? turned_band_strips : 1);
-  // One more vector spreads the rows over the sets of the L1 cache.
-  std::int64_t left_pitch_ = blocking_.most_depth + Packer::slack(work_) + work_.lanes;
-  Packer packer_{kernel_, work_, std::max({blocking_.most_columns, blocking_.most_depth, band_})};
-  kir::Memory left_array_ = b_.add_workgroup_array(work_.dtype, ir::round_up(band_, work_.lanes) * left_pitch_);
+  std::int64_t band_ = left_.axis() == Axis::Outer ? blocking_.turned_band_rows : strip_;
+  std::int64_t left_pitch_ = blocking_.left_pitch;
+  Packer packer_{kernel_, work_, blocking_.staging_pitch};
+  kir::Memory left_array_ = b_.add_workgroup_array(work_.dtype, blocking_.left_elements);
   kir::Memory right_array_ = b_.add_workgroup_array(work_.dtype, blocking_.right_elements);
   kir::Memory sum_array_ = b_.add_workgroup_array(work_.dtype, blocking_.sum_elements);
   ir::Index batch_;
@@ -166,7 +172,9 @@ class BlockedWriter {
 
 Schedule schedule_blocked(const Work& work) {
   const Blocking blocking = choose_blocking(work);
-  return BlockedWriter(work, blocking).write();
+  Schedule schedule = BlockedWriter(work, blocking).write();
+  schedule.variants = blocking_variants;
+  return schedule;
 }
 
 }  // namespace ingot::codegen::cpu

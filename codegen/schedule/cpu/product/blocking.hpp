@@ -8,13 +8,19 @@ namespace ingot::codegen::cpu {
 struct Blocking {
   int strip_rows, panel_columns;
 
-  /// What the workgroup's arrays have room for, whatever the sizes.
+  std::int64_t turned_band_rows;  ///< that are packed at once, if the left factor is read along its rows
+
+  // What the workgroup's arrays have room for, whatever the sizes.
   std::int64_t most_depth, most_columns;
-  std::int64_t right_elements, sum_elements;
+  std::int64_t left_pitch, staging_pitch;
+  std::int64_t left_elements, right_elements, sum_elements;
 
   std::int64_t block_depth;  ///< that is packed at once
   Shares shares;
 };
+
+/// The variants are the heuristic's, a narrower panel, and smaller tiles.
+inline constexpr int blocking_variants = 3;
 
 Blocking choose_blocking(const Work& work);
 

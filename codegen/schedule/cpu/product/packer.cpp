@@ -1,6 +1,6 @@
 #include "codegen/schedule/cpu/product/packer.hpp"
 
-#include "codegen/schedule/cpu/transpose.hpp"
+#include "codegen/schedule/cpu/registers.hpp"
 
 namespace ingot::codegen::cpu {
 namespace {
@@ -13,10 +13,8 @@ using kir::Values;
 void Packer::pack(const Reader& reader, const Patch& patch, Value outer_count, const Packed& to) {
   if (reader.axis() != Axis::Depth || to.axis != Axis::Depth) return pack_squares(reader, patch, outer_count, to);
   const Value zero = writer_.integer(0);
-  b_.loop(zero, outer_count, writer_.integer(1), {}, [&](Value line, const Values& nothing) {
-    copy_line(reader, patch, line, to.array, to.place(line, zero));
-    return nothing;
-  });
+  for_steps(writer_, zero, outer_count, 1,
+            [&](Value line) { copy_line(reader, patch, line, to.array, to.place(line, zero)); });
 }
 
 // Lines past the patch repeat its last. What a masked vector stores past its run, the next run overwrites.
@@ -33,20 +31,14 @@ void Packer::pack_squares(const Reader& reader, const Patch& patch, Value outer_
   const Value zero = writer_.integer(0), lanes = writer_.integer(work_.lanes), depth = length_of(writer_, patch.depth);
   const bool is_along_depth = reader.axis() == Axis::Depth;
   const Value length = length_of(writer_, reader.along(patch)), padded = is_along_depth ? depth : outer_count;
-  const auto for_squares = [&](Value begin, Value end, const std::function<void(Value)>& body) {
-    b_.loop(begin, end, lanes, {}, [&](Value first, const Values& nothing) {
-      body(first);
-      return nothing;
-    });
-  };
-  for_squares(zero, is_along_depth ? outer_count : depth, [&](Value first_line) {
+  for_steps(writer_, zero, is_along_depth ? outer_count : depth, work_.lanes, [&](Value first_line) {
     for_each(writer_, {zero, lanes, work_.lanes}, [&](Value line) {
       const Value start = b_.mul(line, staging_pitch_);
       copy_line(reader, patch, b_.add(first_line, line), staging(), start);
-      for_squares(length, b_.add(padded, work_.lanes - 1),
-                  [&](Value offset) { b_.store(staging(), b_.add(start, offset), kernel_.zeros(work_.lanes)); });
+      for_steps(writer_, length, b_.add(padded, work_.lanes - 1), work_.lanes,
+                [&](Value offset) { b_.store(staging(), b_.add(start, offset), kernel_.zeros(work_.lanes)); });
     });
-    for_squares(zero, padded, [&](Value offset) {
+    for_steps(writer_, zero, padded, work_.lanes, [&](Value offset) {
       const Value corner = is_along_depth ? to.place(first_line, offset) : to.place(offset, first_line);
       move_square(offset, reader.axis() != to.axis, to, corner);
     });

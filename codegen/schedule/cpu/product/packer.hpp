@@ -15,16 +15,13 @@ struct Packed {
 
 class Packer {
  public:
-  /// No patch has lines longer than `longest_line`, padding included.
-  Packer(ProductWriter& kernel, const Work& work, std::int64_t longest_line)
-      : kernel_(kernel), work_(work), staging_pitch_(longest_line + slack(work)) {}
-
-  /// How far past the end of a line packing may write.
-  static int slack(const Work& work) { return widest_registers * work.lanes; }
-  static constexpr int widest_registers = 4;
+  /// Lines that must change their direction or their runs pass through staging, each `staging_pitch` long. That is a
+  /// granule more than any of them, padding included.
+  Packer(ProductWriter& kernel, const Work& work, std::int64_t staging_pitch)
+      : kernel_(kernel), work_(work), staging_pitch_(staging_pitch) {}
 
   /// Fills `outer_count` places on the outer axis, of which those past the patch get harmless numbers. Both axes may
-  /// be written up to the next multiple of the lanes.
+  /// be written up to the next multiple of the lanes, and the depth up to a granule further.
   void pack(const Reader& reader, const Patch& patch, kir::Value outer_count, const Packed& to);
 
  private:

@@ -76,11 +76,8 @@ Value Reader::read(Index batch, Value line, const Stretch& stretch) const {
 }
 
 void Reader::prefetch(Index batch, Value line, const Stretch& stretch) const {
-  const ir::Graph& graph = work_.problem.graph();
-  // Where a gather reads is not known before its indices are.
-  if (std::ranges::any_of(graph.nodes, ir::checks_indices, &ir::Node::op)) return;
   const Index at = element(batch, line, stretch);
-  for (const auto& [input, index] : fusion::accesses(graph, writer_.indices(), std::array{factor_.node}, at)) {
+  for (const auto& [input, index] : foreseeable_accesses(writer_, std::array{factor_.node}, at)) {
     prefetch_lines(writer_, input, index);
   }
 }

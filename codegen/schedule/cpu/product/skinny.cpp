@@ -7,49 +7,14 @@
 
 #include "codegen/schedule/cpu/product/packer.hpp"
 #include "codegen/schedule/cpu/product/schedules.hpp"
+#include "codegen/schedule/cpu/product/skinny_plan.hpp"
+#include "codegen/schedule/cpu/registers.hpp"
 
 namespace ingot::codegen::cpu {
 namespace {
 
 using kir::Value;
 using kir::Values;
-
-constexpr std::int64_t largest_group = 4;
-// The lines of the large factor that are read side by side. More would contend for the sets of the L1 cache.
-constexpr int streamed_lines = 8;
-// Each task packs the small factor anew.
-constexpr std::int64_t tasks_per_thread = 2;
-
-struct Skinny {
-  std::span<const Factor> larges, smalls;  ///< one side has the siblings
-  int group;                               ///< lines of a small factor that are multiplied at once
-  std::int64_t most_lines;                 ///< of a small factor, that the arrays have room for
-  std::int64_t block_depth, most_outer;    ///< that they have room for, likewise
-  Shares shares;
-};
-
-/// Sums the lanes of each vector, which are a power of two. The result has a lane for each.
-Value sum_lanes(kir::Builder& b, Values vectors) {
-  const int count = static_cast<int>(vectors.size()), lanes = b.type(vectors[0]).lanes;
-  if (lanes == 1) return b.pack(vectors);
-  const auto alternate = [&](Value low, Value high, int parity) {
-    Values picked;
-    for (int lane = parity; lane < 2 * lanes; lane += 2)
-      picked.push_back(b.extract(lane < lanes ? low : high, lane % lanes));
-    return b.pack(picked);
-  };
-  for (int terms = lanes; terms > 1; terms /= 2) {
-    Values halved;
-    for (std::size_t i = 0; i < vectors.size(); i += 2) {
-      const Value low = vectors[i], high = vectors[std::min(i + 1, vectors.size() - 1)];
-      halved.push_back(b.add(alternate(low, high, 0), alternate(low, high, 1)));
-    }
-    vectors = std::move(halved);
-  }
-  Values totals;
-  for (int i = 0; i < count; ++i) totals.push_back(b.extract(vectors[i / lanes], i % lanes));
-  return b.pack(totals);
-}
 
 class SkinnyWriter {
  public:
@@ -60,11 +25,11 @@ class SkinnyWriter {
     for_each(writer_, kernel_.batches, [&](Value batch) {
       batch_ = writer_.variable(batch, product_.batches);
       clear_sums();
-      for_pieces(writer_, kernel_.depth, writer_.integer(plan_.block_depth), plan_.block_depth,
-                 [&](const Range& block) {
-                   pack_smalls(block);
-                   for (std::size_t i = 0; i < plan_.larges.size(); ++i) multiply(static_cast<int>(i), block);
-                 });
+      const Value step = writer_.integer(plan_.block_depth);
+      for_pieces(writer_, kernel_.depth, step, plan_.block_depth, [&](const Range& block) {
+        pack_smalls(block);
+        for (std::size_t i = 0; i < plan_.larges.size(); ++i) multiply(static_cast<int>(i), block);
+      });
       store_sums();
     });
     return kernel_.finish(
@@ -81,10 +46,7 @@ class SkinnyWriter {
   Value wide(Value index) { return b_.cast(index, DType::I64); }
 
   void for_steps(Value end, int step, const std::function<void(Value)>& body) {
-    b_.loop(writer_.integer(0), end, writer_.integer(step), {}, [&](Value first, const Values& nothing) {
-      body(first);
-      return nothing;
-    });
+    cpu::for_steps(writer_, writer_.integer(0), end, step, body);
   }
 
   void clear_sums() {
@@ -115,7 +77,7 @@ class SkinnyWriter {
     const Factor& large = plan_.larges[sibling];
     const Axis axis = reading_axis(work_, large);
     const int registers = axis == Axis::Depth ? 1 : work_.problem.target.vector_registers / 2 / largest_group;
-    const Reader reader(writer_, work_, large, axis, granule_, std::min(registers, Packer::widest_registers));
+    const Reader reader(writer_, work_, large, axis, granule_, std::min(registers, widest_registers));
     if (axis == Axis::Depth) {
       for_steps(length_of(writer_, outer_), dotted_lines_, [&](Value offset) {
         for_steps(small_lines(), group_,
@@ -123,7 +85,7 @@ class SkinnyWriter {
       });
       return;
     }
-    for_pieces(writer_, block, writer_.integer(streamed_lines), streamed_lines, [&](const Range& few) {
+    for_pieces(writer_, block, writer_.integer(plan_.streamed_lines), plan_.streamed_lines, [&](const Range& few) {
       reader.walk().visit(writer_, outer_, [&](const Stretch& stretch) {
         for_steps(small_lines(), group_, [&](Value line) {
           scale(reader, few, stretch, small_place(line, b_.sub(few.begin, block.begin)),
@@ -144,8 +106,9 @@ class SkinnyWriter {
     const Values dots = reader.walk().fold(writer_, block, zeros, [&](const Stretch& stretch, Values sums) {
       const Value mask = stretch.mask.lanes, start = small_place(group, stretch.offset);
       Values smalls;
-      for (int j = 0; j < group_; ++j)
+      for (int j = 0; j < group_; ++j) {
         smalls.push_back(b_.load(small_array_, b_.add(start, j * small_pitch_), lanes, 1, mask));
+      }
       for (int i = 0; i < dotted_lines_; ++i) {
         reader.prefetch(batch_, b_.add(large_lines[i], dotted_lines_), stretch);
         Value large = reader.read(batch_, large_lines[i], stretch);
@@ -167,9 +130,9 @@ class SkinnyWriter {
   void scale(const Reader& reader, const Range& few, const Stretch& stretch, Value smalls_start, Value sums_start) {
     const Values zeros(group_, kernel_.zeros(reader.walk().runs.lanes));
     const Values terms = loop(writer_, few, zeros, [&](Value line, Values sums) {
-      reader.prefetch(batch_, b_.add(line, streamed_lines), stretch);
-      const Value large = reader.read(batch_, line, stretch),
-                  start = b_.add(smalls_start, wide(b_.sub(line, few.begin)));
+      reader.prefetch(batch_, b_.add(line, plan_.streamed_lines), stretch);
+      const Value large = reader.read(batch_, line, stretch);
+      const Value start = b_.add(smalls_start, wide(b_.sub(line, few.begin)));
       for (int j = 0; j < group_; ++j) {
         sums[j] = kernel_.multiply_add(b_.load(small_array_, b_.add(start, j * small_pitch_)), large, sums[j]);
       }
@@ -203,11 +166,11 @@ class SkinnyWriter {
   Range outer_ = left_is_large_ ? kernel_.rows : kernel_.columns;  // of the large factor
   Range lines_ = whole(writer_, plan_.smalls[0].outer);
   int group_ = plan_.group;
-  int granule_ = Packer::slack(work_);
+  int granule_ = work_.granule();
   // Half of the registers hold their sums.
   int dotted_lines_ = plan_.larges[0].outer == 1 ? 1 : work_.problem.target.vector_registers / 2 / largest_group;
   std::int64_t small_pitch_ = plan_.block_depth + work_.lanes, sum_pitch_ = plan_.most_outer + work_.lanes;
-  Packer packer_{kernel_, work_, plan_.block_depth};
+  Packer packer_{kernel_, work_, plan_.block_depth + granule_};
   kir::Memory small_array_ =
       b_.add_workgroup_array(work_.dtype, std::ssize(plan_.smalls) * plan_.most_lines * small_pitch_);
   kir::Memory sum_array_ = b_.add_workgroup_array(work_.dtype, product_.siblings() * plan_.most_lines * sum_pitch_);
@@ -215,44 +178,10 @@ class SkinnyWriter {
   Value padded_lines_;  // of a small factor, in whole groups
 };
 
-// The depth is cut only if whole granules of the outer axis would leave half of the threads idle.
-Shares share_out(const Work& work, const Skinny& plan) {
-  const Product& product = work.product;
-  const std::int64_t granule = Packer::slack(work), threads = work.problem.target.processors;
-  const std::int64_t tasks = std::min(work.tasks(), tasks_per_thread * threads), outer = plan.larges[0].outer;
-  const std::int64_t wanted = std::max(ir::ceil_div(tasks, product.batches), ir::ceil_div(outer, plan.most_outer));
-  const Cut large{outer, ir::round_up(ir::ceil_div(outer, wanted), granule)};
-  const Cut small = Cut::into(1, plan.smalls[0].outer);
-  const std::int64_t tiles = large.pieces() * product.batches;
-  const std::int64_t parts = 2 * tiles > threads ? 1 : std::min(work.most_parts(), ir::ceil_div(tasks, tiles));
-  const bool left_is_large = plan.larges[0].is_left;
-  return {Cut::into(ir::ceil_div(work.tasks(), large.pieces()), product.batches),
-          left_is_large ? large : small,
-          left_is_large ? small : large,
-          {product.depth, ir::round_up(ir::ceil_div(product.depth, parts), granule)}};
-}
-
 }  // namespace
 
 Schedule schedule_skinny(const Work& work, bool left_is_large) {
-  Skinny plan{};
-  plan.larges = work.product.rights;
-  plan.smalls = {&work.product.left, 1};
-  if (left_is_large) std::swap(plan.larges, plan.smalls);
-
-  const std::int64_t lines = plan.smalls[0].outer, groups = ir::ceil_div(lines, largest_group);
-  const bool is_known = work.problem.is_exact() || lines == 1;
-  plan.group = static_cast<int>(is_known ? ir::ceil_div(lines, groups) : largest_group);
-  plan.most_lines = is_known || groups == 1 ? groups * plan.group : most_skinny_lines;
-
-  // The small factors and the sums each get half of the L1 cache.
-  const auto length_for = [&](std::int64_t count) {
-    const std::int64_t granule = Packer::slack(work), half = work.elements(work.problem.target.level1_cache_bytes / 2);
-    return std::max(granule, half / (count * plan.most_lines) / granule * granule);
-  };
-  plan.block_depth = length_for(std::ssize(plan.smalls));
-  plan.most_outer = length_for(work.product.siblings());
-  plan.shares = share_out(work, plan);
+  const Skinny plan = plan_skinny(work, left_is_large);
   return SkinnyWriter(work, plan).write();
 }
 

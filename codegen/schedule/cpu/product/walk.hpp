@@ -26,8 +26,4 @@ struct Walk {
 /// A walk along one run, in vectors that are no wider than it needs.
 Walk plain_walk(const Problem& problem, std::int64_t extent, int lanes, std::int64_t granule);
 
-inline kir::Value length_of(KernelWriter& writer, const Range& range) {
-  return writer.builder().sub(range.end, range.begin);
-}
-
 }  // namespace ingot::codegen::cpu

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "codegen/schedule/cpu/prefetch.hpp"
+#include "codegen/schedule/cpu/registers.hpp"
 #include "codegen/schedule/cpu/sweep.hpp"
 
 namespace ingot::codegen::cpu {
@@ -12,16 +14,11 @@ namespace {
 using kir::Value;
 using kir::Values;
 
-// A shallower part would not pay for its trip through scratch.
-constexpr std::int64_t least_part_depth = 1024;
+// A shallower product stays one launch, and a shallower part would not pay for its trip through scratch.
+constexpr std::int64_t least_split_depth = 2048, least_part_depth = 128;
 constexpr std::int64_t most_scratch_elements = 4 << 20;
 
 DType working_type(DType sum_type) { return ir::size_of(sum_type) < 4 ? DType::I32 : sum_type; }
-
-// SSE has none, and the C library would stand in for it. Arm's vectors are as narrow, but more.
-bool has_fused_multiply_add(const ir::Target& target) {
-  return target.vector_bytes > 16 || target.vector_registers > 16;
-}
 
 /// The sums of each part of the depth, for each sibling.
 class Parts {
@@ -107,6 +104,7 @@ std::int64_t Work::tasks() const {
 }
 
 std::int64_t Work::most_parts() const {
+  if (product.depth < least_split_depth) return 1;
   const std::int64_t fitting = most_scratch_elements / product.siblings() / product.size();
   return std::max<std::int64_t>(1, std::min({product.depth / least_part_depth, fitting, tasks()}));
 }
@@ -127,15 +125,20 @@ Value ProductWriter::zeros(int lanes) {
 }
 
 Value ProductWriter::multiply_add(Value left, Value right, Value sum) {
-  kir::Builder& b = writer.builder();
-  const bool fuses = ir::is_float(work_.dtype) && has_fused_multiply_add(work_.problem.target);
-  return fuses ? b.apply(ir::Op::Fma, {left, right, sum}) : b.add(b.mul(left, right), sum);
+  return cpu::multiply_add(writer.builder(), work_.problem.target, left, right, sum);
 }
 
 void ProductWriter::store(const Position& at, const Values& sums) {
   if (shares_.depth.pieces() == 1) return run_epilogue(writer, work_.product, at, sums);
   Parts parts(writer, work_, shares_.depth.pieces(), true);
   for (int sibling = 0; const Value sum : sums) parts.store(part_, sibling++, at, sum);
+}
+
+void ProductWriter::prefetch_epilogue(ir::Index elements) {
+  if (shares_.depth.pieces() > 1) return;
+  const std::vector<ir::NodeId>& outputs = work_.problem.graph().outputs;
+  for (const auto& [input, index] : foreseeable_accesses(writer, outputs, elements)) prefetch(writer, input, index);
+  for (const ir::NodeId output : outputs) prefetch(writer, output, elements);
 }
 
 Schedule ProductWriter::finish(const std::string& description) {

@@ -5,6 +5,8 @@
 
 namespace ingot::codegen::cpu {
 
+inline constexpr int widest_registers = 4;
+
 struct Work {
   explicit Work(const Problem& given);
 
@@ -13,6 +15,8 @@ struct Work {
   DType dtype;  ///< of packed factors and sums. Narrow integers wrap alike in 32 bits, which multiply faster
   int lanes;    ///< of that type in a register
 
+  /// The elements of the widest vector, which divide the blocks of the depth.
+  int granule() const { return widest_registers * lanes; }
   /// How many elements of that type fill so many bytes.
   std::int64_t elements(std::int64_t bytes) const { return bytes / ir::size_of(dtype); }
   /// How many tasks its arithmetic, or the reading of its factors, is worth.
@@ -40,6 +44,8 @@ class ProductWriter {
   kir::Value multiply_add(kir::Value left, kir::Value right, kir::Value sum);
   /// Takes the task's finished sums at a position of the result, one for each sibling.
   void store(const Position& at, const kir::Values& sums);
+  /// Asks for the cache lines that storing these elements will read and write.
+  void prefetch_epilogue(ir::Index elements);
   /// If the depth is cut, a second kernel adds its parts up.
   Schedule finish(const std::string& description);
 

@@ -1,0 +1,57 @@
+#include "codegen/schedule/cpu/registers.hpp"
+
+#include <algorithm>
+
+namespace ingot::codegen::cpu {
+
+using kir::Value;
+using kir::Values;
+
+// SSE has none, and the C library would stand in for it. Arm's vectors are as narrow, but more.
+Value multiply_add(kir::Builder& b, const ir::Target& target, Value left, Value right, Value sum) {
+  const bool fuses = ir::is_float(b.type(sum).dtype) && (target.vector_bytes > 16 || target.vector_registers > 16);
+  return fuses ? b.apply(ir::Op::Fma, {left, right, sum}) : b.add(b.mul(left, right), sum);
+}
+
+// Interleaves them once for each bit of a lane's number.
+Values transpose(kir::Builder& b, Values rows) {
+  const int half = static_cast<int>(rows.size()) / 2;
+  for (int rounds = half; rounds > 0; rounds /= 2) {
+    Values next;
+    for (int row = 0; row < 2 * half; ++row) {
+      Values lanes;
+      for (int lane = 0; lane < 2 * half; ++lane) {
+        lanes.push_back(b.extract(rows[row / 2 + lane % 2 * half], row % 2 * half + lane / 2));
+      }
+      next.push_back(b.pack(lanes));
+    }
+    rows = std::move(next);
+  }
+  return rows;
+}
+
+// Each round adds neighbouring lanes, and puts the halves that are left of two vectors into one.
+Value sum_lanes(kir::Builder& b, Values vectors) {
+  const int count = static_cast<int>(vectors.size()), lanes = b.type(vectors[0]).lanes;
+  if (lanes == 1) return b.pack(vectors);
+  const auto alternate = [&](Value low, Value high, int parity) {
+    Values picked;
+    for (int lane = parity; lane < 2 * lanes; lane += 2) {
+      picked.push_back(b.extract(lane < lanes ? low : high, lane % lanes));
+    }
+    return b.pack(picked);
+  };
+  for (int terms = lanes; terms > 1; terms /= 2) {
+    Values halved;
+    for (std::size_t i = 0; i < vectors.size(); i += 2) {
+      const Value low = vectors[i], high = vectors[std::min(i + 1, vectors.size() - 1)];
+      halved.push_back(b.add(alternate(low, high, 0), alternate(low, high, 1)));
+    }
+    vectors = std::move(halved);
+  }
+  Values totals;
+  for (int i = 0; i < count; ++i) totals.push_back(b.extract(vectors[i / lanes], i % lanes));
+  return b.pack(totals);
+}
+
+}  // namespace ingot::codegen::cpu

@@ -1,0 +1,17 @@
+// Arithmetic on whole vector registers.
+#pragma once
+#include "codegen/kir/builder.hpp"
+#include "ir/target.hpp"
+
+namespace ingot::codegen::cpu {
+
+/// `left * right + sum`, in one instruction where the target has one.
+kir::Value multiply_add(kir::Builder& b, const ir::Target& target, kir::Value left, kir::Value right, kir::Value sum);
+
+/// Transposes a square of vectors.
+kir::Values transpose(kir::Builder& b, kir::Values rows);
+
+/// Sums the lanes of each vector, of which there are a power of two. The result has a lane for each.
+kir::Value sum_lanes(kir::Builder& b, kir::Values vectors);
+
+}  // namespace ingot::codegen::cpu
