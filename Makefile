@@ -3,6 +3,8 @@ BUILD ?= build
 PREFIX ?= /usr/local
 WERROR ?= OFF
 PYTHON ?= python3
+HF_ENDPOINT ?= https://huggingface.co
+GPT2 ?= $(BUILD)/gpt2
 
 SHELL := bash
 .SHELLFLAGS := -o pipefail -c
@@ -17,19 +19,32 @@ export CCACHE_BASEDIR ?= $(CURDIR)
 CONFIGURE = CMAKE_GENERATOR=Ninja CMAKE_CXX_COMPILER_LAUNCHER="$$(command -v ccache)" \
 	cmake -S . -B "$(BUILD)" -DINGOT_WERROR=$(WERROR) $(CMAKE_FLAGS)
 
-.PHONY: all demo test install bench compare lint format
+.PHONY: all demo gpt2 test install bench compare lint format
 .NOTPARALLEL:
 
 all:
 	@scripts/setup.sh build
 	$(CONFIGURE)
-	cmake --build "$(BUILD)" --target ingot-command ingot-bench ingot-demo ingot-nearest ingot-resnet
+	cmake --build "$(BUILD)" --target ingot-command ingot-bench ingot-demo ingot-nearest ingot-resnet ingot-gpt2
 
 demo:
 	@scripts/setup.sh build
 	$(CONFIGURE)
 	cmake --build "$(BUILD)" --target ingot-demo
 	"$(BUILD)/bin/ingot-demo"
+
+gpt2: export PROMPT ?= The lighthouse keeper climbed the stairs and
+gpt2:
+	@scripts/setup.sh build
+	$(CONFIGURE)
+	cmake --build "$(BUILD)" --target ingot-gpt2
+	@mkdir -p "$(GPT2)" && cd "$(GPT2)" && for file in vocab.json merges.txt model.safetensors; do \
+		[[ -f $$file ]] && continue; \
+		echo "fetching $$file into $(GPT2)"; \
+		curl -fL --progress-bar -o $$file.part "$(HF_ENDPOINT)/openai-community/gpt2/resolve/main/$$file" || exit; \
+		mv $$file.part $$file; \
+	done
+	"$(BUILD)/bin/ingot-gpt2" $(if $(value TEXT),train,generate) "$(GPT2)" $(ARGS) -- "$${TEXT:-$$PROMPT}"
 
 test:
 	@scripts/setup.sh build test

@@ -2,6 +2,6 @@ find_package(CLI11 2.1 REQUIRED)
 
 file(GLOB bench_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ingot-bench ${bench_sources})
-target_link_libraries(ingot-bench PRIVATE ingot::ingot CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
+target_link_libraries(ingot-bench PRIVATE ingot-gpt2-model CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
 add_dependencies(ingot-bench ingot-plugins)
 install(TARGETS ingot-bench)

@@ -17,6 +17,9 @@ class Bars:
     own_rivals: dict[str, list[str]] = field(default_factory=dict)
     """For the workloads that have others than `rivals`."""
     lowest_tflop_per_s: dict[str, float] = field(default_factory=dict)
+    highest_compiled_ratio: dict[str, float] = field(default_factory=dict)
+    """A whole model's second bar, against torch.compile alone."""
+    highest_peak_gib: dict[str, float] = field(default_factory=dict)
 
 
 SLOWEST_NS_PER_OP = 120.0
@@ -38,7 +41,14 @@ _H100_RATIOS = {
 }
 _H100_TRAINING_RATIOS = {"layernorm_train": 0.80, "cross_entropy_train": 0.65, "embedding_train": 1.25}
 _H100_PRODUCT_RATIOS = {"gemm_4096": 1.10, "linear_gelu": 0.85, "gated_mlp": 0.92, "lstm_steps": 0.90, "resnet50": 1.10}
-_CPU_PRODUCT_RATIOS = {"gemm_f32": 1 / 0.85, "linear_gelu": 1.00, "resnet50": 1.25}
+_H100_ATTENTION_RATIOS = {
+    "attention_by_hand": 0.20,
+    "attention": 1.10,
+    "attention_train": 1.20,
+    **dict.fromkeys(["attention_window", "attention_alibi", "attention_softcap"], 1.00),
+}
+MODELS = ["gpt2_train", "gpt2_decode"]
+_CPU_PRODUCT_RATIOS = {"gemm_f32": 1 / 0.85, "linear_gelu": 1.00, "gpt2_decode": 1.00, "resnet50": 1.25}
 _MEMORY_BOUND = [name for name in _H100_RATIOS if name != "small_chain"]
 _NO_TRANSCENDENTAL = ["adamw", "transpose_add", "rope", "sum_squares", "column_dot", "add_rmsnorm"]
 _ORDERING = [
@@ -50,16 +60,24 @@ _ORDERING = [
 BARS = {
     "cuda": Bars(
         rivals=["eager_us", "compiled_us", "jit_us"],
-        highest_ratio=dict.fromkeys(_ORDERING, 1.25) | _H100_RATIOS | _H100_TRAINING_RATIOS | _H100_PRODUCT_RATIOS,
+        highest_ratio=dict.fromkeys(_ORDERING, 1.25)
+        | _H100_RATIOS
+        | _H100_TRAINING_RATIOS
+        | _H100_PRODUCT_RATIOS
+        | _H100_ATTENTION_RATIOS
+        | dict.fromkeys(MODELS, 1.00),
         lowest_copy_share={"odd": 0.70},
         slowest_first_result_s=None,
+        own_rivals={name: ["eager_us"] for name in MODELS},
+        highest_compiled_ratio={"gpt2_train": 1.00, "gpt2_decode": 0.60},
+        highest_peak_gib={"gpt2_train": 8.4},
     ),
     "cpu": Bars(
         rivals=["compiled_us"],
         highest_ratio=dict.fromkeys(_MEMORY_BOUND, 1.00) | _CPU_PRODUCT_RATIOS,
         lowest_copy_share=dict.fromkeys(_NO_TRANSCENDENTAL, 0.80),
         slowest_first_result_s=0.1,
-        own_rivals={name: ["eager_us", "numpy_us"] for name in _CPU_PRODUCT_RATIOS},
+        own_rivals={name: ["eager_us", "numpy_us"] for name in [*_CPU_PRODUCT_RATIOS, "attention", *MODELS]},
     ),
     "vulkan": Bars(
         rivals=["cuda_us"],

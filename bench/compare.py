@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bars import BARS
-from peer import inputs_of
+from peer import EAGER_ONLY, inputs_of
 from tables import Results, print_tables
 
 Line = dict[str, Any]
@@ -30,11 +30,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--save-peers", type=Path, metavar="FILE", help="write the peers' figures, as JSON lines")
     parser.add_argument("--save", type=Path, metavar="FILE", help="write ingot's figures, as JSON lines")
     parser.add_argument("--unfused", action="store_true", help="also time ingot with fusion off")
+    parser.add_argument("--eager-only", action="store_true", help="leave out torch.compile and JAX, which start slowly")
     arguments = parser.parse_intermixed_args()
     usual = PEERS[arguments.device]
     arguments.peers = [name for name in arguments.peers.split(",") if name != "none"] if arguments.peers else usual
     if unknown := set(arguments.peers) - set(usual):
         parser.error(f"no such peer on {arguments.device}: {', '.join(sorted(unknown))}")
+    if arguments.eager_only:
+        arguments.peers = [name for name in arguments.peers if name != "jax"]
     for path in arguments.bench, arguments.load_peers:
         if path and not path.is_file():
             parser.error(f"there is no file {path}")
@@ -79,9 +82,10 @@ def run_ingot_on_cuda(arguments: argparse.Namespace, lines: list[Line]) -> bool:
     return succeeded
 
 
-def run_peer(peer: str, device: str, names: list[str], lines: list[Line]) -> bool:
+def run_peer(peer: str, device: str, eager_only: bool, names: list[str], lines: list[Line]) -> bool:
     """Runs the workloads that the peer has and the lines lack."""
-    known = {line["name"] for line in lines if line["peer"] == peer and line["device"] == device}
+    own = [line for line in lines if line["peer"] == peer and line["device"] == device]
+    known = {line["name"] for line in own if eager_only or not line["version"].endswith(EAGER_ONLY)}
     missing = [name for name in names if inputs_of(name, device) and name not in known]
     if not missing:
         return True
@@ -89,7 +93,8 @@ def run_peer(peer: str, device: str, names: list[str], lines: list[Line]) -> boo
         print(f"{sys.executable} has no {peer}: use a Python that does, or see --peers", file=sys.stderr)
         return False
     script = Path(__file__).with_name(f"{peer}_peer.py")
-    return collect([sys.executable, str(script), "--device", device, *missing], lines)
+    options = ["--eager-only"] if eager_only else []
+    return collect([sys.executable, str(script), "--device", device, *options, *missing], lines)
 
 
 def merge(ours: list[Line], theirs: list[Line]) -> Results:
@@ -122,7 +127,7 @@ def main() -> int:
         if peer == "cuda":
             succeeded &= run_ingot_on_cuda(arguments, theirs)
         else:
-            succeeded &= run_peer(peer, device, [line["name"] for line in ours], theirs)
+            succeeded &= run_peer(peer, device, arguments.eager_only, [line["name"] for line in ours], theirs)
         save_lines(theirs, arguments.save_peers)
 
     theirs = [line for line in theirs if line["device"] == device]

@@ -69,6 +69,12 @@ def lstm_steps(xs: Array, h: Array, c: Array, w: Array, b: Array) -> tuple[Array
     return h, c
 
 
+def attention_by_hand(q: Array, k: Array, v: Array) -> Array:
+    i = jnp.arange(q.shape[-2])
+    scores = (q @ k.mT) * q.shape[-1] ** -0.5
+    return jax.nn.softmax(jnp.where(i[:, None] >= i, scores, -jnp.inf)) @ v
+
+
 WORKLOADS: dict[str, Callable[..., object]] = {
     "copy": jnp.negative,
     "bias_gelu": lambda x, b: jax.nn.gelu(x + b, approximate=False),
@@ -97,6 +103,7 @@ WORKLOADS: dict[str, Callable[..., object]] = {
     "linear_gelu": lambda x, w, b: jax.nn.gelu(x @ w.T + b, approximate=False),
     "gated_mlp": lambda x, u, g: jax.nn.silu(x @ g.T) * (x @ u.T),
     "lstm_steps": lstm_steps,
+    "attention_by_hand": attention_by_hand,
 }
 
 

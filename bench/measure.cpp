@@ -23,22 +23,22 @@ constexpr double quiet_seconds = 1;
 // As many as the tuner gets through in its time for one plan.
 constexpr std::size_t most_rehearsed = 12;
 
-Tensors call(const Workload& workload, const Tensors& inputs) {
-  Tensors outputs = workload.run(inputs);
+Tensors call(const Trial& trial) {
+  Tensors outputs = trial.call();
   eval(outputs);
   return outputs;
 }
 
-double seconds_per_call(const Workload& workload, const Tensors& inputs, int calls) {
+double seconds_per_call(const Trial& trial, int calls) {
   const Device device = default_device();
   device.sync();
   const auto start = std::chrono::steady_clock::now();
-  for (int i = 0; i < calls; ++i) call(workload, inputs);
+  for (int i = 0; i < calls; ++i) call(trial);
   device.sync();
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;
 }
 
-void warm_up(const Workload& workload, const Tensors& inputs) {
+void warm_up(const Trial& trial) {
   const auto changes = [] {
     const Stats stats = default_device().stats();
     return stats.compiles + stats.cache_loads + stats.tunings;
@@ -46,25 +46,25 @@ void warm_up(const Workload& workload, const Tensors& inputs) {
   double seconds = 0;
   for (int calls = 0; calls < quiet_calls && seconds < quiet_seconds; ++calls) {
     const std::int64_t before = changes();
-    seconds += seconds_per_call(workload, inputs, 1);
+    seconds += seconds_per_call(trial, 1);
     if (changes() == before) continue;
     calls = 0;
     seconds = 0;
   }
 }
 
-double warm_microseconds(const Workload& workload, const Tensors& inputs, const Reference& reference) {
-  const Tensors first_results = call(workload, inputs);
-  warm_up(workload, inputs);
-  reference.check(first_results);
-  const double fitting = workload.batching.seconds / seconds_per_call(workload, inputs, 1);
+double warm_microseconds(const Workload& workload, const Trial& trial) {
+  const Tensors first_results = call(trial);
+  warm_up(trial);
+  trial.check(first_results);
+  const double fitting = workload.batching.seconds / seconds_per_call(trial, 1);
   const int calls = std::clamp(static_cast<int>(fitting), fewest_calls, workload.batching.most_calls);
-  seconds_per_call(workload, inputs, calls);
+  seconds_per_call(trial, calls);
 
   std::array<double, timed_batches> seconds{};
-  for (double& batch : seconds) batch = seconds_per_call(workload, inputs, calls);
+  for (double& batch : seconds) batch = seconds_per_call(trial, calls);
   // A kernel that proves hot may have been replaced by a specialised one.
-  reference.check(call(workload, inputs));
+  trial.check(call(trial));
   std::ranges::sort(seconds);
   return seconds[timed_batches / 2] * 1e6;
 }
@@ -79,7 +79,7 @@ double total_bytes(const Tensors& tensors) {
 
 std::size_t rehearse(std::span<const Workload> workloads) {
   std::vector<Tensors> inputs;
-  const auto run_all = [&](const Tensors& /*none*/) {
+  const auto run_all = [&] {
     Tensors outputs;
     for (std::size_t i = 0; i < inputs.size(); ++i)
       std::ranges::move(workloads[i].run(inputs[i]), std::back_inserter(outputs));
@@ -90,7 +90,7 @@ std::size_t rehearse(std::span<const Workload> workloads) {
     while (inputs.size() < std::min(workloads.size(), most_rehearsed) && workloads[inputs.size()].is_rehearsed) {
       inputs.push_back(make_inputs(workloads[inputs.size()]));
     }
-    if (!inputs.empty()) warm_up({.name = "rehearsal", .dtype = workloads[0].dtype, .inputs = {}, .run = run_all}, {});
+    if (!inputs.empty()) warm_up({.call = run_all, .check = {}});
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the workload that is at fault fails again on its own
   }
   return inputs.size();
@@ -101,26 +101,33 @@ Result measure(const Workload& workload, bool also_unfused) {
   device.trim_memory();
   device.set_fusion(true);
   device.seed(0);
+  const std::int64_t earlier_peak = device.stats().peak_bytes;
   const Tensors inputs = make_inputs(workload);
+  Trial trial = workload.start ? workload.start(workload, inputs) : Trial{[&] { return workload.run(inputs); }, {}};
   Result result{.name = workload.name};
 
   const Stats before = device.stats();
-  const double first_call = seconds_per_call(workload, inputs, 1);
+  const double first_call = seconds_per_call(trial, 1);
   if (device.stats().compiles > before.compiles) result.cold_s = first_call;
 
-  const Reference reference(workload, inputs);
-  result.us = warm_microseconds(workload, inputs, reference);
+  // Only now, so that it takes nothing from the first call.
+  std::optional<Reference> reference;
+  if (!trial.check) trial.check = std::bind_front(&Reference::check, &reference.emplace(workload, inputs));
+  result.us = warm_microseconds(workload, trial);
   if (device.stats().fallbacks > before.fallbacks) throw std::runtime_error("a kernel could not be built");
 
   const std::int64_t launches = device.stats().launches;
-  result.gb_per_s = (total_bytes(inputs) + total_bytes(call(workload, inputs))) / result.us / 1e3;
+  result.gb_per_s = (total_bytes(inputs) + total_bytes(call(trial))) / result.us / 1e3;
   result.launches = device.stats().launches - launches;
+  if (const std::int64_t peak = device.stats().peak_bytes; peak > earlier_peak) {
+    result.peak_gib = static_cast<double>(peak) / (1 << 30);
+  }
   if (workload.flops != 0) result.tflop_per_s = workload.flops / result.us / 1e6;
   if (workload.operations) result.ns_per_op = result.us * 1e3 / *workload.operations;
 
   if (also_unfused) {
     device.set_fusion(false);
-    result.unfused_us = warm_microseconds(workload, inputs, reference);
+    result.unfused_us = warm_microseconds(workload, trial);
   }
   return result;
 }

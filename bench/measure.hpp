@@ -18,6 +18,7 @@ struct Result {
   std::optional<double> copy_share = {};  ///< of the bandwidth of `copy`
   std::optional<double> tflop_per_s = {};
   std::optional<double> ns_per_op = {};
+  std::optional<double> peak_gib = {};  ///< of memory in use; absent if an earlier workload used more
 };
 
 /// Warms up a few of the leading workloads as one plan, so that their kernels and the tuner's candidates compile side

@@ -14,6 +14,8 @@ BATCHES = 8
 FEWEST_CALLS = 4
 VOCABULARY = 50257
 SWEEP = "gemm_sweep_"
+EAGER_ONLY = " (eager only)"
+"""Follows the version of a peer whose compiler was left out."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ def workload_inputs(device: str) -> dict[str, Inputs]:
         return Inputs([(times * elements // width, width)], f32)
 
     rows, samples = (size(32768, 4096), 4096), size(8192, 512)
+    heads = (size(4, 1), 16, size(4096, 2048), 128)
     return {
         "copy": Inputs([(size(1 << 28, 1 << 25),)], f32),
         "bias_gelu": Inputs([(size(16384, 4096), 8192), (8192,)], act),
@@ -95,6 +98,11 @@ def workload_inputs(device: str) -> dict[str, Inputs]:
         "linear_gelu": Inputs([(size(16384, 4096), 768), (3072, 768), (3072,)], act),
         "gated_mlp": Inputs([(size(8192, 1024), 2048), (5632, 2048), (5632, 2048)], act),
         "lstm_steps": Inputs([(32, 16, 256), (16, 256), (16, 256), (512, 1024), (1024,)], act),
+        **dict.fromkeys(["attention_by_hand", "attention"], Inputs([heads] * 3, act)),
+        "attention_train": Inputs([heads] * 4, act, trains=True),
+        **dict.fromkeys(["attention_window", "attention_alibi", "attention_softcap"], Inputs([heads] * 3, act)),
+        "gpt2_train": Inputs([(16, 1024)], act),
+        "gpt2_decode": Inputs([(1, 1)], act),
         "resnet50": Inputs([(size(64, 8), 224, 224, 3)], act),
     }
 
@@ -132,12 +140,14 @@ def run(
     version: str,
     hardware: Callable[[str], str],
     measure: Callable[[str, Inputs, str], dict[str, float]],
+    measure_eagerly: Callable[[str, Inputs, str], dict[str, float]] | None = None,
 ) -> int:
     """A peer's main function: prints one JSON line for each workload, and goes on after one that fails."""
     names = list(workload_inputs("cpu"))
     parser = argparse.ArgumentParser(description=f"Times the workloads in {peer}.")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(names)}")
+    parser.add_argument("--eager-only", action="store_true", help="leave out what has to be compiled")
     arguments = parser.parse_args()
     device = arguments.device
     chosen = {name: inputs for name in arguments.names or names if (inputs := inputs_of(name, device))}
@@ -145,6 +155,8 @@ def run(
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
 
     origin = {"peer": peer, "version": version, "device": device, "hardware": hardware(device)}
+    if arguments.eager_only and measure_eagerly:
+        measure, origin["version"] = measure_eagerly, version + EAGER_ONLY
     status = 0
     for name, inputs in chosen.items():
         try:

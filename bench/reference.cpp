@@ -44,14 +44,27 @@ Tensor picked(const Tensor& x, const Positions& positions, SampleAxis axis) {
   return take(x, tensor(positions, positions.size(), {.device = x.device()}), *axis);
 }
 
-/// Room for a few roundings that fall the other way, and for reordered sums.
+}  // namespace
+
 double tolerance(DType dtype) { return dtype == DType::BF16 ? 2e-2 : dtype == DType::F16 ? 4e-3 : 1e-4; }
 
-double root_mean_square(const std::vector<double>& values) {
-  return std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0) / values.size());
+void check_close(const std::string& what, const std::vector<double>& actual, const std::vector<double>& expected,
+                 double relative) {
+  // Cancellation leaves a small result with the error of a typical one.
+  const double typical = std::sqrt(dot(expected, expected) / static_cast<double>(expected.size()));
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    if (std::abs(actual.at(i) - expected[i]) <= relative * (std::abs(expected[i]) + typical)) continue;
+    throw std::runtime_error(fmt::format("sampled element {} of {} is {}, not {}", i, what, actual[i], expected[i]));
+  }
 }
 
-}  // namespace
+double dot(std::span<const double> a, std::span<const double> b) {
+  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+void add_multiple(std::span<double> total, double factor, std::span<const double> term) {
+  for (std::size_t i = 0; i < total.size(); ++i) total[i] += factor * term[i];
+}
 
 Reference::Reference(const Workload& workload, const Tensors& inputs)
     : output_axis_(workload.output_sample_axis),
@@ -80,14 +93,7 @@ void Reference::check(const Tensors& outputs) const {
     const bool is_sampled = !sampled_shape_ || outputs[output].shape() == sampled_shape_;
     const std::vector<double> actual =
         sample(outputs[output], is_sampled ? output_axis_ : whole, -1).to_vector<double>();
-    const std::vector<double>& expected = expected_.get()[output];
-    // Cancellation leaves a small result with the error of a typical one.
-    const double typical = root_mean_square(expected), relative = tolerance(outputs[output].dtype());
-    for (std::size_t i = 0; i < expected.size(); ++i) {
-      if (std::abs(actual.at(i) - expected[i]) <= relative * (std::abs(expected[i]) + typical)) continue;
-      throw std::runtime_error(
-          fmt::format("sampled element {} of output {} is {}, not {}", i, output, actual[i], expected[i]));
-    }
+    check_close(fmt::format("output {}", output), actual, expected_.get()[output], tolerance(outputs[output].dtype()));
   }
 }
 

@@ -2,7 +2,7 @@
 
 import statistics
 
-from bars import SLOWEST_NS_PER_OP, SWEEP_HIGHEST_MEAN_RATIO, SWEEP_HIGHEST_RATIO, Bars
+from bars import MODELS, SLOWEST_NS_PER_OP, SWEEP_HIGHEST_MEAN_RATIO, SWEEP_HIGHEST_RATIO, Bars
 from peer import SWEEP
 
 Figures = dict[str, float]
@@ -80,6 +80,19 @@ def sweep_rows(results: Results) -> list[Row]:
     return rows
 
 
+def model_row(name: str, figures: Figures, bars: Bars) -> Row:
+    ratio = figures["us"] / figures["compiled_us"] if "compiled_us" in figures else None
+    return {
+        "model": name,
+        "ratio to torch.compile": cell(ratio, 3),
+        "at most": verdict(ratio, bars.highest_compiled_ratio.get(name)),
+        "ingot peak GiB": cell(figures.get("peak_gib"), 2),
+        "eager": cell(figures.get("eager_peak_gib"), 2),
+        "torch.compile": cell(figures.get("compiled_peak_gib"), 2),
+        "GiB at most": verdict(figures.get("peak_gib"), bars.highest_peak_gib.get(name)),
+    }
+
+
 def first_result_row(name: str, figures: Figures, bars: Bars) -> Row:
     return {
         "first result": name,
@@ -119,6 +132,7 @@ def print_tables(results: Results, bars: Bars) -> None:
     products = [name for name in compared if "tflop_per_s" in results[name]]
     print_table([speed_row(name, results[name], bars, copy) for name in compared if name not in products])
     print_table([speed_row(name, results[name], bars, None) for name in products])
+    print_table([model_row(name, results[name], bars) for name in results if name in MODELS])
     print_table(sweep_rows({name: results[name] for name in sweep}))
     print_table([speed_row(name, results[name], bars, copy) for name in odd])
     print_table([first_result_row(name, results[name], bars) for name in compared])

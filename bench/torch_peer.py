@@ -1,9 +1,11 @@
 """Times the workloads in PyTorch, eager and under torch.compile."""
 
 import ctypes
+import gc
 import statistics
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +14,8 @@ from torch import Tensor
 from torch._inductor.cpu_vec_isa import pick_vec_isa
 
 import peer
+import torch_gpt2
+from torch_attention import VARIANTS, attention_by_hand, variant
 from torch_resnet50 import resnet50
 
 
@@ -77,6 +81,8 @@ WORKLOADS: dict[str, Callable[..., object]] = {
     "linear_gelu": lambda x, w, b: F.gelu(F.linear(x, w, b)),
     "gated_mlp": lambda x, u, g: F.silu(F.linear(x, g)) * F.linear(x, u),
     "lstm_steps": lstm_steps,
+    "attention_by_hand": attention_by_hand,
+    **dict.fromkeys(["attention", "attention_train"], partial(F.scaled_dot_product_attention, is_causal=True)),
 }
 
 
@@ -108,27 +114,51 @@ def cublaslt_microseconds(layout: str, tensors: list[Tensor]) -> float:
     return statistics.median(batches[1:]) / calls * 1e6
 
 
-def measure(name: str, inputs: peer.Inputs, device: str) -> dict[str, float]:
+def random_tensors(inputs: peer.Inputs, device: str) -> list[Tensor]:
     tensors = [torch.randn(shape, device=device, dtype=getattr(torch, inputs.dtype)) for shape in inputs.shapes]
-    if inputs.positive:
-        tensors = [tensor.abs() for tensor in tensors]
     if inputs.indices is not None:
         tensors[inputs.indices] = torch.randint(peer.VOCABULARY, inputs.shapes[inputs.indices], device=device)
-    if inputs.layout:
-        return {"cublaslt_us": cublaslt_microseconds(inputs.layout, tensors)}
+    return [tensor.abs() for tensor in tensors] if inputs.positive else tensors
+
+
+def call_of(name: str, inputs: peer.Inputs, device: str, compiled: bool) -> Callable[[], object]:
+    if name in torch_gpt2.STEPS:
+        return torch_gpt2.STEPS[name](inputs.shapes[0], getattr(torch, inputs.dtype), device, compiled)
+    tensors = random_tensors(inputs, device)
+    function: Callable[..., Any]
     if name == "resnet50":
         tensors = [tensors[0].permute(0, 3, 1, 2)]
-    workload = resnet50(tensors[0]) if name == "resnet50" else WORKLOADS[name]
+        function = resnet50(tensors[0])
+    else:
+        function = variant(name, tensors[0]) if name in VARIANTS else WORKLOADS[name]
+    if compiled:
+        function = torch.compile(function, dynamic=False)
+    return training_step(function, tensors) if inputs.trains else lambda: function(*tensors)
 
-    def microseconds(function: Callable[..., Any]) -> float:
-        call = training_step(function, tensors) if inputs.trains else lambda: function(*tensors)
-        return peer.warm_microseconds(call, lambda _: getattr(torch, device).synchronize())
 
+def measure_in(mode: str, name: str, inputs: peer.Inputs, device: str) -> dict[str, float]:
+    """The mode is "eager" or "compiled"."""
+    gc.collect()
+    call = call_of(name, inputs, device, mode == "compiled")
+    if device == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+    figures = {f"{mode}_us": peer.warm_microseconds(call, lambda _: getattr(torch, device).synchronize())}
+    if device == "cuda":
+        figures[f"{mode}_peak_gib"] = torch.cuda.max_memory_allocated() / 2**30
+    return figures
+
+
+def measure_eagerly(name: str, inputs: peer.Inputs, device: str) -> dict[str, float]:
+    if inputs.layout:
+        return {"cublaslt_us": cublaslt_microseconds(inputs.layout, random_tensors(inputs, device))}
+    # Without its compiler, FlexAttention is only an aid to debugging.
+    return {} if name in VARIANTS else measure_in("eager", name, inputs, device)
+
+
+def measure(name: str, inputs: peer.Inputs, device: str) -> dict[str, float]:
     torch.compiler.reset()
-    return {
-        "eager_us": microseconds(workload),
-        "compiled_us": microseconds(torch.compile(workload, dynamic=False)),
-    }
+    eager = measure_eagerly(name, inputs, device)
+    return eager if inputs.layout else eager | measure_in("compiled", name, inputs, device)
 
 
 def keep_freed_memory() -> None:
@@ -150,4 +180,4 @@ def hardware(device: str) -> str:
 if __name__ == "__main__":
     keep_freed_memory()
     torch.backends.cudnn.benchmark = True
-    sys.exit(peer.run("torch", torch.__version__, hardware, measure))
+    sys.exit(peer.run("torch", torch.__version__, hardware, measure, measure_eagerly))

@@ -8,6 +8,8 @@
 #include <iterator>
 #include <utility>
 
+#include "attention.hpp"
+#include "gpt2.hpp"
 #include "products.hpp"
 #include "resnet50.hpp"
 #include "training.hpp"
@@ -191,7 +193,8 @@ std::vector<Workload> all_workloads(Device device, std::optional<DType> activati
   const bool gpu = is_gpu(device);
   const Scale scale{gpu, activations.value_or(gpu ? DType::BF16 : DType::F32)};
   std::vector<Workload> workloads;
-  for (const auto& group : {model_workloads, ordering_workloads, training_workloads, product_workloads}) {
+  for (const auto& group : {model_workloads, ordering_workloads, training_workloads, product_workloads,
+                            attention_workloads, gpt2_workloads}) {
     std::ranges::move(group(scale), std::back_inserter(workloads));
   }
   workloads.push_back(resnet50_workload(scale));

@@ -33,16 +33,24 @@ inline constexpr Batching usual_batches{0.06, 20};
 /// For long lists of short kernels.
 inline constexpr Batching brief_batches{0.004, 200};
 
+/// A workload on its inputs.
+struct Trial {
+  std::function<Tensors()> call;
+  std::function<void(const Tensors&)> check;  ///< throws unless the outputs of a call are right
+};
+
 struct Workload {
   std::string name;
   ingot::DType dtype;
   std::vector<Input> inputs;
-  std::function<Tensors(const Tensors&)> run;
+  std::function<Tensors(const Tensors&)> run = {};
   SampleAxis output_sample_axis = 0;
   bool positive_inputs = false;
   /// Replaces the host device as the reference where no sample will do, since it would take minutes over everything.
   /// Gives the sample of each output that has the first input's shape, and the other outputs whole.
   std::function<Values(const Tensors&, const Positions&)> formula = {};
+  /// For a workload that keeps state between its calls, or has a check of its own.
+  std::function<Trial(const Workload&, const Tensors&)> start = {};
   /// Set where the cost of one operation is the figure of interest.
   std::optional<int> operations = {};
   double flops = 0;  ///< of its products

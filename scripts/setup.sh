@@ -84,17 +84,17 @@ llvm_install() {
   apt_install "$@"
 }
 
-# Installs third_party/requirements-NAME.txt, unless the copy kept from last time is the same.
+# Installs third_party/requirements-NAME.txt into a prefix, unless the copy kept from last time is the same.
 pip_install() {
-  local requirements=third_party/requirements-$1.txt
-  local installed=$venv/${requirements##*/}
+  local requirements=third_party/requirements-$1.txt prefix=${2:-$venv}
+  local installed=$prefix/${requirements##*/}
   cmp -s "$requirements" "$installed" && return
-  if [[ ! -x $venv/bin/pip ]]; then
+  if [[ ! -x $prefix/bin/pip ]]; then
     apt_install python3 python3-venv
-    python3 -m venv "$venv"
+    python3 -m venv "$prefix"
   fi
-  say "installing with pip into $venv: $(grep -v '^#' "$requirements" | paste -sd ' ')"
-  "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements"
+  say "installing with pip into $prefix: $(grep -v '^#' "$requirements" | paste -sd ' ')"
+  "$prefix/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements"
   cp "$requirements" "$installed"
 }
 
@@ -130,6 +130,7 @@ provide_shader_tools() { conda_install shaders "the vulkan and wgpu devices, and
 
 set_up_build() {
   apt_install g++ make cmake ninja-build libfmt-dev nlohmann-json3-dev libxxhash-dev libcli11-dev doctest-dev
+  apt_install libpcre2-dev curl ca-certificates # for the GPT-2 example
   llvm_install "the cpu device" "llvm-$llvm-dev" "libmlir-$llvm-dev" "mlir-$llvm-tools" libtbb-dev zlib1g-dev libzstd-dev
   if command -v nvidia-smi >/dev/null; then provide_nvrtc; fi
   if [[ -d /usr/share/vulkan/icd.d || -d /etc/vulkan/icd.d ]]; then provide_shader_tools; fi
@@ -141,6 +142,8 @@ set_up_test() {
   provide_nvrtc # Even with no GPU, the tests compile the CUDA kernels.
   provide_shader_tools
   conda_install torch "the check against PyTorch"
+  # conda-forge's transformers would bring Arrow and pandas along.
+  if [[ -x $venv/torch/bin/pip ]]; then pip_install torch "$venv/torch"; fi
 }
 
 set_up_lint() {

@@ -16,7 +16,17 @@ KINKS = {"nextafter(a, b)", "topk(a, 3, 0).values", "unique_values(a)", "acosh(a
 # Their weights, c, get no gradient from PyTorch.
 WEIGHTED_LOSSES = ("cross_entropy", "nll_loss", "binary_cross_entropy")
 
+
+def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, causal: bool = False) -> Tensor:
+    """PyTorch's own `is_causal` lines up the first query with the first key."""
+    if causal:
+        mask = torch.ones(q.shape[-2], k.shape[-2], dtype=torch.bool) if mask is None else mask
+        mask = mask.tril(k.shape[-2] - q.shape[-2])
+    return functional.scaled_dot_product_attention(q, k, v, mask, enable_gqa=q.ndim > 2)
+
+
 SYNONYMS = {
+    "attention": attention,
     "keepdims": True,
     "true": True,
     "max": torch.amax,
@@ -143,6 +153,12 @@ FORMULAS = {
     "conv_transpose(a, b, {2, 1})": "conv_transpose2d(a, b, None, 2, 1)",
     "conv_transpose(a, b, {1, 2, 3, 2, 2})": "conv_transpose1d(a, b, None, 1, 2, 2, 2, 3)",
     "conv_transpose(a, b, {{3, 1, 2}})": "conv_transpose3d(a, b, None, (3, 1, 2))",
+    "attention(a, b, c, {.causal = true})": "attention(a, b, c, causal=True)",
+    "attention(a, b, b, {.causal = true, .mask = c > 0})": "attention(a, b, b, c > 0, causal=True)",
+    "attention(a, b, b, {.mask = c})": "attention(a, b, b, c)",
+    "attention(a, b, b, {.mask = c, .scale = 0.75, .softcap = 2})": (
+        "(2 * tanh(a @ b.repeat_interleave(3, 1).mT * 0.375) + c).softmax(-1) @ b.repeat_interleave(3, 1)"
+    ),
     # Losses
     "cross_entropy(a, abs(b), {abs(c), 2, Mean, 0.25})": (
         "cross_entropy(a, abs(b).long(), abs(c), ignore_index=2, label_smoothing=0.25)"

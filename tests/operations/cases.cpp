@@ -44,8 +44,8 @@ void add_elementwise_layouts(std::vector<Case>& all, const Row& row) {
 
 std::vector<Section> all_sections() {
   using enum Section;
-  return {Operators, Functions,  Activations, Casts, Creation, Views,  Manipulation, Searches,    Updates,
-          Sorts,     Reductions, Scans,       Norms, Windows,  Losses, Products,     Convolutions};
+  return {Operators, Functions,  Activations, Casts, Creation, Views,  Manipulation, Searches,     Updates,
+          Sorts,     Reductions, Scans,       Norms, Windows,  Losses, Products,     Convolutions, Attention};
 }
 
 std::vector<Case> cases(Section section) {

@@ -149,3 +149,15 @@ def conv_transpose(
         result[part] += np.einsum("nc...,co->no...", x, weight[tap])
     kept = (slice(p, extent - p) for p, extent in zip(np.broadcast_to(padding, len(window)), extents, strict=True))
     return result[(..., *kept)]
+
+
+def attention(
+    q: Array, k: Array, v: Array, causal: bool = False, bias: Any = 0, scale: float | None = None, softcap: float = 0
+) -> Array:
+    if q.ndim > 2:
+        k, v = (x.repeat(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
+    scores = q @ k.mT * (scale or q.shape[-1] ** -0.5)
+    powers = np.exp((softcap * np.tanh(scores / softcap) if softcap else scores) + bias)
+    if causal:
+        powers = np.tril(powers, k.shape[-2] - q.shape[-2])
+    return np.asarray(np.nan_to_num(powers / powers.sum(-1, keepdims=True)) @ v)

@@ -644,12 +644,35 @@ std::vector<Row> convolutions() {
   };
 }
 
+std::vector<Row> attentions() {
+  const Inputs alike(3, {{2, 3, 5, 4}});
+  const Inputs grouped{{{2, 6, 3, 4}}, {{2, 2, 7, 4}}, {{2, 2, 7, 5}}};
+  const Inputs decoding{{{2, 6, 1, 4}}, {{2, 2, 7, 4}}, {{2, 6, 1, 7}}};
+  const Inputs unseeing{{{7, 4}}, {{5, 4}}, {{5, 3}}};
+  return {
+      {OF(attention(a, b, c)), "layers.attention(a, b, c)", floats, alike, summed},
+      {OF(attention(a, b, c, {.causal = true})), "layers.attention(a, b, c, causal=True)", common, grouped, summed},
+      {OF(attention(a, b, c, {.causal = true})), "layers.attention(a, b, c, causal=True)", {F32}, unseeing, summed},
+      {OF(attention(a, b, b, {.causal = true, .mask = c > 0})),
+       "layers.attention(a, b, b, causal=True, bias=np.where(c > 0, 0, -np.inf))",
+       {F32},
+       {grouped[0], grouped[1], {{3, 7}}},
+       summed},
+      {OF(attention(a, b, b, {.mask = c})), "layers.attention(a, b, b, bias=c)", {F32}, decoding, summed},
+      {OF(attention(a, b, b, {.mask = c, .scale = 0.75, .softcap = 2})),
+       "layers.attention(a, b, b, bias=c, scale=0.75, softcap=2)",
+       {F32},
+       {grouped[0], grouped[1], {{6, 1, 7}}},
+       summed},
+  };
+}
+
 }  // namespace
 
 std::vector<Row> rows(Section section) {
-  constexpr std::array sections{operators,    functions, activations, casts,    creation,    views,
-                                manipulation, searches,  updates,     sorts,    reductions,  scans,
-                                norms,        windows,   losses,      products, convolutions};
+  constexpr std::array sections{operators,    functions, activations, casts,    creation,     views,
+                                manipulation, searches,  updates,     sorts,    reductions,   scans,
+                                norms,        windows,   losses,      products, convolutions, attentions};
   return sections[static_cast<std::size_t>(section)]();
 }
 

@@ -55,7 +55,8 @@ enum class Section : std::uint8_t {
   Windows,
   Losses,
   Products,
-  Convolutions
+  Convolutions,
+  Attention
 };
 
 std::vector<Row> rows(Section section);

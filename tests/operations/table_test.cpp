@@ -49,6 +49,7 @@ TEST_SUITE("operations") {
   TEST_CASE("losses agree with the host") { check_section(Section::Losses); }
   TEST_CASE("products agree with the host") { check_section(Section::Products); }
   TEST_CASE("convolutions agree with the host") { check_section(Section::Convolutions); }
+  TEST_CASE("attention agrees with the host") { check_section(Section::Attention); }
 
   TEST_CASE("every public operation has a row") {
     const std::filesystem::path headers = INGOT_SOURCE_DIR "/include/ingot";
