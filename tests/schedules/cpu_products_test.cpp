@@ -3,7 +3,7 @@
 
 #include "ingot/ingot.hpp"
 #include "tests/schedules/batch.hpp"
-#include "tests/support/device.hpp"
+#include "tests/schedules/cpu_schedules.hpp"
 
 namespace ingot::test {
 namespace {
@@ -15,13 +15,6 @@ struct Sizes {
 };
 
 constexpr Formula plain = OF(matmul(a, b));
-
-bool runs_cpu_schedules() {
-  const bool runs =
-      default_device().description().find("CPU") != std::string::npos && (device_is("cpu") || device_is("sim"));
-  if (!runs) say_skipped("only cpu and sim:3 run the CPU's schedules");
-  return runs;
-}
 
 void add_all_orders(Batch& batch, Sizes sizes) {
   const auto [m, k, n] = sizes;

@@ -5,6 +5,9 @@
 
 namespace ingot::codegen::cpu {
 
+/// Constants that are added to a 64-bit index become part of the address, and take no register.
+inline kir::Value wide(kir::Builder& b, kir::Value index) { return b.cast(index, DType::I64); }
+
 /// `left * right + sum`, in one instruction where the target has one.
 kir::Value multiply_add(kir::Builder& b, const ir::Target& target, kir::Value left, kir::Value right, kir::Value sum);
 

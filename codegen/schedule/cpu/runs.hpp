@@ -1,5 +1,6 @@
 // Cuts an iteration space into runs of equal width, along which vectors move.
 #pragma once
+#include <algorithm>
 #include <functional>
 #include <span>
 
@@ -23,6 +24,11 @@ struct Runs {
 
 /// The 32-bit lanes of one register.
 inline int native_lanes(const Problem& problem) { return problem.target.vector_bytes / 4; }
+
+/// What a task's arrays may take, if it has the work to repay them.
+inline std::int64_t task_memory_bytes(const Problem& problem) {
+  return std::max(problem.target.workgroup_memory_bytes, problem.target.large_workgroup_memory_bytes);
+}
 
 /// The instructions of the operations that `roots` need for one element, short of reductions and products.
 int arithmetic_cost(const ir::Graph& graph, std::span<const ir::NodeId> roots);

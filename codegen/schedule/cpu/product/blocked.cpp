@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "codegen/schedule/cpu/product/blocking.hpp"
+#include "codegen/schedule/cpu/product/microkernel.hpp"
 #include "codegen/schedule/cpu/product/packer.hpp"
 #include "codegen/schedule/cpu/product/schedules.hpp"
+#include "codegen/schedule/cpu/registers.hpp"
 
 namespace ingot::codegen::cpu {
 namespace {
@@ -73,7 +75,9 @@ class BlockedWriter {
       for_steps(writer_, writer_.integer(0), all_panels, 1, [&](Value panel) {
         prefetch_next(band, b_.add(b_.mul(strip, all_panels), panel), b_.mul(strips, all_panels));
         b_.when(b_.both(is_last, b_.less(panel, panels_)), [&] { prefetch_epilogue(rows, panel); });
-        const Values products = multiply(b_.mul(strip, strip_ * left_pitch_), b_.mul(panel, panel_size_), band.depth);
+        const Strip left{left_array_, b_.mul(strip, strip_ * left_pitch_), strip_, left_pitch_, 1};
+        const Panel right{right_array_, b_.mul(panel, panel_size_), panel_};
+        const Values products = multiply(writer_, left, right, length_of(writer_, band.depth));
         accumulate(products, b_.add(sums, b_.mul(panel, strip_ * panel_)), band.depth);
       });
       b_.when(is_last, [&] { store_strip(rows, sums); });
@@ -104,22 +108,8 @@ class BlockedWriter {
     });
   }
 
-  // The microkernel. With 64-bit indices, the rows' offsets become part of the addresses.
-  Values multiply(Value strip_start, Value panel_start, const Range& block) {
-    const Value left = wide(strip_start), right = wide(panel_start), depth = wide(length_of(writer_, block));
-    const Values zeros(strip_, kernel_.zeros(panel_));
-    return b_.loop(b_.like(depth, 0), depth, b_.like(depth, 1), zeros, [&](Value step, Values sums) {
-      const Value columns = b_.load(right_array_, b_.add(right, b_.mul(step, panel_)), panel_, panel_);
-      for (int row = 0; row < strip_; ++row) {
-        const Value factor = b_.load(left_array_, b_.add(b_.add(left, step), row * left_pitch_));
-        sums[row] = kernel_.multiply_add(factor, columns, sums[row]);
-      }
-      return sums;
-    });
-  }
-
   void accumulate(const Values& products, Value start, const Range& block) {
-    const auto place = [&](int row) { return b_.add(wide(start), std::int64_t{row} * panel_); };
+    const auto place = [&](int row) { return b_.add(wide(b_, start), std::int64_t{row} * panel_); };
     const auto added = [&] {
       Values sums = products;
       for (int row = 0; Value& sum : sums) sum = b_.add(sum, b_.load(sum_array_, place(row++), panel_, panel_));
@@ -146,8 +136,6 @@ class BlockedWriter {
     });
   }
 
-  Value wide(Value index) { return b_.cast(index, DType::I64); }
-
   const Work& work_;
   const Product& product_ = work_.product;
   const Blocking& blocking_;
@@ -159,7 +147,7 @@ class BlockedWriter {
   std::vector<Reader> rights_;
   std::int64_t band_ = left_.axis() == Axis::Outer ? blocking_.turned_band_rows : strip_;
   std::int64_t left_pitch_ = blocking_.left_pitch;
-  Packer packer_{kernel_, work_, blocking_.staging_pitch};
+  Packer packer_{writer_, work_, blocking_.staging_pitch};
   kir::Memory left_array_ = b_.add_workgroup_array(work_.dtype, blocking_.left_elements);
   kir::Memory right_array_ = b_.add_workgroup_array(work_.dtype, blocking_.right_elements);
   kir::Memory sum_array_ = b_.add_workgroup_array(work_.dtype, blocking_.sum_elements);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "codegen/schedule/cpu/product/microkernel.hpp"
+
 namespace ingot::codegen::cpu {
 namespace {
 
@@ -35,11 +37,10 @@ int panel_registers(const Work& work) {
   return may_widen && padded(widest_registers) <= tolerated_waste * padded(2) ? widest_registers : 2;
 }
 
-// Three quarters of the registers hold sums.
 void choose_registers(const Work& work, Blocking& blocking) {
   constexpr int turned_band_vectors = 3;
   const int registers = panel_registers(work);
-  const int most_rows = work.problem.target.vector_registers * 3 / 4 / std::max(2, registers);
+  const int most_rows = most_strip_lines(work.problem.target, registers);
   const std::int64_t rows = work.product.rows;
   blocking.strip_rows =
       work.problem.is_exact() ? static_cast<int>(ir::ceil_div(rows, ir::ceil_div(rows, most_rows))) : most_rows;
@@ -50,8 +51,7 @@ void choose_registers(const Work& work, Blocking& blocking) {
 // The right factors get a quarter of the L2 cache, and room for a panel of each. The sums get what memory is left.
 void choose_capacities(const Work& work, Blocking& blocking) {
   const ir::Target& target = work.problem.target;
-  const std::int64_t memory =
-      work.elements(std::max(target.workgroup_memory_bytes, target.large_workgroup_memory_bytes));
+  const std::int64_t memory = work.elements(task_memory_bytes(work.problem));
   const std::int64_t granule = work.granule();
   blocking.right_elements = std::min(work.elements(target.level2_cache_bytes), memory) / 4 / granule * granule;
   const std::int64_t fitting_depth = blocking.right_elements / fusion::max_siblings / granule;

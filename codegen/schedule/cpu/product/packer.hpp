@@ -4,6 +4,19 @@
 
 namespace ingot::codegen::cpu {
 
+/// Lines in workgroup memory, from number `first` on.
+struct Lines {
+  kir::Memory array;
+  std::int64_t pitch;
+  kir::Value first;
+
+  kir::Value place(kir::Builder& b, kir::Value line, kir::Value offset) const;
+};
+
+/// Fills `count` lines with those of a patch, which are read along the depth. Lines past the patch repeat its last,
+/// and each may be written up to a vector past its end.
+void pack_lines(KernelWriter& writer, const Reader& reader, const Patch& patch, kir::Value count, const Lines& to);
+
 /// Where a patch goes.
 struct Packed {
   kir::Memory array;
@@ -17,21 +30,19 @@ class Packer {
  public:
   /// Lines that must change their direction or their runs pass through staging, each `staging_pitch` long. That is a
   /// granule more than any of them, padding included.
-  Packer(ProductWriter& kernel, const Work& work, std::int64_t staging_pitch)
-      : kernel_(kernel), work_(work), staging_pitch_(staging_pitch) {}
+  Packer(KernelWriter& writer, const Work& work, std::int64_t staging_pitch)
+      : writer_(writer), work_(work), staging_pitch_(staging_pitch) {}
 
   /// Fills `outer_count` places on the outer axis, of which those past the patch get harmless numbers. Both axes may
   /// be written up to the next multiple of the lanes, and the depth up to a granule further.
   void pack(const Reader& reader, const Patch& patch, kir::Value outer_count, const Packed& to);
 
  private:
-  void copy_line(const Reader& reader, const Patch& patch, kir::Value line, kir::Memory array, kir::Value start);
   void pack_squares(const Reader& reader, const Patch& patch, kir::Value outer_count, const Packed& to);
   void move_square(kir::Value offset, bool transposes, const Packed& to, kir::Value corner);
   kir::Memory staging();
 
-  ProductWriter& kernel_;
-  KernelWriter& writer_ = kernel_.writer;
+  KernelWriter& writer_;
   kir::Builder& b_ = writer_.builder();
   const Work& work_;
   std::int64_t staging_pitch_;

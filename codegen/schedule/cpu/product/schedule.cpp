@@ -4,7 +4,7 @@
 namespace ingot::codegen::cpu {
 
 Schedule schedule_product(const Problem& problem) {
-  const Work work(problem);
+  const Work work(problem, Product(problem));
   const Product& product = work.product;
   if (product.rows <= most_skinny_lines) return schedule_skinny(work, product.columns == 1 && product.rows > 1);
   // With more columns than this, the microkernel wastes less than summing across lanes would.

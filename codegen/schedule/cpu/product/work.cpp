@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "codegen/schedule/cpu/prefetch.hpp"
-#include "codegen/schedule/cpu/registers.hpp"
 #include "codegen/schedule/cpu/sweep.hpp"
 
 namespace ingot::codegen::cpu {
@@ -55,7 +54,7 @@ void run_epilogue(KernelWriter& writer, const Product& product, const Position& 
 Values add_parts(KernelWriter& writer, const Work& work, std::int64_t count, const Position& at) {
   kir::Builder& b = writer.builder();
   Parts parts(writer, work, count, false);
-  const Values zeros(work.product.siblings(), b.splat(b.constant(work.dtype, 0), writer.lanes(at.index)));
+  const Values zeros(work.product.siblings(), work.zeros(b, writer.lanes(at.index)));
   return loop(writer, whole(writer, count), zeros, [&](Value number, Values sums) {
     const ir::Index part = writer.variable(number, count);
     for (int sibling = 0; Value& sum : sums) sum = b.add(sum, parts.load(part, sibling++, at));
@@ -84,13 +83,13 @@ Launch write_totals(const Work& work, std::int64_t parts) {
 
 }  // namespace
 
-Work::Work(const Problem& given)
+Work::Work(const Problem& given, Product its_product)
     : problem(given),
-      product(given),
+      product(std::move(its_product)),
       dtype(working_type(product.sum_type)),
       lanes(given.target.vector_bytes / ir::size_of(dtype)) {}
 
-std::int64_t Work::tasks() const {
+double Work::instructions() const {
   // The machine instructions that a vector multiply-add takes the time of.
   constexpr double multiply_cost = 1.5;
   const ir::Target& target = problem.target;
@@ -100,7 +99,7 @@ std::int64_t Work::tasks() const {
   const double bytes = lines * (rows + columns) * ir::size_of(product.factor_type) +
                        static_cast<double>(product.size()) * ir::size_of(product.result_type);
   const double reading = bytes / target.bytes_per_second * target.instructions_per_second / native_lanes(problem);
-  return tasks_for(problem, std::max(reading, multiply_cost * lines * rows * columns / lanes));
+  return std::max(reading, multiply_cost * lines * rows * columns / lanes);
 }
 
 std::int64_t Work::most_parts() const {
@@ -118,14 +117,6 @@ ProductWriter::ProductWriter(const Work& work, const Shares& shares, std::string
   columns = task.take(shares.columns);
   rows = task.take(shares.rows);
   batches = task.take(shares.batches);
-}
-
-Value ProductWriter::zeros(int lanes) {
-  return writer.builder().splat(writer.builder().constant(work_.dtype, 0), lanes);
-}
-
-Value ProductWriter::multiply_add(Value left, Value right, Value sum) {
-  return cpu::multiply_add(writer.builder(), work_.problem.target, left, right, sum);
 }
 
 void ProductWriter::store(const Position& at, const Values& sums) {

@@ -8,19 +8,21 @@ namespace ingot::codegen::cpu {
 inline constexpr int widest_registers = 4;
 
 struct Work {
-  explicit Work(const Problem& given);
+  Work(const Problem& given, Product its_product);
 
   const Problem& problem;
   Product product;
   DType dtype;  ///< of packed factors and sums. Narrow integers wrap alike in 32 bits, which multiply faster
   int lanes;    ///< of that type in a register
 
+  kir::Value zeros(kir::Builder& b, int count) const { return b.splat(b.constant(dtype, 0), count); }
   /// The elements of the widest vector, which divide the blocks of the depth.
   int granule() const { return widest_registers * lanes; }
   /// How many elements of that type fill so many bytes.
   std::int64_t elements(std::int64_t bytes) const { return bytes / ir::size_of(dtype); }
-  /// How many tasks its arithmetic, or the reading of its factors, is worth.
-  std::int64_t tasks() const;
+  /// The time of its arithmetic or, if that is longer, of its memory traffic.
+  double instructions() const;
+  std::int64_t tasks() const { return tasks_for(problem, instructions()); }
   /// Into how many parts the depth may be cut, at the price of a second launch.
   std::int64_t most_parts() const;
 };
@@ -40,8 +42,6 @@ class ProductWriter {
   KernelWriter writer;
   Range batches, rows, columns, depth;  ///< this task's
 
-  kir::Value zeros(int lanes);
-  kir::Value multiply_add(kir::Value left, kir::Value right, kir::Value sum);
   /// Takes the task's finished sums at a position of the result, one for each sibling.
   void store(const Position& at, const kir::Values& sums);
   /// Asks for the cache lines that storing these elements will read and write.

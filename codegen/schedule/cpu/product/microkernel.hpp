@@ -1,0 +1,32 @@
+// The innermost loop of a packed product, whose sums stay in registers.
+#pragma once
+#include <algorithm>
+
+#include "codegen/schedule/writer.hpp"
+
+namespace ingot::codegen::cpu {
+
+/// Lines whose elements are taken one at a time.
+struct Strip {
+  kir::Memory array;
+  kir::Value start;
+  int lines;
+  std::int64_t line_pitch, depth_pitch;
+};
+
+/// Aligned vectors, one after the other along the depth.
+struct Panel {
+  kir::Memory array;
+  kir::Value start;
+  int lanes;
+};
+
+/// For each line of the strip, the sum of its elements times the panel's vectors.
+kir::Values multiply(KernelWriter& writer, const Strip& strip, const Panel& panel, kir::Value depth);
+
+/// The most lines of a strip, for a panel of so many registers. Three quarters of all hold sums.
+inline int most_strip_lines(const ir::Target& target, int panel_registers) {
+  return target.vector_registers * 3 / 4 / std::max(2, panel_registers);
+}
+
+}  // namespace ingot::codegen::cpu
