@@ -1,16 +1,21 @@
 #include "codegen/schedule/gpu/schedules.hpp"
 
 namespace ingot::codegen {
+namespace {
+
+// Integers add up to the same in any order.
+bool must_keep_order(const Problem& problem) {
+  const ir::Node& update = problem.graph()[problem.optimization.anchor];
+  return problem.is_deterministic && (update.op == ir::Op::Scatter || ir::is_float(update.dtype));
+}
+
+}  // namespace
 
 Schedule schedule_gpu(const Problem& problem) {
   if (problem.optimization.anchor != ir::no_node) {
     const ir::Op op = problem.graph()[problem.optimization.anchor].op;
     if (op == ir::Op::Matmul) return gpu::products(problem);
-    // Integers add up to the same in any order.
-    const bool depends_on_order =
-        op == ir::Op::Scatter || ir::is_float(problem.graph()[problem.optimization.anchor].dtype);
-    if (ir::is_update(op))
-      return problem.is_deterministic && depends_on_order ? gpu::ordered_update(problem) : gpu::update(problem);
+    if (ir::is_update(op)) return must_keep_order(problem) ? gpu::ordered_update(problem) : gpu::update(problem);
     return ir::is_scan(op) ? gpu::scan(problem) : gpu::sort(problem);
   }
   const bool reduces = problem.optimization.domain.has_value();
