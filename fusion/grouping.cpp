@@ -334,8 +334,9 @@ class Grouper {
   double evaluations(const ir::Node& node, const Site& site, bool at_hand) {
     const NodeId product = groups_[site.group].product;
     const auto extent = static_cast<double>(site.extent);
-    // A mask that is stored can no longer rule out blocks.
-    if (site.factor == weights) return 0;
+    // A mask that is stored can no longer rule out blocks, so only values of whole rows or keys may be.
+    const bool is_vector = node.rank() < 2 || node.shape[-1] == 1 || node.shape[-2] == 1;
+    if (site.factor == weights && (!is_vector || !ir::is_float(node.dtype))) return 0;
     if (site.is_operand() && node.size() > 1) return extent * products_.passes(site.product, site.factor);
     const bool is_per_column = product != ir::no_node && node.size() == graph_[product].shape[-1];
     const bool is_hoisted = (at_hand || is_per_column || node.size() == 1) && site.extent > node.size();

@@ -11,31 +11,49 @@ using kir::Code;
 
 std::string_view ptx_type(DType dtype) { return dtype == DType::F32 ? "tf32" : ir::name(dtype); }
 
-// A line's depth takes four instructions. A descriptor counts in 16 bytes: its address, the 8 KiB between a turned
-// tile's squares, the 1 KiB between groups of eight lines, and the swizzle. A step of the depth is 32 bytes, or 16
-// turned lines.
-void add_multiply(Table& table, DType dtype, int columns) {
+std::string multiply_name(DType dtype, int columns, bool from_registers) {
+  return fmt::format("multiply_{}{}_by_{}", ptx_type(dtype), from_registers ? "_registers" : "", columns);
+}
+
+// A line's depth takes four instructions, each 32 bytes or 16 turned lines further on. A descriptor counts in 16 bytes:
+// its address, the distance between a turned tile's squares, the 1 KiB between groups of eight lines, and the swizzle.
+void add_descriptors(Table& table) {
+  add(table, R"(INLINE u64 describe_tile(u32 address, int step, bool is_turned, u32 lines_between_squares = 64) {
+  return 0x4000004000000000 | ((lines_between_squares << 19) + (address >> 4 & 0x3fff) + step * (is_turned ? 128 : 2));
+})");
+}
+
+void add_multiply(Table& table, DType dtype, int columns, bool from_registers) {
   const int sums = columns / 2;
-  const auto each = [&](const char* form) {
-    return join(generate(sums, [&](int i) { return fmt::format(fmt::runtime(form), i); }), ", ");
+  const auto each = [&](const char* form, int count, int first = 0) {
+    return join(generate(count, [&](int i) { return fmt::format(fmt::runtime(form), first + i); }), ", ");
   };
-  const bool turns = ir::is_half(dtype);
+  // After the sums come: the right tile, whether to keep the sums, whether each side is turned, and the left operand.
+  const std::string left = from_registers ? "{" + each("%{}", 4, sums + 4) + "}" : each("%{}", 1, sums + 4);
+  const std::string turns =
+      !ir::is_half(dtype) ? "" : ", " + (from_registers ? each("%{}", 1, sums + 3) : each("%{}", 2, sums + 2));
   add(table,
-      fmt::format(R"(#define SUMS{1} "{{{3}}}"
-template <int left_turned, int right_turned>
-INLINE void multiply_{0}_by_{1}(Constant<left_turned>, Constant<right_turned>, u32 left, u32 right, bool keep, {4}) {{
-  const u64 layout = 0x4000004002000000;
+      fmt::format(R"(template <int left_turned, int right_turned, class Left>
+INLINE void {name}(Constant<left_turned>, Constant<right_turned>, const Left& left, u32 right, u32 lines, bool keep,
+    {parameters}) {{
   asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
 #pragma unroll
   for (int i = 0; i < 4; ++i) {{
-    const u64 a = layout | ((left >> 4 & 0x3fff) + i * (left_turned ? 128 : 2)), b = layout | ((right >> 4 & 0x3fff) + i * (right_turned ? 128 : 2));
-    asm volatile("{{ .reg .pred p; setp.ne.u32 p, %{8}, 0; wgmma.mma_async.sync.aligned.m64n{1}k{2}.f32.{0}.{0} " SUMS{1} ", %{6}, %{7}, p, 1, 1{9}; }}"
-                 : {5} : "l"(a), "l"(b), "r"(u32(keep || i > 0)), "n"(left_turned), "n"(right_turned) : "memory");
+    asm volatile("{{ .reg .pred p; setp.ne.u32 p, %{keep}, 0; wgmma.mma_async.sync.aligned.m64n{columns}k{depth}.f32.{type}.{type} "
+                 "{{{sums}}}, {left}, %{right}, p, 1, 1{turns}; }}"
+                 : {outputs}
+                 : "l"(describe_tile(right, i, right_turned, lines)), "r"(u32(keep || i > 0)), "n"(left_turned), "n"(right_turned),
+                   {left_inputs} : "memory");
   }}
   asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
 }})",
-                  ptx_type(dtype), columns, turns ? 16 : 8, each("%{}"), each("float& s{}"), each(R"("+f"(s{}))"), sums,
-                  sums + 1, sums + 2, turns ? fmt::format(", %{}, %{}", sums + 3, sums + 4) : ""));
+                  fmt::arg("name", multiply_name(dtype, columns, from_registers)),
+                  fmt::arg("parameters", each("float& s{}", sums)), fmt::arg("keep", sums + 1),
+                  fmt::arg("columns", columns), fmt::arg("depth", ir::is_half(dtype) ? 16 : 8),
+                  fmt::arg("type", ptx_type(dtype)), fmt::arg("sums", each("%{}", sums)), fmt::arg("left", left),
+                  fmt::arg("right", sums), fmt::arg("turns", turns), fmt::arg("outputs", each(R"("+f"(s{}))", sums)),
+                  fmt::arg("left_inputs", from_registers ? each(R"("r"(left[4 * i + {}]))", 4)
+                                                         : R"("l"(describe_tile(left, i, left_turned)))")));
 }
 
 void add_signals(Table& table) {
@@ -72,7 +90,8 @@ INLINE void tile_load(u32 to, const TileMap& map, u32 signal, u32 column, u32 ro
 }
 
 void add_control(Table& table) {
-  add(table, R"(INLINE void settle(float& sum) { asm volatile("" : "+f"(sum) : : "memory"); })");
+  add(table, R"(INLINE void settle(float& sum) { asm volatile("" : "+f"(sum) : : "memory"); }
+INLINE void settle(u32& pair) { asm volatile("" : "+r"(pair) : : "memory"); })");
   add(table, R"(template <int pending, class... Sums> INLINE void warpgroup_wait(Constant<pending>, Sums&... sums) {
   asm volatile("wgmma.wait_group.sync.aligned %0;" : : "n"(pending) : "memory");
   (settle(sums), ...);
@@ -91,8 +110,10 @@ std::string constant(std::uint64_t value) { return fmt::format("Constant<{}>()",
 
 void add_warpgroup_helpers(Table& table) {
   for (const DType dtype : {DType::F16, DType::BF16, DType::F32}) {
-    for (const int columns : {16, 32, 64, 128, 192, 256}) add_multiply(table, dtype, columns);
+    for (const int columns : {16, 32, 64, 128, 192, 256}) add_multiply(table, dtype, columns, false);
+    for (const int columns : {64, 128, 192, 256}) add_multiply(table, dtype, columns, true);
   }
+  add_descriptors(table);
   add_signals(table);
   add_tiles(table);
   add_control(table);
@@ -100,7 +121,7 @@ void add_warpgroup_helpers(Table& table) {
 
 std::string warpgroup_statement(const kir::Kernel& kernel, const kir::Instruction& instruction,
                                 std::span<const Registers> operands, const Expressions& sums) {
-  constexpr std::uint64_t register_file = 65536;
+  constexpr std::uint64_t register_file = 65536, lines_in_a_square = 64;
   const std::uint64_t immediate = instruction.immediate;
   const auto scalar = [&](std::size_t i) { return operands[i][0]; };
   const auto address = [&](kir::Memory memory, std::size_t i) {
@@ -125,10 +146,17 @@ std::string warpgroup_statement(const kir::Kernel& kernel, const kir::Instructio
                                 scalar(2), scalar(3), scalar(4), std::to_string(members)});
     }
     case Code::TileFence: return call("tile_fence", {});
-    case Code::WarpgroupMultiply:
-      return call(fmt::format("multiply_{}_by_{}", ptx_type(kernel.dtype(memory)), 2 * sums.size()),
-                  {constant(immediate & 1), constant(immediate >> 1), address(memory, 1),
-                   address(instruction.second, 2), scalar(3)});
+    case Code::WarpgroupMultiply: {
+      const bool from_registers = operands[1].type.lanes > 1;
+      const std::string multiply =
+          call(multiply_name(kernel.dtype(memory), 2 * static_cast<int>(sums.size()), from_registers),
+               {constant(immediate & 1), constant(immediate >> 1 & 1), from_registers ? "left" : address(memory, 1),
+                address(instruction.second, 2),
+                std::to_string(immediate >> 2 == 0 ? lines_in_a_square : immediate >> 2), scalar(3)});
+      return from_registers
+                 ? fmt::format("{{ const u32 left[] = {{{}}}; {} }}", join(operands[1].names, ", "), multiply)
+                 : multiply;
+    }
     case Code::WarpgroupWait: return call("warpgroup_wait", {constant(immediate)});
     default:
       return call(immediate * kernel.workgroup_size > register_file ? "inc_registers" : "dec_registers",

@@ -334,8 +334,8 @@ class Verifier {
     check_tiles(at_->memory, dtype);
     check_tiles(at_->second, dtype);
     require(operand(0) == result() && result().dtype == DType::F32, "the first operand or the result is no sum");
-    require(is_scalar_index(operand(1)) && is_scalar_index(operand(2)) && operand(3) == boolean,
-            "an operand has the wrong type");
+    const bool has_left = is_scalar_index(operand(1)) || (ir::is_half(dtype) && operand(1) == Type{dtype, 32});
+    require(has_left && is_scalar_index(operand(2)) && operand(3) == boolean, "an operand has the wrong type");
   }
 
   void check_if() const {

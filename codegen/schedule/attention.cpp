@@ -44,13 +44,9 @@ ir::Index Attention::score_index(ir::Indices& indices, ir::Index batch, ir::Inde
 }
 
 Value Attention::weigh(KernelWriter& writer, Evaluator& evaluator, const Position& at, const kir::Values& sums) const {
-  kir::Builder& b = writer.builder();
-  for (std::size_t i = 0; i < scores.size(); ++i)
-    evaluator.bind_row(parts.scores[i], b.cast(sums[i], scores[i].result_type));
-  // The schedule rounds the weights, if its product needs that.
-  const ir::Node& last = graph_[parts.weights];
-  const bool only_rounds = last.op == Op::Cast && graph_[last.operand_ids[0]].dtype == sum_type;
-  return b.cast(evaluator.evaluate(only_rounds ? last.operand_ids[0] : parts.weights, at), sum_type);
+  for (std::size_t i = 0; i < scores.size(); ++i) evaluator.bind_row(parts.scores[i], sums[i]);
+  for (const NodeId id : parts.inner) evaluator.widen(id);
+  return writer.builder().cast(evaluator.evaluate(parts.weights, at), sum_type);
 }
 
 Value Attention::nothing(kir::Builder& b) const { return b.real(sum_type, has_softmax() ? -infinity : 0); }

@@ -28,8 +28,8 @@ class Attention {
   std::string description() const;
 
   ir::Index score_index(ir::Indices& indices, ir::Index batch, ir::Index row, ir::Index key) const;
-  /// The logits or, with no softmax, the weights at a position, in the sums' type. `sums` has a value for each of
-  /// `scores`.
+  /// The logits or, with no softmax, the weights at a position, in the sums' type and never rounded to a half one.
+  /// `sums` has a value for each of `scores`.
   kir::Value weigh(KernelWriter& writer, Evaluator& evaluator, const Position& at, const kir::Values& sums) const;
   /// What stands for that past the last key: minus infinity, or zero.
   kir::Value nothing(kir::Builder& b) const;

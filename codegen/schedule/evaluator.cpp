@@ -11,6 +11,35 @@ namespace {
 using ir::Op;
 using kir::Value;
 
+// A range, or with `may_subtract` the difference of two, in the index type. Absent for anything else.
+Value as_index(KernelWriter& writer, ir::NodeId id, ir::Index at, bool may_subtract) {
+  const ir::Graph& graph = writer.problem().graph();
+  const ir::Node& node = graph[id];
+  const auto operand = [&](int number, bool may) {
+    return as_index(writer, node.operand_ids[number], ir::operand_index(writer.indices(), graph, node, number, at),
+                    may);
+  };
+  if (node.op == Op::Iota) return writer.value(at);
+  if (ir::is_view(node.op)) return operand(0, may_subtract);
+  if (node.op != Op::Sub || !may_subtract) return {};
+  const Value a = operand(0, false), b = operand(1, false);
+  return a && b ? writer.builder().sub(a, b) : Value{};
+}
+
+// Ranges are I64, which GPUs are slow to compare and to convert, and masks and biases do so for every element.
+Value on_narrow_ranges(KernelWriter& writer, const ir::Node& node, ir::Index at) {
+  if (node.op != Op::Cast && !ir::is_comparison(node.op)) return {};
+  kir::Values operands;
+  for (int k = 0; k < node.arity(); ++k) {
+    if (writer.problem().graph()[node.operand_ids[k]].dtype != DType::I64) return {};
+    operands.push_back(as_index(writer, node.operand_ids[k],
+                                ir::operand_index(writer.indices(), writer.problem().graph(), node, k, at), true));
+    if (!operands.back()) return {};
+  }
+  return node.op == Op::Cast ? writer.builder().cast(operands[0], node.dtype)
+                             : writer.builder().apply(node.op, operands);
+}
+
 }  // namespace
 
 // The planner bounds a kernel's operations, and with them the depth of this recursion.
@@ -35,7 +64,7 @@ void Evaluator::store(std::span<const ir::NodeId> outputs, std::span<const Posit
 Value Evaluator::compute(ir::NodeId id, const Position& at) {
   const ir::Node& node = graph_[id];
   if (const auto chosen = chosen_.find(id); chosen != chosen_.end()) return operand(node, chosen->second, at);
-  if (ir::is_scalar(node.op)) return scalar(node, at);
+  if (ir::is_scalar(node.op)) return scalar(id, at);
   if (ir::is_view(node.op)) return operand(node, 0, at);
   switch (node.op) {
     case Op::Input: return writer_.load(writer_.buffer(id), at);
@@ -61,13 +90,19 @@ Value Evaluator::operand(const ir::Node& node, int number, const Position& at) {
   return evaluate(id, {index, {may_fault ? at.mask.any : Value{}}});
 }
 
-Value Evaluator::scalar(const ir::Node& node, const Position& at) {
-  kir::Values operands;
-  for (int k = 0; k < node.arity(); ++k) operands.push_back(operand(node, k, at));
+Value Evaluator::scalar(ir::NodeId id, const Position& at) {
   kir::Builder& b = writer_.builder();
-  if (node.op == Op::Cast) return b.cast(operands[0], node.dtype);
+  const ir::Node& node = graph_[id];
+  if (const Value narrow = on_narrow_ranges(writer_, node, at.index)) return narrow;
+  // A half type's tanh is one instruction.
+  const bool is_wide = widened_.contains(id) && node.op != Op::Bitcast && node.op != Op::Tanh;
+  const auto working = [&](DType dtype) { return is_wide && ir::is_half(dtype) ? DType::F32 : dtype; };
+  kir::Values operands;
+  for (int k = 0; k < node.arity(); ++k)
+    operands.push_back(b.cast(operand(node, k, at), working(graph_[node.operand_ids[k]].dtype)));
+  if (node.op == Op::Cast) return b.cast(operands[0], working(node.dtype));
   if (node.op == Op::Bitcast) return b.bitcast(operands[0], node.dtype);
-  return b.apply(node.op, operands, node.approximate);
+  return b.apply(node.op, operands, node.approximate || working(node.dtype) != node.dtype);
 }
 
 Value Evaluator::concat(const ir::Node& node, const Position& at) {

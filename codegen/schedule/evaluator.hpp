@@ -1,6 +1,7 @@
 // Evaluates a fused expression at an index. This is what gives every schedule its prologues and epilogues.
 #pragma once
 #include <map>
+#include <set>
 #include <span>
 
 #include "codegen/schedule/writer.hpp"
@@ -21,6 +22,8 @@ class Evaluator {
   /// anchor's for the current position, likewise.
   void bind_row(ir::NodeId reduction, kir::Value value) { rows_[reduction] = value; }
 
+  /// Has a scalar operation compute in F32 where it would in a half type, to the accuracy of that, and not round.
+  void widen(ir::NodeId id) { widened_.insert(id); }
   /// Takes a Select to choose this operand everywhere.
   void assume(ir::NodeId select, int operand) { chosen_[select] = operand; }
 
@@ -33,7 +36,7 @@ class Evaluator {
 
   kir::Value compute(ir::NodeId id, const Position& at);
   kir::Value operand(const ir::Node& node, int number, const Position& at);
-  kir::Value scalar(const ir::Node& node, const Position& at);
+  kir::Value scalar(ir::NodeId id, const Position& at);
   kir::Value concat(const ir::Node& node, const Position& at);
   kir::Value part_of_run(const ir::Node& concat, int number, const Position& at, ir::Index along);
   kir::Value gather(ir::NodeId id, const Position& at);
@@ -43,6 +46,7 @@ class Evaluator {
   std::map<Key, kir::Value> known_;
   std::map<ir::NodeId, kir::Value> rows_;
   std::map<ir::NodeId, int> chosen_;
+  std::set<ir::NodeId> widened_;
 };
 
 }  // namespace ingot::codegen

@@ -142,18 +142,24 @@ Value is_hidden(KernelWriter& writer, const Attention& attention, const ScoreBlo
   return MaskReader(writer, attention, block).is_hidden();
 }
 
-std::pair<Value, Value> visible_blocks(KernelWriter& writer, const Attention& attention, ScoreBlock block) {
+std::pair<Value, Value> visible_blocks(KernelWriter& writer, const Attention& attention, ScoreBlock block,
+                                       int threads) {
   kir::Builder& b = writer.builder();
   const Value zero = writer.integer(0), count = writer.own_size(ir::ceil_div(attention.keys, block.keys));
   block.key = zero;
   if (!is_hidden(writer, attention, block)) return {zero, count};
-  const kir::Values found =
-      b.loop(zero, count, writer.integer(1), {count, zero}, [&](Value number, const kir::Values& so_far) {
-        block.key = b.mul(number, block.keys);
-        const Value hidden = is_hidden(writer, attention, block);
-        return kir::Values{b.select(hidden, so_far[0], b.apply(Op::Min, {so_far[0], number})),
-                           b.select(hidden, so_far[1], b.add(number, 1))};
-      });
+  const auto look_at = [&](Value number, const kir::Values& so_far) -> kir::Values {
+    block.key = b.mul(number, block.keys);
+    const Value hidden = is_hidden(writer, attention, block);
+    return {b.select(hidden, so_far[0], b.apply(Op::Min, {so_far[0], number})),
+            b.select(hidden, so_far[1], b.add(number, 1))};
+  };
+  kir::Values found =
+      b.loop(b.remainder(writer.thread_id(), threads), count, writer.integer(threads), {count, zero}, look_at);
+  for (int distance = 1; distance < threads; distance *= 2) {
+    found[0] = b.apply(Op::Min, {found[0], b.shuffle_xor(found[0], distance)});
+    found[1] = b.apply(Op::Max, {found[1], b.shuffle_xor(found[1], distance)});
+  }
   return {b.apply(Op::Min, {found[0], found[1]}), found[1]};
 }
 

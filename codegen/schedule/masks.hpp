@@ -14,8 +14,10 @@ struct ScoreBlock {
 /// Whether all the weights of a block are zero. Absent if that can never be told.
 kir::Value is_hidden(KernelWriter& writer, const Attention& attention, const ScoreBlock& block);
 
-/// The blocks of keys [first, end) outside which these rows' weights are zero. The block's key is not read.
-std::pair<kir::Value, kir::Value> visible_blocks(KernelWriter& writer, const Attention& attention, ScoreBlock block);
+/// The blocks of keys [first, end) outside which these rows' weights are zero. The block's key is not read. This many
+/// neighbouring threads of a subgroup search together.
+std::pair<kir::Value, kir::Value> visible_blocks(KernelWriter& writer, const Attention& attention, ScoreBlock block,
+                                                 int threads = 1);
 
 /// Calls `body` for a block, with an evaluator that leaves the masks out if it is known that they hide nothing there,
 /// and with whether the block may reach past the last key. That can take two copies of the body's code.

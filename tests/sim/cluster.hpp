@@ -25,7 +25,7 @@ struct Copies {
 
 /// A subgroup's share of a warpgroup product that is not done.
 struct RunningProduct {
-  std::array<Stretch, 2> tiles;
+  std::vector<Stretch> tiles;
   Place place;
 };
 

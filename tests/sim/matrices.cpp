@@ -73,13 +73,13 @@ void read_factor(Register fragment, int first_thread, Matrix& matrix) {
 
 /// Starts to read the tile that is operand `side` of a warpgroup product: its outer elements from `first` on, as
 /// columns if it is the right one.
-Matrix read_tile(Cluster& cluster, int side, int first, int count, Stretch& stretch) {
+Matrix read_tile(Cluster& cluster, int side, int first, int count, Stretch& stretch, std::int64_t offset = 0) {
   const auto [instruction, thread] = cluster.at;
   const kir::Memory array = side == 0 ? instruction->memory : instruction->second;
   const DType dtype = cluster.kernel.dtype(array);
   const int line = kir::tile_line_bytes / ir::size_of(dtype);
   const bool is_turned = (instruction->immediate >> side & 1) != 0;
-  const std::int64_t start = uniform_operand(cluster, 1 + side, thread);
+  const std::int64_t start = uniform_operand(cluster, 1 + side, thread) + offset;
   check_alignment("index", start, kir::tile_alignment / ir::size_of(dtype));
   if (is_turned && !ir::is_half(dtype)) throw Fault{"only a tile of a half type can be turned"};
 
@@ -99,6 +99,18 @@ Matrix read_tile(Cluster& cluster, int side, int first, int count, Stretch& stre
     }
   }
   return matrix;
+}
+
+/// A turned right operand whose squares lie apart, one square at a time.
+Matrix read_right_tile(Cluster& cluster, int columns, std::vector<Stretch>& stretches) {
+  const auto lines_between = static_cast<std::int64_t>(cluster.at.instruction->immediate >> 2);
+  if (lines_between == 0) return read_tile(cluster, 1, 0, columns, stretches.emplace_back());
+  Matrix whole{tile_rows, columns};
+  for (int first = 0; first < columns; first += tile_rows) {
+    Matrix square = read_tile(cluster, 1, 0, tile_rows, stretches.emplace_back(), first * lines_between);
+    for (int k = 0; k < tile_rows; ++k) std::copy_n(&square.at(k, 0), tile_rows, &whole.at(k, first));
+  }
+  return whole;
 }
 
 /// Calls `visit(thread, lane, element)` for the sums that the current thread's subgroup holds.
@@ -158,9 +170,16 @@ void multiply_tiles(Cluster& cluster, const Threads& active) {
     cluster.at.thread = first;
     RunningProduct running{{}, cluster.at};
     Matrix sums{subgroup_rows, 2 * before.type.lanes};
-    const Matrix left =
-        read_tile(cluster, 0, first / subgroup * subgroup_rows % tile_rows, sums.rows, running.tiles[0]);
-    const Matrix right = read_tile(cluster, 1, 0, sums.columns, running.tiles[1]);
+    Matrix left{subgroup_rows, tile_rows};
+    if (const Register given = cluster.operand(1); given.type.lanes > 1) {
+      for_each_sum(first, left, [&](int thread, int lane, float& each) {
+        each = factor_value(given.at(thread)[lane], given.type.dtype);
+      });
+    } else {
+      left =
+          read_tile(cluster, 0, first / subgroup * subgroup_rows % tile_rows, sums.rows, running.tiles.emplace_back());
+    }
+    const Matrix right = read_right_tile(cluster, sums.columns, running.tiles);
     if (uniform_operand(cluster, 3, first) != 0) {
       for_each_sum(first, sums, [&](int thread, int lane, float& sum) { sum = to_float(before.at(thread)[lane]); });
     }

@@ -7,8 +7,10 @@
 // So the tensor cores do not wait for an epilogue.
 #include <fmt/core.h>
 
-#include "codegen/schedule/gpu/product/hopper/producer.hpp"
+#include "codegen/schedule/gpu/product/hopper/feed.hpp"
+#include "codegen/schedule/gpu/product/hopper/items.hpp"
 #include "codegen/schedule/gpu/product/hopper/repack.hpp"
+#include "codegen/schedule/gpu/product/hopper/warpgroup.hpp"
 #include "codegen/schedule/gpu/product/schedules.hpp"
 #include "codegen/schedule/gpu/product/split.hpp"
 
@@ -16,7 +18,6 @@ namespace ingot::codegen::gpu {
 namespace hopper {
 namespace {
 
-using kir::Code;
 using kir::Value;
 using kir::Values;
 using kir::warpgroup_size;
@@ -33,6 +34,14 @@ struct Patch {
   int row, column;
 };
 
+// The left factor's, and then the siblings', which so make one wide tile.
+std::vector<FactorTile> tiles_of(const Product& product, const Tiling& tiling) {
+  std::vector<FactorTile> tiles{{&product, product.left, as_mapped(product, product.left), tiling.rows()}};
+  for (const Factor& right : product.rights)
+    tiles.push_back({&product, right, as_mapped(product, right), tiling.columns, 1, tiling.cluster_size});
+  return tiles;
+}
+
 class KernelBuilder {
  public:
   KernelBuilder(const Problem& problem, const Product& product, const Tiling& tiling)
@@ -41,7 +50,7 @@ class KernelBuilder {
         writer_(problem, "hopper", tiling.warpgroups() * warpgroup_size),
         b_(writer_.builder()),
         items_(writer_, product, tiling),
-        producer_(writer_, product, tiling, consumer_threads() * tiling.cluster_size / warp_size),
+        factors_(writer_, tiles_of(product, tiling), {tiling.stages, tiling.consumers, tiling.cluster_size}),
         results_(b_, 1, consumer_threads(), std::max(1, tiling.finishers)) {
     b_.kernel().cluster_size = tiling.cluster_size;
     b_.kernel().resident_workgroups = 1;
@@ -59,8 +68,8 @@ class KernelBuilder {
     const Value thread = writer_.thread_id();
     const int first_consumer = b_.kernel().workgroup_size - consumer_threads(),
               first_finisher = first_consumer - tiling_.finishers;
-    const Registers registers = producer_.gathers() ? with_gathering : with_tile_loads;
-    const auto producer = role(registers.producer, [&] { producer_.write(items_); });
+    const Registers registers = factors_.gathers() ? with_gathering : with_tile_loads;
+    const auto producer = role(registers.producer, [&] { produce(); });
     const auto finisher = role(registers.finisher, [&] { finish(b_.add(thread, -first_finisher)); });
     const auto consumer = role(registers.consumer, [&] { consume(b_.add(thread, -first_consumer)); });
     b_.choose(b_.less(thread, first_finisher), producer, [&] {
@@ -77,16 +86,32 @@ class KernelBuilder {
   std::function<Values()> role(int registers, std::function<void()> body) {
     return [this, registers, body = std::move(body)] {
       if (tiling_.warpgroups() == 4 && tiling_.blocks * tiling_.width() / 2 > max_sums_in_even_share) {
-        b_.append({.code = Code::SetRegisters, .immediate = static_cast<std::uint64_t>(registers)});
+        set_registers(b_, registers);
       }
       body();
       return Values{};
     };
   }
 
+  void produce() {
+    const Value is_first = b_.equal(writer_.thread_id(), 0);
+    b_.when(factors_.gathers() ? Value{} : is_first, [&] {
+      items_.for_each(factors_.first().values(), [&](const Item& item, const Values& before) {
+        return b_.loop(
+            item.first_step, item.end_step, writer_.integer(1), before, [&](Value step, const Values& carried) {
+              const Value depth = b_.mul(step, line_length(product_));
+              std::vector starts(1 + product_.rights.size(), TileStart{item.corner.batch, item.corner.column, depth});
+              starts.front().outer = item.corner.row;
+              factors_.fill(Turn::in(carried), starts, factors_.gathers() ? is_first : Value{});
+              return factors_.next(Turn::in(carried)).values();
+            });
+      });
+    });
+  }
+
   void consume(Value thread) {
     const Value top = b_.mul(b_.quotient(thread, warpgroup_size), std::int64_t{tiling_.blocks} * block_rows);
-    Values initial = producer_.ring().first().values();
+    Values initial = factors_.first().values();
     initial.push_back(results_.first().parity);
     items_.for_each(initial, [&](const Item& item, const Values& carried) -> Values {
       if (tiling_.finishers > 0) prefetch_for_tile(writer_, product_, result_, item.corner, thread, consumer_threads());
@@ -106,60 +131,42 @@ class KernelBuilder {
     carried =
         b_.loop(item.first_step, item.end_step, writer_.integer(1), carried, [&](Value step, const Values& before) {
           const Turn now = Turn::in(before);
-          Values after = producer_.ring().next(now).values();
+          Values after = factors_.next(now).values();
           after.push_back(now.stage);
-          producer_.ring().wait_until_full(now);
-          if (producer_.has(Supply::Way::Copies)) b_.append({.code = Code::TileFence});
+          factors_.acquire(now);
           for (const Patch& patch : patches_) after.push_back(multiply_patch(now, top, patch, before[after.size()]));
-          b_.append({.code = Code::WarpgroupWait, .immediate = patches_.size()});
-          b_.when(b_.less(item.first_step, step), [&] { free_stage(before[previous_stage]); });
+          wait_for_products(b_, patches_.size());
+          b_.when(b_.less(item.first_step, step), [&] { factors_.release(before[previous_stage]); });
           return after;
         });
-    Values sums =
-        b_.emit_in_place({.code = Code::WarpgroupWait, .operands = {carried.begin() + first_sum, carried.end()}});
-    free_stage(carried[previous_stage]);
+    Values sums = wait_for_products(b_, 0, {carried.begin() + first_sum, carried.end()});
+    factors_.release(carried[previous_stage]);
     turn = Turn::in(carried);
     return sums;
   }
 
   Value multiply_patch(const Turn& turn, Value top, const Patch& patch, Value sum) {
-    const Value left = producer_.left_line(turn, b_.add(top, patch.row)),
-                right = producer_.right_line(turn, patch.column);
-    return b_.emit({.code = Code::WarpgroupMultiply,
-                    .memory = producer_.lefts(),
-                    .second = producer_.rights(),
-                    .immediate = (product_.left.is_turned ? 1U : 0U) | (product_.rights[0].is_turned ? 2U : 0U),
-                    .operands = {sum, left, right, b_.constant(DType::Bool, 1)}},
-                   b_.type(sum));
+    const Operand left{factors_.array(), factors_.line(turn, 0, b_.add(top, patch.row)), product_.left.is_turned};
+    const Operand right{factors_.array(), factors_.line(turn, 1, writer_.integer(patch.column)),
+                        product_.rights[0].is_turned};
+    return start_product(b_, left, right, sum);
   }
 
-  // Each warp tells each member that loads into the stage.
-  void free_stage(Value stage) {
-    const Value lane = b_.remainder(b_.thread_id(), warp_size);
-    b_.when(b_.less(lane, tiling_.cluster_size),
-            [&] { producer_.ring().mark_free(stage, tiling_.cluster_size > 1 ? lane : Value{}); });
-  }
-
-  /// Calls `visit(y, x, pair)` for each two sums side by side, where x counts from `first_column()`. The layout is that
-  /// of Code::WarpgroupMultiply.
+  /// Calls `visit(y, x, pair)` for each two sums side by side, where x counts from the thread's first column.
   void for_each_pair(Value top, const Values& sums, const std::function<void(Value, int, Value)>& visit) {
-    const Value thread = b_.remainder(writer_.thread_id(), warpgroup_size);
-    const Value warp = b_.quotient(thread, warp_size), quad = b_.quotient(b_.remainder(thread, warp_size), 4);
-    const Value first_row = b_.add(b_.add(top, b_.mul(warp, 16)), quad);
+    const Value first_row = b_.add(top, first_row_of_thread(writer_));
     for (std::size_t i = 0; i < patches_.size(); ++i) {
       for (int lane = 0; lane < tiling_.patch_width() / 2; lane += 2) {
-        visit(b_.add(first_row, patches_[i].row + lane / 2 % 2 * 8), patches_[i].column + lane / 4 * 8,
+        visit(b_.add(first_row, patches_[i].row + row_of_lane(lane)), patches_[i].column + column_of_lane(lane),
               b_.extract(sums[i], lane, 2));
       }
     }
   }
 
-  Value first_column() { return b_.mul(b_.remainder(writer_.thread_id(), 4), 2); }
-
   void hand_over(Value top, const Values& sums, const Turn& turn) {
     results_.wait_until_free(turn);
     for_each_pair(top, sums, [&](Value y, int x, Value pair) {
-      const Value index = b_.add(b_.add(b_.mul(y, result_.pitch), first_column()), x);
+      const Value index = b_.add(b_.add(b_.mul(y, result_.pitch), first_column_of_thread(writer_)), x);
       b_.store(result_.array, index, b_.cast(pair, product_.result_type), 2);
     });
     results_.mark_full(turn);
@@ -168,7 +175,7 @@ class KernelBuilder {
   void store_partially(const Item& item, Value top, const Values& sums) {
     const int lanes = lanes_dividing(product_.columns, 2);
     const ir::Index batch = writer_.variable(item.corner.batch, product_.batches);
-    const Value first_run = b_.quotient(b_.add(item.corner.column, first_column()), lanes);
+    const Value first_run = b_.quotient(b_.add(item.corner.column, first_column_of_thread(writer_)), lanes);
     for_each_pair(top, sums, [&](Value y, int x, Value pair) {
       const Value row = b_.add(item.corner.row, y);
       for (int lane = 0; lane < 2; lane += lanes) {
@@ -199,7 +206,7 @@ class KernelBuilder {
   KernelWriter writer_;
   kir::Builder& b_;
   Items items_;
-  Producer producer_;
+  Feed factors_;
   Ring results_;
   ResultTile result_;
   std::vector<Patch> patches_;

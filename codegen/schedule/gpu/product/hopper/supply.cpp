@@ -16,34 +16,41 @@ constexpr int max_loads_at_once = 32, max_elements_at_once = 64;
 
 }  // namespace
 
-Supply::Supply(KernelWriter& writer, const Product& product, const Factor& factor, int outer, int sharers)
+Supply::Supply(KernelWriter& writer, const FactorTile& tile)
     : writer_(writer),
       b_(writer.builder()),
-      product_(product),
-      factor_(factor),
-      outer_(outer),
-      sharers_(sharers),
-      line_(line_length(product)),
-      staging_(writer, product, factor, outer, line_, kir::warpgroup_size),
-      mapped_(as_mapped(product, factor)) {
+      product_(*tile.product),
+      factor_(tile.factor),
+      outer_(tile.outer),
+      steps_(tile.steps),
+      sharers_(tile.sharers),
+      line_(line_length(product_)),
+      staging_(writer, product_, factor_, outer_, steps_ * line_, kir::warpgroup_size),
+      mapped_(tile.mapped) {
   if (mapped_) {
     way_ = Way::TileLoads;
     // Filling in lines past a matrix's end is slower than loading them. What they would give is never stored.
     const auto needed = static_cast<int>(
-        std::min<std::int64_t>(outer, std::max<std::int64_t>(power_of_two_above(factor.outer), min_lines)));
-    loaded_lines_ = factor.is_turned || sharers > 1 ? outer : needed;
-    lines_at_once_ = (factor.is_turned ? line_ : loaded_lines_) / sharers;
+        std::min<std::int64_t>(outer_, std::max<std::int64_t>(power_of_two_above(factor_.outer), min_lines)));
+    loaded_lines_ = factor_.is_turned || sharers_ > 1 ? outer_ : needed;
+    lines_at_once_ = (factor_.is_turned ? line_ : loaded_lines_) / sharers_;
     const kir::Memory buffer =
-        mapped_->input == ir::no_node ? repacked(writer, product, *mapped_, false) : writer.buffer(mapped_->input);
-    map_ = writer.tile_map(buffer, mapped_->columns, mapped_->rows, mapped_->pitch, lines_at_once_, sharers > 1);
+        mapped_->input == ir::no_node ? repacked(writer, product_, *mapped_, false) : writer.buffer(mapped_->input);
+    map_ = writer.tile_map(buffer, mapped_->columns, mapped_->rows, mapped_->pitch, lines_at_once_, sharers_ > 1);
   } else if (staging_.copies() && staging_.rounds() <= max_loads_at_once) {
     way_ = Way::Copies;
   }
 }
 
-void Supply::fill(kir::Memory array, Value index, const TileStart& start, const Ring& ring, const Turn& turn,
-                  Value thread) {
-  if (way_ == Way::TileLoads) return load_tile(array, index, start, ring, turn);
+void Supply::fill(kir::Memory array, Value index, const TileStart& start, const Ring& ring, const Turn& turn) {
+  if (way_ == Way::TileLoads) {
+    for (std::int64_t depth = 0; depth < std::int64_t{steps_} * line_; depth += line_) {
+      load_step(array, b_.add(index, depth * outer_), {start.batch, start.outer, b_.add(start.depth, depth)}, ring,
+                turn);
+    }
+    return;
+  }
+  const Value thread = b_.remainder(writer_.thread_id(), kir::warpgroup_size);
   if (way_ == Way::Registers) return compute_tile(array, index, start, thread);
   for (int round = 0; round < staging_.rounds(); ++round) {
     const Piece piece = staging_.piece(start, thread, writer_.integer(round));
@@ -58,7 +65,7 @@ Value Supply::matrix_start(Value batch) {
 }
 
 // A turned tile is a row of squares, each one line wide.
-void Supply::load_tile(kir::Memory array, Value index, const TileStart& start, const Ring& ring, const Turn& turn) {
+void Supply::load_step(kir::Memory array, Value index, const TileStart& start, const Ring& ring, const Turn& turn) {
   const auto narrow = [&](Value value) { return b_.cast(value, DType::I32); };
   const Value first_piece = narrow(b_.quotient(matrix_start(start.batch), line_ / pieces_in_a_line));
   const Value first_line = b_.mul(b_.remainder(writer_.workgroup_id(), sharers_), lines_at_once_);
@@ -90,8 +97,10 @@ void Supply::compute_tile(kir::Memory array, Value index, const TileStart& start
 
 // Swizzled, as kernel.hpp describes.
 Value Supply::place_of(const Piece& piece) const {
-  const Value along = factor_.is_turned ? b_.remainder(piece.outer, line_) : piece.depth;
-  const Value line = factor_.is_turned ? b_.add(b_.sub(piece.outer, along), piece.depth) : piece.outer;
+  const Value depth = steps_ == 1 ? piece.depth : b_.remainder(piece.depth, line_);
+  const Value along = factor_.is_turned ? b_.remainder(piece.outer, line_) : depth;
+  Value line = factor_.is_turned ? b_.add(b_.sub(piece.outer, along), depth) : piece.outer;
+  if (steps_ > 1) line = b_.add(line, b_.mul(b_.quotient(piece.depth, line_), outer_));
   const Value swizzle = b_.mul(b_.remainder(line, pieces_in_a_line), line_ / pieces_in_a_line);
   return b_.add(b_.mul(line, line_), b_.apply(ir::Op::Xor, {along, swizzle}));
 }

@@ -6,6 +6,17 @@
 
 namespace ingot::codegen::gpu::hopper {
 
+/// `outer` rows or columns of a factor, for `steps` lines' depth, one step after the other.
+struct FactorTile {
+  const Product* product = nullptr;
+  Factor factor;
+  std::optional<Mapped> mapped;
+  int outer = 0, steps = 1;
+  int sharers = 1;  ///< members of the cluster, which each load a part of it for all
+
+  int lines() const { return outer * steps; }
+};
+
 class Supply {
  public:
   /// The fastest that the factor allows.
@@ -15,18 +26,16 @@ class Supply {
     Registers,  ///< by all: any expression
   };
 
-  /// A tile has `outer` rows or columns. `sharers` members of the cluster each load a part of it for all.
-  Supply(KernelWriter& writer, const Product& product, const Factor& factor, int outer, int sharers);
+  Supply(KernelWriter& writer, const FactorTile& tile);
 
   Way way() const { return way_; }
   /// That tile loads bring for one tile.
-  int bytes() const { return loaded_lines_ * kir::tile_line_bytes; }
-  /// Starts to fill the tile at `index` of `array`. `thread` counts within the warpgroup.
-  void fill(kir::Memory array, kir::Value index, const TileStart& start, const Ring& ring, const Turn& turn,
-            kir::Value thread);
+  int bytes() const { return steps_ * loaded_lines_ * kir::tile_line_bytes; }
+  /// Starts to fill the tile at `index` of `array`.
+  void fill(kir::Memory array, kir::Value index, const TileStart& start, const Ring& ring, const Turn& turn);
 
  private:
-  void load_tile(kir::Memory array, kir::Value index, const TileStart& start, const Ring& ring, const Turn& turn);
+  void load_step(kir::Memory array, kir::Value index, const TileStart& start, const Ring& ring, const Turn& turn);
   void compute_tile(kir::Memory array, kir::Value index, const TileStart& start, kir::Value thread);
   kir::Value matrix_start(kir::Value batch);
   kir::Value place_of(const Piece& piece) const;
@@ -35,7 +44,7 @@ class Supply {
   kir::Builder& b_;
   const Product& product_;
   Factor factor_;
-  int outer_, sharers_, line_;
+  int outer_, steps_, sharers_, line_;
   Staging staging_;
   Way way_ = Way::Registers;
   std::optional<Mapped> mapped_;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int piece_bytes = 16;
 constexpr int min_stages = 3, max_stages = 8;
-constexpr int signal_bytes = 256;
+constexpr int signal_bytes = kir::tile_alignment + 32;  // of two rings, one before the tiles
 constexpr std::size_t max_candidates = 6;
 // Fewer multiply-adds than this are over before the pipeline has filled.
 constexpr std::int64_t min_work = 1 << 17;
@@ -180,6 +180,11 @@ std::optional<Mapped> as_mapped(const Product& product, const Factor& factor) {
   const auto sibling = std::ranges::find(product.rights, factor.product, &Factor::product) - product.rights.begin();
   mapped.scratch = product.siblings() + (factor.is_left ? 0 : 1 + static_cast<int>(sibling));
   return mapped;
+}
+
+std::optional<Mapped> as_mapped_in_place(const Product& product, const Factor& factor) {
+  const std::optional<Mapped> mapped = as_mapped(product, factor);
+  return mapped && mapped->input != ir::no_node ? mapped : std::nullopt;
 }
 
 std::vector<Tiling> choose_tilings(const Problem& problem, const Product& product) {

@@ -37,7 +37,10 @@ struct Mapped {
   std::int64_t columns = 0, rows = 0, pitch = 0;
   ir::NodeId input = ir::no_node;  ///< with none, the factor is repacked first
   int scratch = 0;                 ///< to there
+  bool operator==(const Mapped&) const = default;
 };
+std::optional<Mapped> as_mapped_in_place(const Product& product, const Factor& factor);
+/// The same, or else repacked where that pays.
 std::optional<Mapped> as_mapped(const Product& product, const Factor& factor);
 
 /// The best few, the best first. None if the product has no use for warpgroups.

@@ -1,0 +1,104 @@
+#include "codegen/schedule/gpu/attention/hopper/blocking.hpp"
+
+#include <algorithm>
+
+namespace ingot::codegen::gpu::hopper {
+namespace {
+
+constexpr int min_stages = 2, max_stages = 4;
+constexpr int signal_bytes = 2 * kir::tile_alignment;  // of two rings, each before its tiles
+constexpr int spare_registers = 24;                    // beside sums, scores and weights
+constexpr std::size_t max_candidates = 4;
+// With fewer, most of a warpgroup's product would be padding.
+constexpr std::int64_t min_rows = 17, min_keys = 17;
+
+FactorTile tile_of(const Product& product, const Factor& factor, int outer, std::int64_t depth) {
+  return {&product, factor, as_mapped_in_place(product, factor), outer,
+          static_cast<int>(ir::ceil_div(depth, line_length(product)))};
+}
+
+// A backward pass multiplies by the keys, or the queries, a second time.
+bool are_one_matrix(const FactorTile& keys, const FactorTile& values) {
+  ir::Indices indices;
+  const ir::Index batch = indices.variable(keys.product->batches);
+  return keys.mapped && keys.mapped == values.mapped && !keys.factor.is_turned && values.factor.is_turned &&
+         keys.factor.outer >= keys.outer &&
+         keys.product->start_index(indices, keys.factor, batch) ==
+             values.product->start_index(indices, values.factor, batch);
+}
+
+int bytes_of(const std::vector<FactorTile>& tiles) {
+  int lines = 0;
+  for (const FactorTile& tile : tiles) lines += tile.lines();
+  return lines * kir::tile_line_bytes;
+}
+
+// Tells whether there is room for enough. A second one for the queries lets a sweep start at once.
+bool count_stages(const Problem& problem, const AttentionTiles& tiles, Blocking& blocking) {
+  int stage_bytes = bytes_of(tiles.keys);
+  for (const KeyVector& vector : tiles.vectors) stage_bytes += blocking.keys * ir::size_of(vector.dtype);
+  for (const int query_stages : {2, 1}) {
+    const int room =
+        problem.target.large_workgroup_memory_bytes - signal_bytes - query_stages * bytes_of(tiles.queries);
+    blocking.query_stages = query_stages;
+    blocking.stages = std::min(max_stages, room / stage_bytes);
+    if (blocking.stages >= min_stages + (blocking.overlaps ? 1 : 0)) return true;
+  }
+  return false;
+}
+
+bool fits_registers(const AttentionTiles& tiles, const Blocking& blocking) {
+  const int scores = static_cast<int>(tiles.queries.size()) * blocking.keys / 2,
+            weights = blocking.overlaps ? blocking.keys / 4 : 0;
+  return tiles.width / 2 + scores + weights + spare_registers <= share_registers(blocking, tiles.gathers()).consumer;
+}
+
+bool has_use_for_warpgroups(const Problem& problem, const Attention& attention) {
+  const DType dtype = attention.values.factor_type;
+  return problem.target.has_warpgroups && ir::is_half(dtype) && attention.rows >= min_rows &&
+         attention.keys >= min_keys &&
+         std::ranges::count(attention.scores, dtype, &Product::factor_type) == std::ssize(attention.scores);
+}
+
+}  // namespace
+
+AttentionTiles::AttentionTiles(const Problem& problem, const Attention& attention, const Blocking& blocking)
+    : vectors(find_key_vectors(problem.graph(), attention)),
+      width(static_cast<int>(ir::round_up(attention.width, line_length(attention.values)))) {
+  for (const Product& score : attention.scores) {
+    queries.push_back(tile_of(score, score.left, blocking.rows(), score.depth));
+    keys.push_back(tile_of(score, score.rights[0], blocking.keys, score.depth));
+  }
+  const FactorTile own = tile_of(attention.values, attention.values.rights[0], width, blocking.keys);
+  while (values < keys.size() && !are_one_matrix(keys[values], own)) ++values;
+  if (values == keys.size()) keys.push_back(own);
+}
+
+bool AttentionTiles::gathers() const {
+  const auto is_gathered = [](const FactorTile& tile) { return !tile.mapped; };
+  return std::ranges::any_of(queries, is_gathered) || std::ranges::any_of(keys, is_gathered);
+}
+
+RegisterShares share_registers(const Blocking& blocking, bool gathers) {
+  if (blocking.consumers == 1) return {248, 248};
+  if (blocking.consumers == 2) return gathers ? RegisterShares{88, 208} : RegisterShares{40, 232};
+  return gathers ? RegisterShares{80, 144} : RegisterShares{32, 160};
+}
+
+std::vector<Blocking> choose_blockings(const Problem& problem, const Attention& attention) {
+  if (!has_use_for_warpgroups(problem, attention)) return {};
+  // In the order of their times on an H100. Overlapping takes twice as long to compile, and is hardly faster.
+  constexpr std::array likely{Blocking{2, 128}, Blocking{2, 128, true}, Blocking{2, 64, true}, Blocking{3, 128},
+                              Blocking{2, 64},  Blocking{1, 128},       Blocking{1, 64}};
+  std::vector<Blocking> fitting;
+  for (Blocking blocking : likely) {
+    const AttentionTiles tiles(problem, attention, blocking);
+    const bool has_rows = blocking.rows() - block_rows < attention.rows;
+    if (has_rows && fits_registers(tiles, blocking) && count_stages(problem, tiles, blocking) &&
+        fitting.size() < max_candidates)
+      fitting.push_back(blocking);
+  }
+  return fitting;
+}
+
+}  // namespace ingot::codegen::gpu::hopper

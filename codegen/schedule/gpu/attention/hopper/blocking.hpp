@@ -1,0 +1,41 @@
+// The shape of a Hopper attention kernel.
+#pragma once
+#include "codegen/schedule/gpu/attention/hopper/key_vectors.hpp"
+#include "codegen/schedule/gpu/product/hopper/supply.hpp"
+
+namespace ingot::codegen::gpu::hopper {
+
+struct Blocking {
+  int consumers = 0;  ///< warpgroups, each with one block of rows
+  int keys = 0;       ///< in a block
+  /// A consumer multiplies one block's weights by the values while it works out the next block's. Otherwise only the
+  /// other consumers' products run meanwhile.
+  bool overlaps = false;
+  int stages = 0, query_stages = 1;
+
+  int rows() const { return consumers * block_rows; }
+};
+
+/// What stays in workgroup memory while the keys go by, and what a stage holds of those.
+struct AttentionTiles {
+  AttentionTiles(const Problem& problem, const Attention& attention, const Blocking& blocking);
+
+  std::vector<FactorTile> queries;  ///< the scores' left factors
+  std::vector<FactorTile> keys;     ///< their right ones, and then the values, unless they are one of those
+  std::vector<KeyVector> vectors;
+  std::size_t values = 0;  ///< the one of `keys` that has the values
+  int width = 0;           ///< of the result, in whole lines
+
+  bool gathers() const;
+};
+
+/// Of a thread.
+struct RegisterShares {
+  int producer, consumer;
+};
+RegisterShares share_registers(const Blocking& blocking, bool gathers);
+
+/// Those that fit, the likeliest first. None if the attention has no use for warpgroups.
+std::vector<Blocking> choose_blockings(const Problem& problem, const Attention& attention);
+
+}  // namespace ingot::codegen::gpu::hopper

@@ -1,0 +1,259 @@
+// Attention on Hopper. A workgroup stays on its processor and takes tile after tile of rows. Its producer brings their
+// queries, and then block after block of keys and values. Each consumer multiplies its own rows by a block, turns the
+// scores into weights in the registers where they land, and multiplies from there.
+#include <fmt/core.h>
+
+#include "codegen/schedule/gpu/attention/hopper/sweeps.hpp"
+#include "codegen/schedule/gpu/attention/hopper/weights.hpp"
+#include "codegen/schedule/gpu/attention/schedules.hpp"
+#include "codegen/schedule/gpu/product/hopper/feed.hpp"
+#include "codegen/schedule/gpu/product/hopper/warpgroup.hpp"
+
+namespace ingot::codegen::gpu {
+namespace hopper {
+namespace {
+
+using kir::Value;
+using kir::Values;
+using kir::warpgroup_size;
+
+/// Where a warpgroup is in the two feeds.
+struct Turns {
+  Turn queries, keys;
+
+  static Turns in(const Values& all) { return {{all[0], all[1]}, {all[2], all[3]}}; }
+  Values values() const { return {queries.stage, queries.parity, keys.stage, keys.parity}; }
+};
+
+/// What a consumer carries from block to block.
+struct Running {
+  Turn turn;
+  Value sums;
+  RowStates states;
+  Values weights = {};  ///< of the block at `turn`, where products overlap
+
+  static Running in(const Values& all) {
+    return {Turn::in(all), all[2], {{{all[3], all[4]}, {all[5], all[6]}}}, {all.begin() + 7, all.end()}};
+  }
+  Values values() const {
+    Values all{turn.stage, turn.parity, sums, states[0].peak, states[0].total, states[1].peak, states[1].total};
+    all.insert(all.end(), weights.begin(), weights.end());
+    return all;
+  }
+};
+
+class KernelBuilder {
+ public:
+  KernelBuilder(const Problem& problem, const Attention& attention, const Blocking& blocking)
+      : attention_(attention),
+        blocking_(blocking),
+        tiles_(problem, attention, blocking),
+        writer_(problem, "hopper", (1 + blocking.consumers) * warpgroup_size),
+        b_(writer_.builder()),
+        sweeps_(writer_, attention, blocking),
+        queries_(writer_, tiles_.queries, {blocking.query_stages, blocking.consumers}),
+        keys_(writer_, tiles_.keys, {blocking.stages, blocking.consumers, 1, tiles_.vectors.empty() ? 0 : warp_size}),
+        vectors_(writer_, attention, tiles_.vectors, blocking.keys, blocking.stages) {
+    b_.kernel().resident_workgroups = 1;
+  }
+
+  Launch write() {
+    b_.barrier();
+    const RegisterShares registers = share_registers(blocking_, tiles_.gathers());
+    const auto role = [&](int share, void (KernelBuilder::*body)()) {
+      return [=, this] {
+        if (blocking_.consumers > 1) set_registers(b_, share);
+        (this->*body)();
+        return Values{};
+      };
+    };
+    b_.choose(b_.less(writer_.thread_id(), warpgroup_size), role(registers.producer, &KernelBuilder::produce),
+              role(registers.consumer, &KernelBuilder::consume));
+    return writer_.finish(sweeps_.workgroups());
+  }
+
+ private:
+  /// `body` gives the next turn at the keys.
+  void for_each_sweep(const std::function<Turn(const Sweep&, const Turns&)>& body) {
+    sweeps_.for_each(Turns{queries_.first(), keys_.first()}.values(), [&](const Sweep& sweep, const Values& carried) {
+      const Turns turns = Turns::in(carried);
+      const Turn keys = body(sweep, turns);
+      return Turns{queries_.next(turns.queries), keys}.values();
+    });
+  }
+
+  Values for_each_block(Value first, const Sweep& sweep, const Values& initial,
+                        const std::function<Values(Value, const Values&)>& body) {
+    return b_.loop(first, sweep.end_block, writer_.integer(1), initial, body);
+  }
+
+  // The first warp loads tiles, and the second the vectors.
+  void produce() {
+    const int threads = tiles_.gathers() ? warpgroup_size : tiles_.vectors.empty() ? warp_size : 2 * warp_size;
+    b_.when(b_.less(writer_.thread_id(), threads),
+            [&] { for_each_sweep(std::bind_front(&KernelBuilder::produce_sweep, this)); });
+  }
+
+  Turn produce_sweep(const Sweep& sweep, const Turns& turns) {
+    const Value is_leader = b_.equal(writer_.thread_id(), 0), zero = writer_.integer(0);
+    queries_.fill(turns.queries, std::vector(tiles_.queries.size(), TileStart{sweep.batch, sweep.row, zero}),
+                  is_leader);
+    const auto fill_block = [&](Value block, const Values& carried) {
+      const Turn turn = Turn::in(carried);
+      const Value key = b_.mul(block, blocking_.keys);
+      std::vector starts(tiles_.queries.size(), TileStart{sweep.batch, key, zero});
+      starts.push_back({sweep.batch, zero, key});
+      keys_.fill(turn, starts, is_leader);
+      if (!tiles_.vectors.empty()) fill_vectors(sweep.batch, key, turn);
+      return keys_.next(turn).values();
+    };
+    return Turn::in(for_each_block(sweep.first_block, sweep, turns.keys.values(), fill_block));
+  }
+
+  void fill_vectors(Value batch, Value key, const Turn& turn) {
+    b_.when(b_.equal(b_.quotient(writer_.thread_id(), warp_size), 1), [&] {
+      vectors_.fill(batch, key, turn.stage, [&] { keys_.ring().wait_until_free(turn); });
+      keys_.ring().mark_full(turn);
+    });
+  }
+
+  void consume() {
+    top_ = b_.mul(b_.add(b_.quotient(writer_.thread_id(), warpgroup_size), -1), block_rows);
+    for_each_sweep(std::bind_front(&KernelBuilder::consume_sweep, this));
+  }
+
+  Turn consume_sweep(const Sweep& sweep, const Turns& turns) {
+    query_turn_ = turns.queries;
+    queries_.acquire(query_turn_);
+    const RowState state = attention_.first_state(b_);
+    const Running start{turns.keys, zeros(tiles_.width), {state, state}};
+    const auto see_keys = [&] {
+      return (blocking_.overlaps ? sweep_overlapping(sweep, start) : sweep_in_turn(sweep, start)).values();
+    };
+    const auto see_nothing = [&] {
+      queries_.release(query_turn_.stage);
+      return start.values();
+    };
+    const Running end = Running::in(b_.choose(b_.less(sweep.first_block, sweep.end_block), see_keys, see_nothing));
+    finish_rows(writer_, attention_, own_block(sweep, sweep.first_block), end.sums, end.states);
+    return end.turn;
+  }
+
+  Running sweep_in_turn(const Sweep& sweep, const Running& start) {
+    const auto step = [&](Value block, const Values& carried) {
+      const Running now = Running::in(carried);
+      const Weighed weighed =
+          weigh(sweep, block, now.turn, wait_for_products(b_, 0, start_scores(now.turn)), now.states);
+      const Values weights = rounded(weighed.weights);
+      const Value sums = finish_values(now.turn, start_values(now.turn, weights, decayed(b_, now.sums, weighed)));
+      return Running{keys_.next(now.turn), sums, weighed.states}.values();
+    };
+    return Running::in(for_each_block(sweep.first_block, sweep, start.values(), step));
+  }
+
+  Running sweep_overlapping(const Sweep& sweep, const Running& start) {
+    const auto step = [&](Value block, const Values& carried) {
+      const Running before = Running::in(carried);
+      const Turn turn = keys_.next(before.turn);
+      const Values scores = start_scores(turn);
+      const Value running = start_values(before.turn, before.weights, before.sums);
+      Weighed weighed = weigh(sweep, block, turn, wait_for_products(b_, before.weights.size(), scores), before.states);
+      // Neither of these has to wait. They end a stretch of straight code, within which ptxas would move the next wait
+      // to the front.
+      weighed.weights = wait_for_products(b_, before.weights.size(), weighed.weights);
+      keys_.acquire(turn);
+      const Value sums = decayed(b_, finish_values(before.turn, running), weighed);
+      return Running{turn, sums, weighed.states, rounded(weighed.weights)}.values();
+    };
+    const Weighed first =
+        weigh(sweep, sweep.first_block, start.turn, wait_for_products(b_, 0, start_scores(start.turn)), start.states);
+    const Running initial{start.turn, start.sums, first.states, rounded(first.weights)};
+    const Running last = Running::in(for_each_block(b_.add(sweep.first_block, 1), sweep, initial.values(), step));
+    return {keys_.next(last.turn), finish_values(last.turn, start_values(last.turn, last.weights, last.sums)),
+            last.states};
+  }
+
+  Value zeros(int columns) { return b_.splat(b_.constant(DType::F32, 0), columns / 2); }
+
+  ScoreBlock own_block(const Sweep& sweep, Value block) {
+    return {sweep.batch, b_.add(sweep.row, top_), b_.mul(block, blocking_.keys), block_rows, blocking_.keys};
+  }
+
+  Values start_scores(const Turn& turn) {
+    keys_.acquire(turn);
+    Values scores;
+    for (std::size_t i = 0; i < tiles_.queries.size(); ++i) {
+      Value sum = zeros(blocking_.keys);
+      for (std::int64_t step = 0; step < tiles_.queries[i].steps; ++step) {
+        const Operand query{queries_.array(), queries_.line(query_turn_, i, b_.add(top_, step * blocking_.rows())),
+                            tiles_.queries[i].factor.is_turned};
+        const Operand key{keys_.array(), keys_.line(turn, i, writer_.integer(step * blocking_.keys)),
+                          tiles_.keys[i].factor.is_turned};
+        sum = start_product(b_, query, key, sum, step > 0);
+      }
+      scores.push_back(sum);
+    }
+    return scores;
+  }
+
+  // The last scores free the queries, so that the next ones load meanwhile.
+  Weighed weigh(const Sweep& sweep, Value block, const Turn& turn, const Values& scores, const RowStates& states) {
+    b_.when(b_.equal(b_.add(block, 1), sweep.end_block), [&] { queries_.release(query_turn_.stage); });
+    return weigh_block(writer_, attention_, {own_block(sweep, block), scores, vectors_, turn.stage}, states);
+  }
+
+  // Between waits, which keep the compiler from moving this to where a product runs: that would serialise them all.
+  Values rounded(Values weights) {
+    if (blocking_.overlaps) weights = wait_for_products(b_, 0, weights);
+    for (Value& line : weights) line = b_.cast(line, attention_.values.factor_type);
+    return blocking_.overlaps ? wait_for_products(b_, 0, weights) : weights;
+  }
+
+  Value start_values(const Turn& turn, const Values& weights, Value sums) {
+    const bool are_keys = tiles_.values < tiles_.queries.size();
+    for (std::int64_t step = 0; const Value line : weights) {
+      const Value index = keys_.line(
+          turn, tiles_.values, writer_.integer(step++ * (are_keys ? line_length(attention_.values) : tiles_.width)));
+      sums = start_product(b_, {keys_.array(), line},
+                           {keys_.array(), index, attention_.values.rights[0].is_turned, are_keys ? blocking_.keys : 0},
+                           sums);
+    }
+    return sums;
+  }
+
+  Value finish_values(const Turn& turn, Value sums) {
+    sums = wait_for_products(b_, 0, {sums}).front();
+    keys_.release(turn.stage);
+    return sums;
+  }
+
+  const Attention& attention_;
+  const Blocking& blocking_;
+  AttentionTiles tiles_;
+  KernelWriter writer_;
+  kir::Builder& b_;
+  Sweeps sweeps_;
+  Feed queries_, keys_;
+  KeyVectors vectors_;
+  Turn query_turn_;  // a consumer's, in the current sweep
+  Value top_;        // a consumer's first row in a tile
+};
+
+}  // namespace
+}  // namespace hopper
+
+Candidates hopper_attention(const Problem& problem, const Attention& attention) {
+  Candidates candidates;
+  for (const hopper::Blocking& blocking : hopper::choose_blockings(problem, attention)) {
+    candidates.emplace_back([&problem, &attention, blocking] {
+      return Schedule{
+          fmt::format("{} on warpgroups: blocks of {} x {}, {} stages{}", attention.description(), blocking.rows(),
+                      blocking.keys, blocking.stages, blocking.overlaps ? ", overlapping" : ""),
+          {hopper::KernelBuilder(problem, attention, blocking).write()},
+          {}};
+    });
+  }
+  return candidates;
+}
+
+}  // namespace ingot::codegen::gpu

@@ -1,0 +1,40 @@
+#include "codegen/schedule/gpu/attention/hopper/sweeps.hpp"
+
+#include "codegen/schedule/masks.hpp"
+
+namespace ingot::codegen::gpu::hopper {
+
+using kir::Value;
+using kir::Values;
+
+Sweeps::Sweeps(KernelWriter& writer, const Attention& attention, const Blocking& blocking)
+    : writer_(writer),
+      attention_(attention),
+      blocking_(blocking),
+      tiles_(ir::ceil_div(attention.rows, blocking.rows())),
+      shares_(attention.batches * tiles_ > writer.problem().target.processors ? ir::ceil_div(tiles_, 2) : tiles_),
+      workgroups_(std::min<std::int64_t>(attention.batches * shares_, writer.problem().target.processors)) {}
+
+void Sweeps::for_each(const Values& initial, const std::function<Values(const Sweep&, const Values&)>& body) {
+  kir::Builder& b = writer_.builder();
+  const Value tiles = writer_.own_size(tiles_), shares = writer_.own_size(shares_), one = writer_.integer(1);
+  const auto take_share = [&](Value share, const Values& before) {
+    const Value early = b.remainder(share, shares), late = b.sub(b.add(tiles, -1), early);
+    const Value is_pair = b.both(b.less(shares, tiles), b.less(early, late));
+    const auto take_tile = [&](Value which, const Values& carried) {
+      return body(sweep(b.quotient(share, shares), b.select(b.equal(which, 0), late, early)), carried);
+    };
+    return b.loop(writer_.integer(0), b.select(is_pair, writer_.integer(2), one), one, before, take_tile);
+  };
+  b.loop(writer_.workgroup_id(), writer_.own_size(attention_.batches * shares_), writer_.own_size(workgroups_), initial,
+         take_share);
+}
+
+Sweep Sweeps::sweep(Value batch, Value tile) {
+  const Value row = writer_.builder().mul(tile, blocking_.rows());
+  const auto [first, end] =
+      visible_blocks(writer_, attention_, {batch, row, {}, blocking_.rows(), blocking_.keys}, warp_size);
+  return {batch, row, first, end};
+}
+
+}  // namespace ingot::codegen::gpu::hopper
