@@ -53,6 +53,19 @@ TEST_SUITE("kernels: schedules") {
     batch.check();
   }
 
+  TEST_CASE("CPU attention with masks and biases in memory") {
+    if (!runs_cpu_schedules()) return;
+    const auto masked = [](const Tensors& in) -> Tensors {
+      const Tensor is_shown = contiguous(in[2] > -1), bias = contiguous(astype(in[2], F16));
+      eval({is_shown, bias});
+      return {attend(in[0], in[1], {.mask = is_shown}), attend(in[0], in[1], {.mask = bias})};
+    };
+    Batch batch;
+    batch.add({"masked", masked}, floats, {{2, 37, 8}, {2, 61, 8}, {37, 61}});
+    batch.add({"masked", masked}, floats, {{2, 32, 8}, {2, 64, 8}, {2, 32, 64}});
+    batch.check();
+  }
+
   TEST_CASE("CPU attention's gradients") {
     if (!runs_cpu_schedules()) return;
     Batch batch;

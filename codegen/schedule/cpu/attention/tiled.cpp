@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "codegen/schedule/cpu/attention/tiles.hpp"
+#include "codegen/schedule/cpu/attention/turned_inputs.hpp"
 #include "codegen/schedule/cpu/product/microkernel.hpp"
 #include "codegen/schedule/cpu/product/packer.hpp"
 #include "codegen/schedule/cpu/registers.hpp"
@@ -132,6 +133,7 @@ class TiledWriter {
           store(score.sums, b_.add(place(zero_, key), panel_ * line++), sum);
       });
     }
+    turned_inputs_.fill(batch_, block, key_count);
     const Values peak = with_masks(writer_, attention_, block, [&](Evaluator& evaluator, bool /*is_ragged*/) {
       return weigh(evaluator, block, key_count);
     });
@@ -149,6 +151,7 @@ class TiledWriter {
       Values sums;
       for (const Score& score : scores_) sums.push_back(load(score.sums, place(zero_, key)));
       const ir::Index key_index = writer_.variable(b_.add(block.key, key), attention_.keys);
+      turned_inputs_.bind(evaluator, {batch_, rows, key_index}, mask, key);
       const Value weights = attention_.weigh(
           writer_, evaluator, {attention_.score_index(writer_.indices(), batch_, rows, key_index), mask}, sums);
       store(scores_[0].sums, place(zero_, key), weights);
@@ -216,6 +219,7 @@ class TiledWriter {
   std::vector<Score> scores_;
   kir::Memory values_ = add_block(), sums_ = add_panels();
   kir::Memory peaks_ = add_array(tiles_.rows()), totals_ = add_array(tiles_.rows());
+  TurnedInputs turned_inputs_{writer_, work_, tiles_};
   ir::Index batch_;
 };
 

@@ -54,6 +54,7 @@ AttentionTiles::AttentionTiles(const AttentionWork& work)
   while (overflows() && panels > 1) panels /= 2;
   while (overflows() && block_keys > 1) block_keys /= 2;
   strip = std::min(strip, block_keys);
+  spare_bytes = task_memory_bytes(work.problem) - elements_of(work, *this) * ir::size_of(work.values.dtype);
 }
 
 }  // namespace ingot::codegen::cpu

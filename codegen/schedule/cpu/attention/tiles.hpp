@@ -14,6 +14,7 @@ struct AttentionTiles {
   std::int64_t room;   ///< for the widest head, in whole strips and registers
   std::int64_t pitch;  ///< of packed keys and values
   std::int64_t staging_pitch;
+  std::int64_t spare_bytes;  ///< of the task's memory
 
   int rows() const { return panel_rows * panels; }
 };
