@@ -39,6 +39,9 @@ TEST_SUITE("runtime: settings") {
     const TemporaryFolder empty;
     const Outcome outcome =
         run_child("run three primitives", {"INGOT_DEVICE=rocm", "ROCM_PATH=" + empty.path().string()});
+    if (variable("CI") != "true" && contains(outcome.output, "its plug-in")) {
+      return say_skipped("the rocm plug-in is not built");
+    }
     CHECK_MESSAGE(contains(outcome.output, "rocm is not available: neither libamdhip64.so.7 nor"), outcome.output);
   }
 
