@@ -13,9 +13,8 @@ AttentionWork::AttentionWork(const Problem& given, const Attention& its_attentio
 
 std::int64_t AttentionWork::room_for(std::int64_t width) const {
   constexpr std::uint64_t narrowest_class = 64;
-  if (!problem.is_exact())
-    width = static_cast<std::int64_t>(std::bit_ceil(std::max<std::uint64_t>(width, narrowest_class)));
-  return ir::round_up(width, values.granule());
+  const auto its_class = static_cast<std::int64_t>(std::bit_ceil(std::max<std::uint64_t>(width, narrowest_class)));
+  return ir::round_up(problem.is_exact() ? width : its_class, values.granule());
 }
 
 std::int64_t AttentionWork::tasks() const {

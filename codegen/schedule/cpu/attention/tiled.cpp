@@ -129,8 +129,9 @@ class TiledWriter {
       for_steps(key_count, tiles_.strip, [&](Value key) {
         const Strip keys{score.keys, b_.mul(key, tiles_.pitch), tiles_.strip, tiles_.pitch, 1};
         const Values sums = multiply(writer_, keys, {score.queries, panel_start(panel), panel_}, score.depth.end);
-        for (std::int64_t line = 0; const Value sum : sums)
+        for (std::int64_t line = 0; const Value sum : sums) {
           store(score.sums, b_.add(place(zero_, key), panel_ * line++), sum);
+        }
       });
     }
     turned_inputs_.fill(batch_, block, key_count);

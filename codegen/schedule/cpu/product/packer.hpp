@@ -28,8 +28,8 @@ struct Packed {
 
 class Packer {
  public:
-  /// Lines that must change their direction or their runs pass through staging, each `staging_pitch` long. That is a
-  /// granule more than any of them, padding included.
+  /// Unless they are read and packed along the depth, lines pass through staging, `staging_pitch` apart. That must be a
+  /// granule more than the longest of them, padding included.
   Packer(KernelWriter& writer, const Work& work, std::int64_t staging_pitch)
       : writer_(writer), work_(work), staging_pitch_(staging_pitch) {}
 

@@ -32,10 +32,10 @@ Values fold_leg(KernelWriter& writer, const Walk& walk, const Leg& leg, const Va
   if (writer.problem().is_exact() && width < lanes) return last(leg.begin, initial);
 
   const Value tail = is_whole ? leg.end : b.sub(leg.end, b.remainder(b.sub(leg.end, leg.begin), lanes));
-  const Values state = b.loop(leg.begin, tail, writer.integer(lanes), initial,
-                              [&](Value first, const Values& carried) { return visit(first, {}, carried); });
+  Values state = b.loop(leg.begin, tail, writer.integer(lanes), initial,
+                        [&](Value first, const Values& carried) { return visit(first, {}, carried); });
   if (is_whole) return state;
-  return b.choose(b.less(tail, leg.end), [&] { return last(tail, state); }, [&] { return Values(state); });
+  return b.choose(b.less(tail, leg.end), [&] { return last(tail, state); }, [&] { return state; });
 }
 
 }  // namespace

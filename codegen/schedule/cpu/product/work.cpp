@@ -94,8 +94,8 @@ double Work::instructions() const {
   constexpr double multiply_cost = 1.5;
   const ir::Target& target = problem.target;
   const auto lines = static_cast<double>(product.batches) * static_cast<double>(product.depth);
-  const auto rows = static_cast<double>(product.rows),
-             columns = static_cast<double>(product.columns * product.siblings());
+  const auto rows = static_cast<double>(product.rows);
+  const auto columns = static_cast<double>(product.columns * product.siblings());
   const double bytes = lines * (rows + columns) * ir::size_of(product.factor_type) +
                        static_cast<double>(product.size()) * ir::size_of(product.result_type);
   const double reading = bytes / target.bytes_per_second * target.instructions_per_second / native_lanes(problem);
