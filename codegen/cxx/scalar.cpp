@@ -99,6 +99,7 @@ std::string float_operation(Op op, bool approximate, std::span<const Registers> 
   if (op == Op::Neg) return "-" + x[0];
   // Two instructions, where the whole range would take eight: a divisor past 2^126 counts as infinite, and a subnormal
   // one as zero. Formulas that can meet those ask for full accuracy.
+  if (op == Op::Pow && approximate && x[0] == "2.0f") return fmt::format("ex2({})", x[1]);
   if (op == Op::Div && approximate && dtype == DType::F32) return fmt::format("{} * rcp({})", x[0], x[1]);
   if (op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Div) {
     return fmt::format("{} {} {}", x[0], symbol(op), x[1]);

@@ -44,9 +44,13 @@ ir::Index Attention::score_index(ir::Indices& indices, ir::Index batch, ir::Inde
 }
 
 Value Attention::weigh(KernelWriter& writer, Evaluator& evaluator, const Position& at, const kir::Values& sums) const {
+  bind_scores(evaluator, sums);
+  return writer.builder().cast(evaluator.evaluate(parts.weights, at), sum_type);
+}
+
+void Attention::bind_scores(Evaluator& evaluator, const kir::Values& sums) const {
   for (std::size_t i = 0; i < scores.size(); ++i) evaluator.bind_row(parts.scores[i], sums[i]);
   for (const NodeId id : parts.inner) evaluator.widen(id);
-  return writer.builder().cast(evaluator.evaluate(parts.weights, at), sum_type);
 }
 
 Value Attention::nothing(kir::Builder& b) const { return b.real(sum_type, has_softmax() ? -infinity : 0); }

@@ -31,6 +31,8 @@ class Attention {
   /// The logits or, with no softmax, the weights at a position, in the sums' type and never rounded to a half one.
   /// `sums` has a value for each of `scores`.
   kir::Value weigh(KernelWriter& writer, Evaluator& evaluator, const Position& at, const kir::Values& sums) const;
+  /// The part of that which tells the evaluator the scores.
+  void bind_scores(Evaluator& evaluator, const kir::Values& sums) const;
   /// What stands for that past the last key: minus infinity, or zero.
   kir::Value nothing(kir::Builder& b) const;
 

@@ -4,48 +4,13 @@
 #include <numbers>
 
 #include "ingot/ingot.hpp"
-#include "tests/support/sample.hpp"
+#include "tests/support/launches.hpp"
 #include "tests/support/values.hpp"
 
 namespace ingot::test {
 namespace {
 
 using enum DType;
-
-/// Its result is evaluated before it returns, so its named intermediates are alive at the flush, as a user's are.
-using Formula = std::function<Tensors(const Tensors&)>;
-
-Tensors evaluated(const Tensors& outputs) {
-  eval(outputs);
-  return outputs;
-}
-
-/// A formula with half-type intermediates may round either way at each of them.
-Tolerance tolerance_for(DType dtype) { return dtype == F32 ? Tolerance{32, 1} : Tolerance{1, 1}; }
-
-/// Checks the values too, and that the only buffers taken are those of the outputs.
-void check_launches(std::int64_t launches, const Formula& formula, const std::vector<Shape>& shapes,
-                    DType dtype = F32) {
-  Arrays arrays;
-  Tensors inputs;
-  for (const Shape& shape : shapes) {
-    arrays.push_back(make_array(dtype, shape, Values::Plain, arrays.size()));
-    inputs.push_back(upload(arrays.back()));
-  }
-  const Sample sample{"the formula", arrays, formula, tolerance_for(dtype)};
-  const Arrays expected = run({sample}, "host").front();
-
-  const Counter counter;
-  const Tensors outputs = formula(inputs);
-  INFO(dtype, shapes.front());
-  CHECK(counter.launches() == launches);
-  CHECK(counter.allocations() == std::ssize(outputs));
-  CHECK(counter.fallbacks() == 0);
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    check_none(difference(download(outputs[i]), expected[i], sample.tolerance), "output " + std::to_string(i));
-  }
-  CHECK(counter.launches() == launches);
-}
 
 Tensors bias_gelu_by_hand(const Tensors& in) {
   const Tensor h = in[0] + in[1];

@@ -23,6 +23,8 @@ namespace {
 using enum DType;
 
 constexpr int most_axes = 5;
+// So many products of two digits sum exactly in F32.
+constexpr std::int64_t most_exact_depth = 1 << 16;
 
 constexpr std::array extents{1, 2, 2, 3, 4, 4, 5, 6, 7, 8, 8, 12, 16, 31, 33, 64, 100, 257};
 constexpr std::array dtypes{F32, F32, F32, F32, BF16, F16, F64, I32, I32, I64, U8};
@@ -60,12 +62,12 @@ Term applied(const Unary& operation, const Term& x, Agreement agreement = Agreem
           operation.function(x.value), std::max(agreement, x.agreement)};
 }
 
-Term applied(const Binary& operation, const Term& x, const Term& y) {
+Term applied(const Binary& operation, const Term& x, const Term& y, Agreement agreement = Agreement::Everywhere) {
   return {substituted(operation.text, x.text, y.text),
           [function = operation.function, first = x.evaluate, second = y.evaluate](const Tensors& v) {
             return function(first(v), second(v));
           },
-          operation.function(x.value, y.value), std::max(x.agreement, y.agreement)};
+          operation.function(x.value, y.value), std::max({agreement, x.agreement, y.agreement})};
 }
 
 std::string braced(const Dims& dims) {
@@ -149,12 +151,13 @@ class Operations {
   Term any() {
     using O = Operations;
     if (shape_.empty()) return (this->*dice_.pick({&O::unary, &O::binary, &O::broadcast}))();
-    return (this->*dice_.pick({&O::unary,    &O::unary,        &O::transcendental, &O::conversion,  &O::binary,
-                               &O::binary,   &O::binary,       &O::binary,         &O::regrouped,   &O::regrouped,
-                               &O::permuted, &O::permuted,     &O::sliced,         &O::sliced,      &O::broadcast,
-                               &O::padded,   &O::joined,       &O::taken,          &O::taken_along, &O::reduced,
-                               &O::reduced,  &O::reduced_back, &O::reduced_back,   &O::position,    &O::normalized,
-                               &O::scanned,  &O::sorted,       &O::assigned,       &O::scattered}))();
+    return (this->*dice_.pick({&O::unary,      &O::unary,        &O::transcendental, &O::conversion,  &O::binary,
+                               &O::binary,     &O::binary,       &O::binary,         &O::regrouped,   &O::regrouped,
+                               &O::permuted,   &O::permuted,     &O::sliced,         &O::sliced,      &O::broadcast,
+                               &O::padded,     &O::joined,       &O::taken,          &O::taken_along, &O::reduced,
+                               &O::reduced,    &O::reduced_back, &O::reduced_back,   &O::position,    &O::normalized,
+                               &O::scanned,    &O::sorted,       &O::assigned,       &O::scattered,   &O::multiplied,
+                               &O::multiplied, &O::gated,        &O::convolved,      &O::attended}))();
   }
 
  private:
@@ -384,6 +387,66 @@ class Operations {
     const int axis = any_axis();
     return applied({fmt::format("softmax(x / 2, {})", axis), [=](const Tensor& v) { return softmax(v / 2, axis); }},
                    digits(x_), Agreement::Roughly);
+  }
+
+  /// Whole numbers, so that a product is exact in any order: floats in F32, and integers by wrapping.
+  Term factor(const Term& of) const { return ir::is_float(dtype_) ? digits(of) : of; }
+  Term matrices() { return shape_.size() > 1 ? x_ : reshaped(x_, {1, shape_[0]}); }
+
+  /// A right operand for `left`, now and then with its batches, or stored transposed.
+  Term right_factor(const Term& left, std::int64_t columns) {
+    const Shape& shape = left.value.shape();
+    Shape right = dice_.one_in(3) ? shape : Shape{1, 1};
+    const bool is_turned = dice_.one_in(2);
+    right[is_turned ? -1 : -2] = shape[-1];
+    right[is_turned ? -2 : -1] = columns;
+    const Term stored = factor(variable_where([&](const Shape& other) { return other == right; }, right));
+    return is_turned ? applied(UNARY(transpose(x)), stored) : stored;
+  }
+
+  std::int64_t any_columns(const Shape& left) {
+    return dice_.one_in(3) && left[-1] <= left[-2]
+               ? left[-1]
+               : any_extent(dice_, std::min(room(static_cast<int>(shape_.size()) - 1), most_elements_ / left[-1]));
+  }
+
+  Term multiplied() {
+    if (shape_[-1] > most_exact_depth) return unary();
+    const Term left = factor(matrices());
+    return applied(BINARY(matmul(x, y)), left, right_factor(left, any_columns(left.value.shape())));
+  }
+
+  /// Two products of one left operand.
+  Term gated() {
+    if (shape_[-1] > most_exact_depth) return unary();
+    const Term left = factor(matrices());
+    const Term right = right_factor(left, any_columns(left.value.shape()));
+    return applied(BINARY(maximum(matmul(x, y), matmul(x, flip(y, -1)))), left, right);
+  }
+
+  Term convolved() {
+    if (shape_.size() < 3 || shape_.size() > 4 || shape_[1] > most_exact_depth / 9 || !ir::is_float(dtype_))
+      return multiplied();
+    const std::int64_t stride = dice_.between(1, 2);
+    Shape window = shape_;
+    window[0] = std::min<std::int64_t>(dice_.pick({1, 4, 8, 16}), room(1));
+    for (int axis = 2; axis < std::ssize(window); ++axis) window[axis] = 3;
+    return applied({fmt::format("conv(x, y, {{.stride = {}, .padding = 1}})", stride),
+                    [=](const Tensor& a, const Tensor& b) { return conv(a, b, {.stride = stride, .padding = 1}); }},
+                   digits(x_), digits(input(dtype_, window, Values::Plain, any_seed())));
+  }
+
+  Term attended() {
+    constexpr std::int64_t most_rows = 150, most_width = 64;
+    if (shape_.size() < 2 || shape_[-2] > most_rows || shape_[-1] > most_width) return multiplied();
+    static const std::array choices{
+        BINARY(matmul(softmax(matmul(x, transpose(y)) * 0.0005), y) * 0.0625),
+        BINARY(matmul(softmax(where(expand_dims(arange(x.shape()[-2]), 1) >= arange(x.shape()[-2]),
+                                    matmul(x, transpose(y)) * 0.0005, -INFINITY)),
+                      y) *
+               0.0625)};
+    const Term keys = digits(variable_where([&](const Shape& other) { return other == shape_; }, shape_));
+    return applied(dice_.pick(choices), digits(x_), keys, Agreement::Roughly);
   }
 
   const Term& x_;

@@ -1,5 +1,6 @@
 #include "codegen/schedule/gpu/attention/hopper/weights.hpp"
 
+#include "codegen/schedule/gpu/attention/hopper/exponents.hpp"
 #include "codegen/schedule/gpu/product/hopper/warpgroup.hpp"
 #include "codegen/schedule/gpu/product/staging.hpp"
 
@@ -68,7 +69,7 @@ Values evaluate_block(KernelWriter& writer, const Attention& attention, const Sc
       const Position at{attention.score_index(writer.indices(), batch, rows[half_of(results.size())], key), mask};
       if (is_new)
         scored.vectors.bind(evaluator, at.index, scored.stage, b.add(first_column_of_thread(writer), column->first));
-      Value weights = attention.weigh(writer, evaluator, at, scores);
+      Value weights = Exponents(writer, attention).weigh(evaluator, at, scores);
       if (mask.any) weights = b.select(mask.any, weights, attention.nothing(b));
       for (int i = 0; i < lanes; ++i) results.push_back(b.extract(weights, i));
     }
@@ -83,14 +84,15 @@ Weighed weigh_block(KernelWriter& writer, const Attention& attention, const Scor
   Values weights = evaluate_block(writer, attention, scored);
   Weighed result{{}, before, {}};
   if (attention.has_softmax()) {
+    Exponents exponents(writer, attention);
     std::array<Value, 2> shifts;
     for (std::size_t half = 0; half < shifts.size(); ++half) {
       result.states[half].peak = across_row(b, Op::Max, fold(b, Op::Max, weights, half, before[half].peak));
-      shifts[half] = attention.shift(b, result.states[half].peak);
-      result.decays[half] = attention.exponential(b, attention.shift(b, before[half].peak), shifts[half]);
+      shifts[half] = exponents.shift(result.states[half].peak);
+      result.decays[half] = exponents.exponential(exponents.shift(before[half].peak), shifts[half]);
     }
     for (std::size_t lane = 0; lane < weights.size(); ++lane)
-      weights[lane] = attention.exponential(b, weights[lane], shifts[half_of(lane)]);
+      weights[lane] = exponents.exponential(weights[lane], shifts[half_of(lane)]);
     for (std::size_t half = 0; half < shifts.size(); ++half) {
       result.states[half].total = fold(b, Op::Add, weights, half, b.mul(before[half].total, result.decays[half]));
     }
@@ -116,7 +118,7 @@ void finish_rows(KernelWriter& writer, const Attention& attention, const ScoreBl
   const ir::Index batch = writer.variable(block.batch, attention.batches);
   const Value first_run = b.quotient(first_column_of_thread(writer), lanes);
   for (std::size_t half = 0; half < states.size(); ++half) {
-    const RowState state{states[half].peak,
+    const RowState state{Exponents(writer, attention).natural(states[half].peak),
                          attention.has_softmax() ? across_row(b, Op::Add, states[half].total) : Value{}};
     const Value row = row_in(writer, block, half);
     b.when(b.less(row, writer.size(attention.rows, Role::Rows)), [&] {

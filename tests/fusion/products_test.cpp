@@ -1,0 +1,88 @@
+// What joins a product's kernel, and what is stored in front of it.
+#include <doctest/doctest.h>
+
+#include <cmath>
+
+#include "ingot/ingot.hpp"
+#include "tests/support/launches.hpp"
+
+namespace ingot::test {
+namespace {
+
+Tensor causal(const Tensor& scores) {
+  const Tensor keys = arange(scores.shape()[-1]);
+  return where(expand_dims(keys, 1) >= keys, scores, -INFINITY);
+}
+
+TEST_SUITE("kernels: products") {
+  TEST_CASE("views and casts in front of a product, and any elementwise work behind it, take one launch") {
+    const auto layer = [](const Tensors& in) {
+      const Tensor weight = astype(astype(transpose(in[1]), DType::F16), DType::F32);
+      const Tensor before = matmul(slice(in[0], 2, {1, 21}), weight) + in[2];
+      return evaluated({before, gelu(before) * in[3]});
+    };
+    check_launches(1, layer, {{2, 9, 24}, {12, 20}, {12}, {2, 9, 12}});
+  }
+
+  TEST_CASE("products of one left operand share a kernel") {
+    const auto gated = [](const Tensors& in) { return evaluated({silu(linear(in[0], in[1])) * linear(in[0], in[2])}); };
+    check_launches(1, gated, {{18, 16}, {24, 16}, {24, 16}});
+  }
+
+  TEST_CASE("a product's kernel writes its result in another order of axes") {
+    const auto by_head = [](const Tensors& in) {
+      return evaluated({contiguous(permute(reshape(matmul(in[0], in[1]), {2, 5, 3, 8}), {0, 2, 1, 3}) * 0.5)});
+    };
+    check_launches(1, by_head, {{10, 16}, {16, 24}});
+    check_launches(1, [](const Tensors& in) { return evaluated({transpose(matmul(in[0], in[1])) + in[2]}); },
+                   {{20, 8}, {8, 20}, {20, 20}});
+  }
+
+  TEST_CASE("a chain of layers takes a launch for each product, and two buffers in turn") {
+    const auto chain = [](const Tensors& in) {
+      Tensor x = in[0];
+      for (int layer = 0; layer < 4; ++layer) x = tanh(matmul(x, in[1]) * 0.25 + in[2]);
+      return evaluated({x});
+    };
+    check_launches({.launches = 4, .temporaries = 1}, chain, {{16, 16}, {16, 16}, {16}});
+  }
+
+  TEST_CASE("a residual goes with the product before it, and a norm is stored for the product after it") {
+    const auto block = [](const Tensors& in) {
+      const Tensor result = matmul(layer_norm(in[0] + matmul(in[0], in[1])), in[1] * 0.25);
+      return evaluated({result});
+    };
+    check_launches({.launches = 3, .temporaries = 1}, block, {{20, 16}, {16, 16}});
+  }
+
+  TEST_CASE("a result never takes the buffer of an operand that its product still reads") {
+    const auto squared = [](const Tensors& in) {
+      Tensor x = in[0] * 0.25;
+      eval(x);
+      x = matmul(x, x) + x;
+      return evaluated({x});
+    };
+    check_launches({.launches = 2, .temporaries = 1}, squared, {{40, 40}});
+  }
+
+  TEST_CASE("attention that divides after its product takes one launch") {
+    const auto late = [](const Tensors& in) {
+      const Tensor scores = causal(matmul(in[0], transpose(in[1])) * 0.25);
+      const Tensor powers = exp(scores - max(scores, {-1}, keepdims));
+      const Tensor weighted = matmul(powers, in[2]);
+      return evaluated({weighted / sum(powers, -1, keepdims)});
+    };
+    check_launches(1, late, {{2, 20, 8}, {2, 20, 8}, {2, 20, 12}});
+  }
+
+  TEST_CASE("attention whose weights are asked for too runs as its parts") {
+    const auto with_weights = [](const Tensors& in) {
+      const Tensor weights = softmax(causal(matmul(in[0], transpose(in[1])) * 0.25));
+      return evaluated({weights, matmul(weights, in[2])});
+    };
+    check_launches(3, with_weights, {{2, 20, 8}, {2, 20, 8}, {2, 20, 12}});
+  }
+}
+
+}  // namespace
+}  // namespace ingot::test
