@@ -3,15 +3,13 @@
 #include <doctest/doctest.h>
 
 #include "ingot/ingot.hpp"
-#include "runtime/testing.hpp"
 #include "tests/schedules/batch.hpp"
+#include "tests/schedules/variants.hpp"
 
 namespace ingot::test {
 namespace {
 
 using enum DType;
-
-constexpr int most_variants = 6, most_generic_variants = 3;
 
 struct Sizes {
   std::int64_t rows, depth, columns;
@@ -38,32 +36,6 @@ Tensor siblings(const Tensor& a, const Tensor& b, int count) {
 
 Tensor rows_chosen_by(const Tensor& a, const Tensor& table) {
   return take(table, reshape(astype(slice(a, 1, {0, 1}), I32), {-1}));
-}
-
-bool is_described_as(std::string_view words) { return default_device().description().find(words) != std::string::npos; }
-
-void for_each_variant(int variants, const std::function<void(int)>& test) {
-  struct Restore {
-    ~Restore() { runtime::use_variant(default_device(), -1); }
-  } const restore;
-  for (int variant = 0; variant < variants; ++variant) {
-    CAPTURE(variant);
-    runtime::use_variant(default_device(), variant);
-    test(variant);
-  }
-}
-
-// Lavapipe takes seconds to compile a large kernel. NVRTC is slow too, so CTest runs `sim` again without it.
-void check_every_variant(const Batch& batch) {
-  if (device_is("cpu") || is_described_as("simulated CPU") || is_described_as("llvmpipe")) {
-    return say_skipped("the variants of GPU products run on GPUs, and on their simulators");
-  }
-  const std::vector<Arrays> expected = run(batch.samples(), "host");
-  if (is_described_as("with NVRTC")) return check_against(expected, batch.samples(), {Mode::Exact});
-  for_each_variant(most_variants, [&](int variant) {
-    check_against(expected, batch.samples(), {Mode::Exact});
-    if (variant < most_generic_variants) check_against(expected, batch.samples(), {Mode::Generic});
-  });
 }
 
 TEST_SUITE("kernels: schedules") {

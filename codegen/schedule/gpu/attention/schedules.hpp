@@ -7,5 +7,7 @@ namespace ingot::codegen::gpu {
 
 /// Half types on warpgroups, with the scores in registers.
 Candidates hopper_attention(const Problem& problem, const Attention& attention);
+/// A few rows for each workgroup, with keys that pass no workgroup memory. This applies to every problem.
+Candidates decoding_attention(const Problem& problem, const Attention& attention);
 
 }  // namespace ingot::codegen::gpu

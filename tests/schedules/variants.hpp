@@ -1,0 +1,45 @@
+// Checks of each variant that a GPU schedule offers the tuner.
+#pragma once
+#include <doctest/doctest.h>
+
+#include "runtime/testing.hpp"
+#include "tests/schedules/batch.hpp"
+
+namespace ingot::test {
+
+inline constexpr int most_variants = 6, most_generic_variants = 3;
+
+inline bool is_described_as(std::string_view words) {
+  return default_device().description().find(words) != std::string::npos;
+}
+
+inline void for_each_variant(int variants, const std::function<void(int)>& test) {
+  struct Restore {
+    ~Restore() { runtime::use_variant(default_device(), -1); }
+  } const restore;
+  for (int variant = 0; variant < variants; ++variant) {
+    CAPTURE(variant);
+    runtime::use_variant(default_device(), variant);
+    test(variant);
+  }
+}
+
+/// Lavapipe takes seconds to compile a large kernel.
+inline bool runs_variants() {
+  const bool is_slow = device_is("cpu") || is_described_as("simulated CPU") || is_described_as("llvmpipe");
+  if (is_slow) say_skipped("the variants of GPU schedules run on GPUs, and on their simulators");
+  return !is_slow;
+}
+
+/// NVRTC is slow too, so CTest runs `sim` again without it.
+inline void check_every_variant(const Batch& batch) {
+  if (!runs_variants()) return;
+  const std::vector<Arrays> expected = run(batch.samples(), "host");
+  if (is_described_as("with NVRTC")) return check_against(expected, batch.samples(), {Mode::Exact});
+  for_each_variant(most_variants, [&](int variant) {
+    check_against(expected, batch.samples(), {Mode::Exact});
+    if (variant < most_generic_variants) check_against(expected, batch.samples(), {Mode::Generic});
+  });
+}
+
+}  // namespace ingot::test
