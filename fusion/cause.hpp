@@ -11,6 +11,7 @@ enum class Cause : std::uint8_t {
   ColumnSum,  ///< it is summed on the side of a kernel over rows
   Product,    ///< no reader can be its product's epilogue
   Factor,     ///< a product would compute it again for each tile
+  Pick,       ///< a few elements of a large product, taken before work that could overwrite it
   Update,
   Line,     ///< a scan or a sort, whose reader cannot be its epilogue
   Barrier,  ///< one lies between it and a reader

@@ -24,6 +24,8 @@ using ir::Op;
 constexpr int max_sites = 12;
 // What is the same all along a row is computed once by each thread, which has about this many elements.
 constexpr double elements_per_thread = 16;
+// A pick from a product gets a launch of its own if that may save this much memory, and if it is a small part.
+constexpr std::int64_t min_saving_by_a_pick = 64 << 20, picks_apart = 16;
 
 // In place of the number of a product's operand: none, or the weights of an attention.
 constexpr int no_factor = -1, weights = 2;
@@ -108,6 +110,9 @@ class Grouper {
     } else if (is_end_of_epilogue(id, sites)) {
       causes_[id] = Cause::Product;
       store(id, sites, add_group(id, sites, std::nullopt));
+    } else if (is_pick_from_large_product(id)) {
+      causes_[id] = Cause::Pick;
+      store(id, sites, add_group(id, sites, std::nullopt));
     } else if (is_output || must_store(id, sites) || is_worth_storing(id, sites)) {
       causes_[id] = cause_of(id, sites, is_output);
       GroupId home = join_a_consumer(id, sites);
@@ -177,6 +182,15 @@ class Grouper {
     return std::ranges::none_of(groups_of(sites), [&](GroupId group) {
       return is_own_element(id, sites_in(sites, group)) && takes_product(groups_[group], products_.behind(id));
     });
+  }
+
+  // As a loss picks its targets' logits. Put off until the loss is summed, that would keep their gradient from being
+  // written over them.
+  bool is_pick_from_large_product(NodeId id) const {
+    if (graph_[id].op != Op::Gather || alone_[id]) return false;
+    const NodeId product = products_.behind(graph_[id].operand_ids[0]);
+    return product != ir::no_node &&
+           graph_[product].bytes() >= std::max(min_saving_by_a_pick, picks_apart * graph_[id].bytes());
   }
 
   bool takes_product(const Group& group, NodeId product) const {

@@ -89,7 +89,8 @@ bool Groups::try_merge(GroupId a, GroupId b) {
   const Group& lower = groups_[b];
   if (!upper.takes_more_outputs() || !lower.takes_more_outputs() || upper.era != lower.era) return false;
   if (upper.products > 0 || lower.products > 0) return false;
-  if (upper.feeds_larger != lower.feeds_larger && upper.size() == lower.size()) return false;
+  const bool are_small_alike = upper.size() == lower.size() || std::min(upper.size(), lower.size()) == 1;
+  if (upper.feeds_larger != lower.feeds_larger && are_small_alike) return false;
   if (!loop_alike(upper, lower) || !has_room(upper.load + lower.load)) return false;
   if (!try_raise(b, upper.level, std::array{a})) return false;
   absorb(a, b);

@@ -7,6 +7,7 @@
 #include "fusion/column_sums.hpp"
 #include "fusion/grouping.hpp"
 #include "fusion/layouts.hpp"
+#include "fusion/order.hpp"
 #include "fusion/simplify.hpp"
 
 namespace ingot::fusion {
@@ -51,6 +52,15 @@ void settle_domain(Optimization& optimization) {
   if (!has_row_outputs) optimization.domain = Domain(graph, graph[sums[0]]);
 }
 
+Plan reordered(Plan plan, const ir::Graph& graph) {
+  Plan result;
+  for (const std::size_t step : order_to_free_memory(graph, plan.optimizations)) {
+    result.optimizations.push_back(std::move(plan.optimizations[step]));
+    result.causes.push_back(std::move(plan.causes[step]));
+  }
+  return result;
+}
+
 // The caller knows only the nodes of its own graph.
 void restore_names(const Rewritten& rewritten, Plan& plan) {
   Storage& storage = plan.storage;
@@ -87,6 +97,7 @@ Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bo
       result.causes.back().push_back(causes[output]);
     }
   }
+  result = reordered(std::move(result), simplified.graph);
   result.storage = assign_storage(rewritten, simplified.holder, result.optimizations);
   restore_names(rewritten, result);
   return result;

@@ -39,6 +39,7 @@ const char* in_words(Cause cause) {
     case Cause::ColumnSum: return "it is a sum over all rows, which is whole only when this kernel ends";
     case Cause::Product: return "a product takes in only the elementwise work after it, which ends here";
     case Cause::Factor: return "it is an operand of a product, which would compute it again for each tile";
+    case Cause::Pick: return "it is picked from a large product at once, so that later work can take that buffer";
     case Cause::Update: return "an update may write any element, so none is final until this kernel ends";
     case Cause::Line: return "a scan or a sort takes in only the elementwise work after it, which ends here";
     case Cause::Barrier: return "a checkpoint lies in between, which such work is not put off past";

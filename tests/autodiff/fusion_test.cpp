@@ -4,7 +4,7 @@
 #include <ingot/ingot.hpp>
 
 #include "tests/support/array.hpp"
-#include "tests/support/device.hpp"
+#include "tests/support/fresh_device.hpp"
 
 namespace ingot::test {
 namespace {
@@ -95,6 +95,17 @@ TEST_SUITE("kernels: gradients") {
     check_close(slice(gradient, 0, {0, 2}), (chances - is_target) / 260, 1e-2);
   }
 
+  TEST_CASE("so do they when a product makes the logits") {
+    if (device_is("host")) return say_skipped("the host fuses nothing");
+    const Tensor x = require_grad(zeros({16384, 768})), weight = require_grad(zeros({50304, 768}));
+    const Tensor loss = cross_entropy(linear(x, weight), contiguous(randint(0, 50304, 16384)));
+    const Gradients gradients = backward(loss);
+    const std::string plan = explain({loss, gradients[x], gradients[weight]});
+    CHECK(plan.find("exp") == plan.rfind("exp"));
+    // The targets' logits are picked first, so the gradient can be written over the logits.
+    CHECK(plan.rfind("gather") < plan.find("exp"));
+  }
+
   TEST_CASE("reading the loss before the backward pass keeps only a norm's row statistics") {
     const Tensor x = require_grad(stored_normal({64, 1024}));
     const Counter counter;
@@ -120,6 +131,24 @@ TEST_SUITE("kernels: gradients") {
     }
     CHECK(kept[1] < kept[0]);
     CHECK(gradients[0].to_vector<float>() == gradients[1].to_vector<float>());
+  }
+
+  TEST_CASE("a step of training frees each layer's activations as the backward pass leaves it") {
+    if (!device_is("cpu") && !device_is("cuda")) return say_skipped("its tensors are too large to interpret");
+    constexpr int layers = 8;
+    const FreshDevice fresh;
+    const Tensor x = stored_normal({1 << 15, 16});
+    NamedTensors weights;
+    for (int i = 0; i < layers; ++i) weights[std::to_string(i)] = require_grad(stored_normal({16, 16}));
+    const auto loss = [&] {
+      Tensor y = x;
+      for (const auto& [name, weight] : weights) y = tanh(linear(y, weight));
+      return sum(y);
+    };
+    NamedTensors gradients = grad(loss(), weights);
+    weights = Sgd().step(std::move(weights), std::move(gradients));
+    // Were the weights' gradients to wait for the optimizer, each layer's own gradient would live as long.
+    CHECK(fresh.device.stats().peak_bytes <= (layers + 4) * x.size() * 4);
   }
 
   TEST_CASE("checkpoints lower the peak of memory, and leave the gradients equal") {

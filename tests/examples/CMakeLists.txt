@@ -14,12 +14,19 @@ else()
   set_tests_properties(nearest PROPERTIES SKIP_REGULAR_EXPRESSION Skipped)
 endif()
 
-foreach(device cpu cuda)
+# The arguments after the device go to the script.
+function(add_torch_test name example device)
   if(INGOT_TORCH_PYTHON AND TARGET ingot-${device} AND (device STREQUAL cpu OR EXISTS /dev/nvidiactl))
-    add_test(NAME resnet-${device}
-             COMMAND ${INGOT_TORCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/resnet_test.py $<TARGET_FILE:ingot-resnet>)
+    add_test(NAME ${name} COMMAND ${INGOT_TORCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${example}_test.py
+                                  $<TARGET_FILE:ingot-${example}> ${ARGN})
   else()
-    add_test(NAME resnet-${device} COMMAND ${CMAKE_COMMAND} -E echo "Skipped: this needs PyTorch and the device")
+    add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "Skipped: this needs PyTorch and the device")
   endif()
-  set_tests_properties(resnet-${device} PROPERTIES ENVIRONMENT INGOT_DEVICE=${device} SKIP_REGULAR_EXPRESSION Skipped:)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT INGOT_DEVICE=${device} SKIP_REGULAR_EXPRESSION Skipped:)
+endfunction()
+
+foreach(device cpu cuda)
+  add_torch_test(resnet-${device} resnet ${device})
+  add_torch_test(gpt2-${device} gpt2 ${device} MadeUpWeights)
 endforeach()
+add_torch_test(gpt2-real-weights gpt2 cpu RealWeights)

@@ -99,8 +99,12 @@ def torch_logits(weights: Weights, tokens: Tensor) -> Tensor:
 
     x = weights["wte.weight"][tokens] + weights["wpe.weight"][: tokens.shape[1]]
     for h in (f"h.{layer}." for layer in range(LAYERS)):
-        q, k, v = dense(h + "attn.c_attn", norm(h + "ln_1", x)).unflatten(-1, (3, -1, HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
-        x = x + dense(h + "attn.c_proj", F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2))
+        q, k, v = (
+            dense(h + "attn.c_attn", norm(h + "ln_1", x)).unflatten(-1, (3, -1, HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
+        )
+        x = x + dense(
+            h + "attn.c_proj", F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2)
+        )
         x = x + dense(h + "mlp.c_proj", F.gelu(dense(h + "mlp.c_fc", norm(h + "ln_2", x)), approximate="tanh"))
     return F.linear(norm("ln_f", x), weights["wte.weight"])
 
@@ -158,7 +162,10 @@ class MadeUpWeights(ProgramTest):
         losses = [float(loss) for loss in re.findall(r"loss (\S+), \d+ tokens a second", run.stdout)]
         weights = self.weights()
         expected = torch_losses(weights, text.read_bytes(), shape, rate, bf16=dtype == "bf16")
-        print(f"\n{dtype} losses, against PyTorch's:", *(f"{a:.4f}/{b:.4f}" for a, b in zip(losses, expected, strict=True)))
+        print(
+            f"\n{dtype} losses, against PyTorch's:",
+            *(f"{a:.4f}/{b:.4f}" for a, b in zip(losses, expected, strict=True)),
+        )
         self.assertLess(expected[-1], 0.9 * expected[0])
         torch.testing.assert_close(losses, expected, rtol=tolerance, atol=0)
         return weights
@@ -208,7 +215,8 @@ class RealWeights(ProgramTest):
         except (ImportError, OSError) as error:
             print(f"Skipped: transformers or the weights of {MODEL} could not be had: {error}")
             raise unittest.SkipTest from error
-        cls.model = GPT2LMHeadModel.from_pretrained(cls.folder).requires_grad_(False)
+        # In f32 its own logits stray from these by up to 1e-3, which is more than ours do.
+        cls.model = GPT2LMHeadModel.from_pretrained(cls.folder).double().requires_grad_(False)
         cls.tokenizer = GPT2Tokenizer.from_pretrained(cls.folder)
 
     def test_agrees_with_transformers(self) -> None:
@@ -217,7 +225,7 @@ class RealWeights(ProgramTest):
         self.assertEqual(tokens[:-count].tolist(), self.tokenizer.encode(prompt))
         # One pass over all the tokens gives each one's logits, and so what a greedy search would have chosen.
         expected = self.model(tokens[None, :-1]).logits[0, -count:]
-        self.check_logits(logits, expected)
+        self.check_logits(logits.double(), expected)
         self.assertEqual(tokens[-count:].tolist(), expected.argmax(-1).tolist())
         self.assertTrue(run.stdout.endswith(PROMPT + self.tokenizer.decode(tokens[-count:]) + "\n"), run.stdout)
 
