@@ -20,6 +20,8 @@ constexpr int fewest_calls = 4;
 // A plan that repeats is specialised, tuned and replayed. That is over once this many calls have changed nothing.
 constexpr int quiet_calls = 40;
 constexpr double quiet_seconds = 1;
+// NVIDIA's driver lowers the clocks of a GPU that idles, as during a check, unless CUDA has it open.
+constexpr double clock_raising_seconds = 0.4;
 // As many as the tuner gets through in its time for one plan.
 constexpr std::size_t most_rehearsed = 12;
 
@@ -53,10 +55,18 @@ void warm_up(const Trial& trial) {
   }
 }
 
+void raise_clocks(const Trial& trial) {
+  const std::string device = default_device().name();
+  if (!device.starts_with("vulkan") && !device.starts_with("wgpu")) return;
+  double seconds = 0;
+  while (seconds < clock_raising_seconds) seconds += fewest_calls * seconds_per_call(trial, fewest_calls);
+}
+
 double warm_microseconds(const Workload& workload, const Trial& trial) {
   const Tensors first_results = call(trial);
   warm_up(trial);
   trial.check(first_results);
+  raise_clocks(trial);
   const double fitting = workload.batching.seconds / seconds_per_call(trial, 1);
   const int calls = std::clamp(static_cast<int>(fitting), fewest_calls, workload.batching.most_calls);
   seconds_per_call(trial, calls);

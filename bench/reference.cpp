@@ -15,6 +15,8 @@ using namespace ingot;
 // Trades the check's reach against its time: the host device takes tens of nanoseconds an element.
 constexpr std::int64_t sample_elements = 1 << 17;
 constexpr std::int64_t sample_columns = 61;
+// The gradients of a mean over many rows are smaller than this.
+constexpr double least_f16 = 0x1p-24;
 
 /// With the last and the first, where the edges of a kernel's grid are.
 Positions evenly_spread(std::int64_t count, std::int64_t length) {
@@ -49,11 +51,11 @@ Tensor picked(const Tensor& x, const Positions& positions, SampleAxis axis) {
 double tolerance(DType dtype) { return dtype == DType::BF16 ? 2e-2 : dtype == DType::F16 ? 4e-3 : 1e-4; }
 
 void check_close(const std::string& what, const std::vector<double>& actual, const std::vector<double>& expected,
-                 double relative) {
+                 double relative, double absolute) {
   // Cancellation leaves a small result with the error of a typical one.
   const double typical = std::sqrt(dot(expected, expected) / static_cast<double>(expected.size()));
   for (std::size_t i = 0; i < expected.size(); ++i) {
-    if (std::abs(actual.at(i) - expected[i]) <= relative * (std::abs(expected[i]) + typical)) continue;
+    if (std::abs(actual.at(i) - expected[i]) <= relative * (std::abs(expected[i]) + typical) + absolute) continue;
     throw std::runtime_error(fmt::format("sampled element {} of {} is {}, not {}", i, what, actual[i], expected[i]));
   }
 }
@@ -93,7 +95,9 @@ void Reference::check(const Tensors& outputs) const {
     const bool is_sampled = !sampled_shape_ || outputs[output].shape() == sampled_shape_;
     const std::vector<double> actual =
         sample(outputs[output], is_sampled ? output_axis_ : whole, -1).to_vector<double>();
-    check_close(fmt::format("output {}", output), actual, expected_.get()[output], tolerance(outputs[output].dtype()));
+    const DType dtype = outputs[output].dtype();
+    check_close(fmt::format("output {}", output), actual, expected_.get()[output], tolerance(dtype),
+                dtype == DType::F16 ? least_f16 : 0);
   }
 }
 

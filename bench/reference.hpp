@@ -11,7 +11,7 @@ namespace bench {
 double tolerance(ingot::DType dtype);
 /// Throws, naming the first element that is off.
 void check_close(const std::string& what, const std::vector<double>& actual, const std::vector<double>& expected,
-                 double relative);
+                 double relative, double absolute = 0);
 
 // For formulas.
 double dot(std::span<const double> a, std::span<const double> b);

@@ -95,7 +95,7 @@ Bits read_axes(const JsonField& field, const Node& node) {
 /// Messages and dumps show it, so it may not steer a terminal or start a line.
 std::string_view read_label(const JsonField& node, const char* key) {
   if (!node.has(key)) return "";
-  const std::string& text = node[key].text();
+  const std::string_view text = node[key].text();
   const auto is_control = [](unsigned char c) { return c < ' ' || c == '\x7f'; };
   if (std::ranges::any_of(text, is_control)) node[key].refuse("it holds a control character");
   return text;

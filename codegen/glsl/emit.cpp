@@ -110,6 +110,7 @@ class Glsl final : public shader::Dialect {
   }
 
   std::string float_operation(Op op, DType, const Texts& operands) const override {
+    if (op == Op::Pow) return fmt::format("exp2({})", operands[1]);  // lowering leaves no other base
     if (const char* symbol = shader::symbol(op)) return fmt::format("{} {} {}", operands[0], symbol, operands[1]);
     return fmt::format("{}({})", function_name(op), shader::join(operands, ", "));
   }
@@ -123,6 +124,11 @@ class Glsl final : public shader::Dialect {
 
   std::string widen_f16(const std::string& word, int field) const override {
     return fmt::format("float(unpackFloat2x16({}).{})", word, field == 0 ? 'x' : 'y');
+  }
+
+  std::string f16_operation(Op op, const std::string& a, const std::string& b) const override {
+    return fmt::format("packFloat2x16(unpackFloat2x16({}) {} unpackFloat2x16({})) ^ {}", a, shader::symbol(op), b,
+                       hidden_zero());
   }
 
   std::string argument(int parameter, int word) const override {

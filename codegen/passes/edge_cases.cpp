@@ -1,4 +1,5 @@
 #include <cmath>
+#include <map>
 
 #include "codegen/passes/functions.hpp"
 #include "codegen/passes/passes.hpp"
@@ -48,25 +49,49 @@ Expression saturate(Expression x, DType to) {
   return select(x.like(past_highest).apply(Op::Le, x), highest, within);
 }
 
-Expression extreme(Op op, Expression x, Expression y, bool orders_zeros) {
-  Expression result = x.apply(op, y);
-  if (!orders_zeros) {
-    const Expression either = x.bits().apply(op == Op::Min ? Op::Or : Op::And, y.bits()).bitcast(x.dtype());
-    result = select(x.equals(y), either, result);
+/// In a chain of Min or Max, as a reduction is, only the last has to put the NaN in.
+class Extremes {
+ public:
+  explicit Extremes(bool orders_zeros) : orders_zeros_(orders_zeros) {}
+
+  Expression operator()(Op op, Expression x, Expression y) {
+    const auto [a, a_is_nan] = parts_of(x);
+    const auto [b, b_is_nan] = parts_of(y);
+    Parts parts{a.apply(op, b), a_is_nan | b_is_nan};
+    if (!orders_zeros_) {
+      const Expression either = a.bits().apply(op == Op::Min ? Op::Or : Op::And, b.bits()).bitcast(a.dtype());
+      parts.number = select(a.equals(b), either, parts.number);
+    }
+    const Expression result = select(parts.is_nan, functions::nan, parts.number);
+    known_.emplace(result.value.id, parts);
+    return result;
   }
-  return select(is_nan(x) | is_nan(y), functions::nan, result);
-}
+
+ private:
+  struct Parts {
+    Expression number, is_nan;
+  };
+
+  Parts parts_of(Expression x) const {
+    const auto found = known_.find(x.value.id);
+    return found != known_.end() ? found->second : Parts{x, is_nan(x)};
+  }
+
+  bool orders_zeros_;
+  std::map<std::int32_t, Parts> known_;  // by result
+};
 
 }  // namespace
 
 kir::Kernel expand_edge_cases(const kir::Kernel& kernel, bool orders_zeros) {
+  Extremes extreme(orders_zeros);
   return rewrite(kernel, [&](kir::Builder& b, const kir::Instruction& instruction, kir::Type result) -> kir::Value {
     const Op op = instruction.op;
     const Expression x{&b, instruction.operands.front()};
     const Expression y{&b, instruction.operands.back()};
     if (op == Op::Select || op == Op::Bitcast || x.dtype() == DType::Bool) return {};
     if (ir::is_integer(x.dtype())) return op == Op::Cast ? kir::Value{} : integer_operation(op, x, y).value;
-    if (op == Op::Min || op == Op::Max) return extreme(op, x, y, orders_zeros).value;
+    if (op == Op::Min || op == Op::Max) return extreme(op, x, y).value;
     if (op != Op::Cast || ir::is_float(result.dtype)) return {};
     return (result.dtype == DType::Bool ? x.apply(Op::Ne, 0) : saturate(x, result.dtype)).value;
   });

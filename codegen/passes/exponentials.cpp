@@ -114,6 +114,15 @@ Expression exp(Expression x, bool rough) {
   return select(x < format.exp_underflow, 0, half_scaled * second.bitcast(x.dtype()));
 }
 
+// The exponent is rounded, and exp of what that lost is as good as 1 plus it.
+Expression exp_by_instruction(Expression x) {
+  constexpr double ln2_high = static_cast<float>(std::numbers::ln2);
+  const Expression exponent = x * std::numbers::log2e;
+  const Expression power = x.like(2).approximate(Op::Pow, exponent);
+  const Expression lost = fma(exponent, ln2_high - std::numbers::ln2, fma(exponent, -ln2_high, x));
+  return select(abs(exponent) < format_of(x).bias + 1, fma(power, lost, power), power);
+}
+
 Expression expm1(Expression x, bool rough) {
   const Format format = format_of(x);
   const Expression half = scaled_expm1(at_most(at_least(x, -format.saturation), format.exp_overflow), 1, rough);

@@ -22,6 +22,8 @@ Expression fmod(Expression x, Expression y);
 Expression signed_power(Expression x, Expression y, Expression magnitude);
 
 // On F32.
+/// Within an ULP of the approximate Pow of 2 that it is built on.
+Expression exp_by_instruction(Expression x);
 Expression erf(Expression x, bool rough);
 Expression erfc(Expression x, bool rough);
 Expression pow(Expression x, Expression y);

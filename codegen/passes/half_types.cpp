@@ -51,7 +51,7 @@ Expression narrow_to_f16(Expression x) {
 }
 
 struct HalfRule {
-  bool keep_f16_casts;
+  bool keep_f16_casts, keep_f16_arithmetic;
 
   Expression widen(Expression x) const {
     if (x.dtype() == DType::BF16) return widen_bf16(x);
@@ -68,6 +68,8 @@ struct HalfRule {
   kir::Value operator()(kir::Builder& b, const kir::Instruction& instruction, kir::Type result) const {
     const Op op = instruction.op;
     if (op == Op::Select || op == Op::Bitcast) return {};
+    if (keep_f16_arithmetic && result.dtype == DType::F16 && (op == Op::Add || op == Op::Sub || op == Op::Mul))
+      return {};
     if (!ir::is_half(result.dtype) && !ir::is_half(b.type(instruction.operands[0]).dtype)) return {};
     kir::Values operands = instruction.operands;
     for (kir::Value& operand : operands) operand = widen({&b, operand}).value;
@@ -78,8 +80,8 @@ struct HalfRule {
 
 }  // namespace
 
-kir::Kernel expand_half_types(const kir::Kernel& kernel, bool keep_f16_casts) {
-  return rewrite(kernel, HalfRule{keep_f16_casts});
+kir::Kernel expand_half_types(const kir::Kernel& kernel, bool keep_f16_casts, bool keep_f16_arithmetic) {
+  return rewrite(kernel, HalfRule{keep_f16_casts, keep_f16_arithmetic});
 }
 
 }  // namespace ingot::codegen

@@ -54,9 +54,12 @@ kir::Kernel expand_library_math(const kir::Kernel& kernel) { return rewrite(kern
 
 kir::Kernel expand_math(const kir::Kernel& kernel, bool keep_instructions) {
   return rewrite(kernel, [&](kir::Builder& b, const kir::Instruction& instruction, kir::Type result) {
-    const bool is_instruction = instruction.approximate && result.dtype == DType::F32 &&
-                                (instruction.op == Op::Exp || instruction.op == Op::Log || instruction.op == Op::Rsqrt);
-    return keep_instructions && is_instruction ? kir::Value{} : expand(b, instruction, result);
+    const Op op = instruction.op;
+    if (keep_instructions && result.dtype == DType::F32) {
+      if (instruction.approximate && (op == Op::Exp || op == Op::Log || op == Op::Rsqrt)) return kir::Value{};
+      if (op == Op::Exp) return functions::exp_by_instruction({&b, instruction.operands[0]}).value;
+    }
+    return expand(b, instruction, result);
   });
 }
 

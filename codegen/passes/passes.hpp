@@ -6,8 +6,8 @@
 namespace ingot::codegen {
 
 /// Afterwards, half types are only moved, selected and bitcast; all arithmetic on them is done in F32. With
-/// `keep_f16_casts`, casts between F16 and F32 remain too.
-kir::Kernel expand_half_types(const kir::Kernel& kernel, bool keep_f16_casts);
+/// `keep_f16_casts`, casts between F16 and F32 remain too, and with `keep_f16_arithmetic` so do its Add, Sub and Mul.
+kir::Kernel expand_half_types(const kir::Kernel& kernel, bool keep_f16_casts, bool keep_f16_arithmetic = false);
 
 /// Writes approximate F32 operations in terms of those that a GPU has an instruction for: approximate Exp, Log, Sqrt,
 /// Rsqrt and the reciprocal.
@@ -19,7 +19,7 @@ kir::Kernel expand_library_math(const kir::Kernel& kernel);
 /// Replaces transcendentals with arithmetic that has no table and rarely branches: all of them on F32, and Rsqrt, Exp,
 /// Expm1, Log, Log1p and Tanh on F64. Assumes that none is on a half type, and that Fma rounds once. Pow on F32 uses
 /// F64, and Sin and Cos use U64. docs/cpu.md lists the errors. With `keep_instructions`, the operations that
-/// approximate_math leaves remain.
+/// approximate_math leaves remain, and Exp on F32 is built on an approximate Pow of 2.
 kir::Kernel expand_math(const kir::Kernel& kernel, bool keep_instructions = false);
 
 /// Rounds Div and Sqrt on F32 correctly, given approximate ones and an Fma that rounds once. Subnormal operands count

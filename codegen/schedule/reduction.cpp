@@ -81,14 +81,29 @@ Values Reducer::identity(int lanes) const {
   return state;
 }
 
-Values Reducer::element(Evaluator& evaluator, const Position& at, ir::Index column, int lanes) const {
+Values Reducer::unmasked_element(Evaluator& evaluator, const Position& at, ir::Index column, int lanes) const {
   kir::Builder& b = writer_.builder();
   Values state;
   for (const ir::NodeId id : reductions_) {
     state.push_back(b.splat(evaluator.evaluate(graph_[id].operand_ids[0], at), lanes));
     if (ir::is_arg_reduction(graph_[id].op)) state.push_back(b.splat(writer_.value(column), lanes));
   }
-  return keep_if(at.mask.finest(), std::move(state));
+  return state;
+}
+
+Values Reducer::element(Evaluator& evaluator, const Position& at, ir::Index column, int lanes) const {
+  return keep_if(at.mask.finest(), unmasked_element(evaluator, at, column, lanes));
+}
+
+Values Reducer::folded_element(Evaluator& evaluator, const Position& at, ir::Index column, int lanes) const {
+  const Values whole = unmasked_element(evaluator, at, column, lanes);
+  Values folded;
+  for (int lane = 0; lane < lanes; ++lane) {
+    Values one;
+    for (const Value value : whole) one.push_back(writer_.builder().extract(value, lane));
+    folded = lane == 0 ? one : combine(folded, one);
+  }
+  return keep_if(at.mask.any, std::move(folded));
 }
 
 Values Reducer::combine(const Values& a, const Values& b) const {

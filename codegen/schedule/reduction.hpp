@@ -28,6 +28,8 @@ class Reducer {
   kir::Values identity(int lanes) const;
   /// The state of the single elements at a position, whose column is `column`. Lanes that are off hold the identity.
   kir::Values element(Evaluator& evaluator, const Position& at, ir::Index column, int lanes) const;
+  /// The same with its lanes folded, where they are all on or all off.
+  kir::Values folded_element(Evaluator& evaluator, const Position& at, ir::Index column, int lanes) const;
   /// Commutative, so that threads that combine the same two states agree.
   kir::Values combine(const kir::Values& a, const kir::Values& b) const;
   /// The identity where `condition` is false; with no condition, the state.
@@ -40,6 +42,8 @@ class Reducer {
   const std::vector<DType>& dtypes() const { return dtypes_; }
 
  private:
+  kir::Values unmasked_element(Evaluator& evaluator, const Position& at, ir::Index column, int lanes) const;
+
   KernelWriter& writer_;
   const ir::Graph& graph_;
   std::vector<ir::NodeId> reductions_;

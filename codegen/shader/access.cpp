@@ -16,20 +16,6 @@ std::string component(const std::string& vector, int word, int words) {
   return words == 1 ? vector : fmt::format("{}.{}", vector, "xyzw"[word]);
 }
 
-/// The word that holds these narrow lanes.
-std::string pack_fields(const Dialect& dialect, DType dtype, std::span<const Lane> lanes) {
-  const int size = ir::size_of(dtype);
-  bool is_intact = !lanes[0].word.empty() && size * std::ssize(lanes) == word_bytes;
-  Texts fields;
-  for (int i = 0; const Lane& lane : lanes) {
-    is_intact = is_intact && lane.word == lanes[0].word && lane.field == i;
-    const std::string bits = to_words(dialect, dtype, lane.text)[0];
-    fields.push_back(i == 0 ? bits : fmt::format("({} << {}u)", bits, 8 * size * i));
-    ++i;
-  }
-  return is_intact ? lanes[0].word : join(fields, " | ");
-}
-
 /// An access, cut into pieces of `lanes_` elements that are each moved at once.
 class Pieces {
  public:
@@ -148,6 +134,19 @@ class Pieces {
 };
 
 }  // namespace
+
+std::string pack_fields(const Dialect& dialect, DType dtype, std::span<const Lane> lanes) {
+  const int size = ir::size_of(dtype);
+  bool is_intact = !lanes[0].word.empty() && size * std::ssize(lanes) == word_bytes;
+  Texts fields;
+  for (int i = 0; const Lane& lane : lanes) {
+    is_intact = is_intact && lane.word == lanes[0].word && lane.field == i;
+    const std::string bits = to_words(dialect, dtype, lane.text)[0];
+    fields.push_back(i == 0 ? bits : fmt::format("({} << {}u)", bits, 8 * size * i));
+    ++i;
+  }
+  return is_intact ? lanes[0].word : join(fields, " | ");
+}
 
 Lanes load(Text& out, const Dialect& dialect, const std::string& name, const Access& access) {
   return Pieces(out, dialect, access).load(name);

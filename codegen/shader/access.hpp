@@ -1,5 +1,7 @@
 // Loads and stores, in the widest pieces that their alignment and the memory allow.
 #pragma once
+#include <span>
+
 #include "codegen/shader/dialect.hpp"
 
 namespace ingot::codegen::shader {
@@ -12,6 +14,9 @@ struct Access {
   Lanes index;
   Lanes mask;  ///< empty where there is none
 };
+
+/// The word that holds these narrow lanes.
+std::string pack_fields(const Dialect& dialect, DType dtype, std::span<const Lane> lanes);
 
 /// The lanes refer to variables whose names start with `name`.
 Lanes load(Text& out, const Dialect& dialect, const std::string& name, const Access& access);

@@ -14,6 +14,8 @@ using kir::Code;
 using kir::Instruction;
 using kir::Value;
 
+constexpr int word_bytes = 4;
+
 class Printer {
  public:
   Printer(Text& out, const kir::Kernel& kernel, const Dialect& dialect)
@@ -68,19 +70,41 @@ class Printer {
     return lanes;
   }
 
+  /// Narrow lanes share a register where they fill it.
+  int lanes_in_register(Value value) const {
+    const int fitting = dtype(value) == DType::Bool ? 1 : std::max(1, word_bytes / ir::size_of(dtype(value)));
+    return lanes_of(value) < fitting ? 1 : fitting;
+  }
+
+  Texts registers_of(Value value) {
+    const std::span<const Lane> lanes = at(value);
+    const auto count = static_cast<std::size_t>(lanes_in_register(value));
+    Texts texts;
+    for (std::size_t i = 0; i < lanes.size(); i += count) {
+      texts.push_back(count == 1 ? lanes[i].text : pack_fields(dialect_, dtype(value), lanes.subspan(i, count)));
+    }
+    return texts;
+  }
+
+  void define_registers(Value value, const Texts& expressions, bool are_variables) {
+    const int count = lanes_in_register(value);
+    for (int number = 0; const std::string& expression : expressions) {
+      const std::string name = define(type_of(value), name_of(value, number++), expression, are_variables);
+      for (int field = 0; field < count; ++field)
+        at(value).push_back(count == 1 ? Lane{name} : field_of(name, dtype(value), field));
+    }
+  }
+
   void declare(std::span<const Value> results) {
     for (const Value result : results) {
       const std::string zero = is_fragment(result) ? type_of(result) + "(0.0)" : constant(dtype(result), 0).text;
-      for (int lane = 0; lane < lanes_of(result); ++lane) {
-        at(result).push_back({define(type_of(result), name_of(result, lane), zero, true)});
-      }
+      define_registers(result, Texts(lanes_of(result) / lanes_in_register(result), zero), true);
     }
   }
 
   void assign(Value variable, Value value) {
-    for (std::size_t i = 0; i < at(value).size(); ++i) {
-      out_.line(fmt::format("{} = {};", at(variable)[i].text, at(value)[i].text));
-    }
+    const Texts variables = registers_of(variable), values = registers_of(value);
+    for (std::size_t i = 0; i < values.size(); ++i) out_.line(fmt::format("{} = {};", variables[i], values[i]));
   }
 
   void print(const Instruction& instruction) {
@@ -182,7 +206,7 @@ class Printer {
     const bool keeps_bits =
         instruction.op == ir::Op::Bitcast || (converts && ir::is_integer(from) && ir::is_integer(to));
     if (keeps_bits && ir::size_of(from) == ir::size_of(to) && register_type(from) == register_type(to)) return at(last);
-    if (converts && ir::is_half(to)) return narrow(result, at(last));
+    if (ir::is_half(to) && instruction.op != ir::Op::Select) return half_operation(instruction, result);
     return define(result, [&](int lane) {
       Lanes operands;
       for (const Value operand : instruction.operands) operands.push_back(at(operand)[lane]);
@@ -190,17 +214,26 @@ class Printer {
     });
   }
 
-  // GPUs round two values to one word at once, which is also how they are stored.
-  Lanes narrow(Value result, const Lanes& wide) {
+  // GPUs compute two values of a half type in one word, which is also how they are stored. A scalar fills both halves.
+  Lanes define_pairs(Value result, const std::function<std::string(int low, int high)>& expression) {
+    const int count = lanes_of(result);
     Lanes lanes;
-    for (int lane = 0; lane < std::ssize(wide); lane += 2) {
-      const Lane& high = wide[wide.size() == 1 ? 0 : lane + 1];
+    for (int lane = 0; lane < count; lane += 2) {
       const std::string word =
-          define(dialect_.type(DType::U32), name_of(result, lane), dialect_.narrow(wide[lane].text, high.text));
+          define(dialect_.type(DType::U32), name_of(result, lane), expression(lane, std::min(lane + 1, count - 1)));
       for (const int field : {0, 1}) lanes.push_back(field_of(word, dtype(result), field));
     }
-    lanes.resize(wide.size());
+    lanes.resize(count);
     return lanes;
+  }
+
+  Lanes half_operation(const Instruction& instruction, Value result) {
+    const Lanes &x = at(instruction.operands.front()), &y = at(instruction.operands.back());
+    return define_pairs(result, [&](int low, int high) {
+      if (instruction.op == ir::Op::Cast) return dialect_.narrow(x[low].text, x[high].text);
+      return dialect_.f16_operation(instruction.op, pack_fields(dialect_, DType::F16, std::array{x[low], x[high]}),
+                                    pack_fields(dialect_, DType::F16, std::array{y[low], y[high]}));
+    });
   }
 
   void print_if(const Instruction& branch) {
@@ -226,7 +259,7 @@ class Printer {
     out_.block(head, [&] {
       for (std::size_t i = 0; i < loop.results.size(); ++i) {
         const Value carried = body.arguments[1 + i];
-        at(carried) = define(carried, [&](int lane) { return at(loop.results[i])[lane].text; });
+        define_registers(carried, registers_of(loop.results[i]), false);
       }
       print(body, loop.results);
     });

@@ -57,6 +57,8 @@ class Dialect {
   /// The word that holds two F32 values rounded to a half type, and the F32 value of one half of such a word.
   virtual std::string narrow(const std::string& low, const std::string& high) const = 0;
   virtual std::string widen_f16(const std::string& word, int field) const = 0;
+  /// Add, Sub or Mul on both F16 halves of two words.
+  virtual std::string f16_operation(ir::Op op, const std::string& a, const std::string& b) const = 0;
 
   /// A U32 that the compiler cannot know. XOR with it keeps a value from being merged with the operations that use it.
   virtual std::string hidden_zero() const = 0;

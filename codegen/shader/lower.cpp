@@ -42,7 +42,7 @@ kir::Kernel lower(const kir::Kernel& kernel, const ir::Target& target, const Fea
   check_limits(kernel, target);
   check_types(kernel, features);
   check_atomics(kernel, features);
-  kir::Kernel lowered = expand_half_types(kernel, features.f16_casts);
+  kir::Kernel lowered = expand_half_types(kernel, features.f16_casts, features.f16_casts);
   // Without strict floats, nothing says what the built-in functions make of special values.
   if (features.strict_floats) lowered = approximate_math(lowered);
   lowered = expand_library_math(lowered);

@@ -98,6 +98,10 @@ class Wgsl final : public shader::Dialect {
     return fmt::format("unpack2x16float({})[{}]", word, field);
   }
 
+  std::string f16_operation(Op, const std::string&, const std::string&) const override {
+    fail(Error::Kind::Internal, "internal error: WGSL computes half types in f32");
+  }
+
   std::string hidden_zero() const override { return "zero"; }
   std::string argument(int parameter, int word) const override {
     return argument_word(layout_.word_of(parameter) + word);

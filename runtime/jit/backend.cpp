@@ -109,7 +109,8 @@ class Jit final : public Backend, SavedStates {
 
   static void report_failures(const Built& built, Counters& counters) {
     counters.fallbacks += std::ssize(built.failures);
-    warn_once("fallback", "a kernel could not be built, so a slower path runs: " + built.failures.front());
+    warn_once("fallback", "a kernel could not be built, so its operations run unfused or, failing that, on the host: " +
+                              built.failures.front());
   }
 
   bool could_improve(const Built& built, const Preparation& preparation) {

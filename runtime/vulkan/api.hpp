@@ -25,6 +25,7 @@ struct Api {
   INGOT_IMPORT(vkGetBufferDeviceAddress);
   INGOT_IMPORT(vkCreateSemaphore);
   INGOT_IMPORT(vkWaitSemaphores);
+  INGOT_IMPORT(vkGetSemaphoreCounterValue);
   INGOT_IMPORT(vkQueueSubmit);
   INGOT_IMPORT(vkCreateCommandPool);
   INGOT_IMPORT(vkAllocateCommandBuffers);

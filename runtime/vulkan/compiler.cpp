@@ -142,6 +142,8 @@ std::string disassemble(const Words& module) {
 
 void require_compiler() { tools(); }
 
+std::string compiler_version() { return stamp_of_library("libshaderc.so.1", {INGOT_VULKAN_LIBRARIES}); }
+
 Binary compile(const kir::Kernel& kernel, const ir::Target& target, const Features& features, bool with_listings) {
   const std::string source = codegen::glsl::emit(kernel, target, features);
   Words module = translate(source, kernel.name);

@@ -7,6 +7,8 @@ namespace ingot::runtime::vulkan {
 
 /// Opens shaderc and SPIRV-Tools. Throws a Device error that says what is missing.
 void require_compiler();
+/// Does not load the compiler.
+std::string compiler_version();
 
 /// Validated and optimised. The listings are "comp" and "spvasm".
 Binary compile(const kir::Kernel& kernel, const ir::Target& target, const codegen::shader::Features& features,

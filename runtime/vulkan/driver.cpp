@@ -77,6 +77,8 @@ class VulkanDriver final : public Driver {
     return codegen::shader::binary_kind(state_.gpu.target, state_.gpu.features);
   }
 
+  std::string compiler_version() const override { return vulkan::compiler_version(); }
+
   std::unique_ptr<Replay> record(std::span<const Dispatch> dispatches) override {
     return state_.stopwatch == nullptr ? make_replay(state_.queue, dispatches) : nullptr;
   }
@@ -93,7 +95,6 @@ class VulkanDriver final : public Driver {
 
 ingot::runtime::Driver* ingot_open_driver(int ordinal) {
   namespace vulkan = ingot::runtime::vulkan;
-  vulkan::require_compiler();
   return new vulkan::VulkanDriver(vulkan::open_gpu(ordinal));
 }
 

@@ -1,9 +1,13 @@
 #include "runtime/vulkan/queue.hpp"
 
+#include <thread>
+
 #include "codegen/shader/arguments.hpp"
 
 namespace ingot::runtime::vulkan {
 namespace {
+
+constexpr std::chrono::microseconds poll_interval{20};
 
 VkSemaphore create_timeline(const Gpu& gpu) {
   const VkSemaphoreTypeCreateInfo type{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
@@ -115,7 +119,13 @@ void Queue::submit(std::uint64_t batch) {
   check(api().vkQueueSubmit(queue_, 1, &info, nullptr), "submit commands");
 }
 
+// NVIDIA's driver can take a quarter of a millisecond to wake a thread that waits.
 void Queue::await(std::uint64_t batch) {
+  std::uint64_t finished = 0;
+  while (!gpu_.is_software && api().vkGetSemaphoreCounterValue(gpu_.device, timeline_, &finished) == VK_SUCCESS &&
+         finished < batch) {
+    std::this_thread::sleep_for(poll_interval);
+  }
   const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
                                  .semaphoreCount = 1,
                                  .pSemaphores = &timeline_,

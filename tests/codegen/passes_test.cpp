@@ -158,6 +158,17 @@ TEST_CASE("approximate math is within 2^-13") {
   }
 }
 
+TEST_CASE("exp on a GPU's instruction loses one ULP more than that does") {
+  const kir::Kernel kernel = codegen::expand_math(kernel_of(Op::Exp, DType::F32, DType::F32), true);
+  Function exp(kernel);
+  CHECK(exp.has(Op::Pow, DType::F32));
+  for (const auto [x, unused] : samples(DType::F32)) {
+    const Bits exact = ir::apply(Op::Exp, DType::F32, DType::F32, x);
+    const bool may_be_flushed = ir::to_double(exact, DType::F32) < std::numeric_limits<float>::min();
+    if (!may_be_flushed && distance(exp(x), exact, DType::F32) > 1) FAIL("wrong at ", ir::to_double(x, DType::F32));
+  }
+}
+
 TEST_CASE("expanded arithmetic on half types rounds as the host's does") {
   for (const DType half : {DType::F16, DType::BF16}) {
     for (const Op op : {Op::Neg, Op::Add, Op::Mul, Op::Div, Op::Sqrt, Op::Max, Op::Round}) {

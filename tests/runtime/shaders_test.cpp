@@ -4,10 +4,11 @@
 #include <algorithm>
 
 #include "codegen/glsl/emit.hpp"
+#include "codegen/targets.hpp"
 #include "codegen/wgsl/emit.hpp"
 #include "ingot/ingot.hpp"
 #include "runtime/context.hpp"
-#include "runtime/driver.hpp"
+#include "runtime/plug_in.hpp"
 #include "runtime/vulkan/hazards.hpp"
 #include "tests/codegen/coverage.hpp"
 #include "tests/support/device.hpp"
@@ -32,7 +33,53 @@ TEST_CASE("leave work in the queue" * doctest::test_suite("child") * doctest::sk
   CHECK(default_device().stats().launches >= 20);
 }
 
+TEST_CASE("add to f64 elements at indices" * doctest::test_suite("child") * doctest::skip()) {
+  const Tensor x = astype(tensor({1, 2}), DType::F64), addends = astype(tensor({10, 20, 30}), DType::F64);
+  const Counter counter;
+  CHECK(scatter_add(x, tensor({1, 0, 1}), addends, 0).to_vector<double>() == std::vector<double>{21, 42});
+  CHECK(counter.fallbacks() > 0);
+}
+
+/// Six launches, of which the third has the number. Integers wrap, so the result is exact.
+Tensor scans_around(int number, Tensor x) {
+  for (int step = 0; step < 6; ++step) x = cumsum(step == 2 ? x * number : x, step % 2);
+  eval(x);
+  return x;
+}
+
 TEST_SUITE("runtime: shaders") {
+  TEST_CASE("recorded commands follow a number that changes now and then, with earlier runs still queued") {
+    if (!device_is("vulkan")) return say_skipped("this needs vulkan");
+    constexpr int runs = 40;
+    const auto number_of = [](int run) { return 2 + run / 9 + run / 13; };
+    const Tensor x = contiguous(reshape(arange(60, {.dtype = DType::I32}), {6, 10})), on_host = to(x, "host");
+    Tensor total = contiguous(x), expected = on_host;
+    const Counter counter;
+    for (int run = 0; run < runs; ++run) {
+      eval(total = total + scans_around(number_of(run), x));
+      expected = expected + scans_around(number_of(run), on_host);
+    }
+    CHECK(total.to_vector<int>() == expected.to_vector<int>());
+    CHECK(counter.replays() >= runs - 3);
+  }
+
+  TEST_CASE("what a device cannot compute runs on the host, and a warning says why") {
+    if (!runs_wgsl()) return say_skipped("this needs a device without atomics on f64");
+    const Outcome outcome = run_child("add to f64 elements at indices");
+    INFO(outcome.output);
+    CHECK(outcome.passed());
+    CHECK(occurrences(outcome.output, "on the host") == 1);
+    CHECK(occurrences(outcome.output, "needs atomics on f64, which this device's shaders lack") == 1);
+  }
+
+  TEST_CASE("a named target refuses a type that it lacks") {
+    if (!runs_shaders()) return say_skipped("this needs a shader device");
+    const auto& [device, target] = codegen::find_target(runs_wgsl() ? "wgsl" : "spirv");
+    const runtime::CrossCompiler compile = runtime::open_cross_compiler(device);
+    const kir::Kernel kernel = map(DType::F8E5M2, [](kir::Builder&, kir::Value x) { return x; });
+    check_fails(Error::Kind::Unsupported, "needs f8e5m2", [&, &named = target] { compile(kernel, named); });
+  }
+
   TEST_CASE("a program may end while its kernels still run") {
     if (!runs_shaders()) return say_skipped("this needs a shader device");
     const Outcome outcome = run_child("leave work in the queue");

@@ -2,6 +2,9 @@
 #include <doctest/doctest.h>
 
 #include "ingot/ingot.hpp"
+#include "runtime/context.hpp"
+#include "runtime/driver.hpp"
+#include "runtime/testing.hpp"
 #include "tests/schedules/batch.hpp"
 
 namespace ingot::test {
@@ -122,6 +125,24 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(less_its_sum(a, {1})), {F32}, {{1, 2'200'001}});
     batch.add(OF(log_softmax(a)), {F32, Plain, relative}, {{1, 300'001}});
     batch.check();
+  }
+
+  TEST_CASE("rows that each processor reads again from its cache") {
+    const auto* driver = dynamic_cast<const runtime::Driver*>(&default_device().context().hardware());
+    if (driver == nullptr || driver->target().kind != ir::Target::Kind::Gpu || driver->target().max_cluster_size > 1 ||
+        driver->target().processors > 200) {
+      return say_skipped("this needs a GPU without clusters, and few enough processors to fill quickly");
+    }
+    const std::int64_t rows = driver->target().processors + 1;
+    Batch batch;
+    batch.add(OF(less_its_sum(astype(a, F32) + b, {1}) * max(a, {1}, keepdims)), {F16}, {{rows, 16411}, {16411}});
+    if (rows < 20) batch.add(OF(softmax(a + b)), {F16, Plain, relative}, {{rows, 40960}, {rows, 40960}});
+    const std::vector<Arrays> expected = run(batch.samples(), "host");
+    for (int variant = 0; variant < 3; ++variant) {
+      runtime::use_variant(default_device(), variant);
+      check_against(expected, batch.samples(), {Mode::Exact});
+    }
+    runtime::use_variant(default_device(), -1);
   }
 
   TEST_CASE("softmax of rows that start or end with many masked elements") {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "codegen/schedule/gpu/traffic.hpp"
 #include "codegen/schedule/reduction.hpp"
@@ -37,6 +38,16 @@ constexpr int split_workgroups_per_processor = 8;
 // A generic kernel has one form for each of a few team sizes. Only for this many elements is a vector form worth it
 // too.
 constexpr std::int64_t min_generic_vector_elements = 1 << 20, max_generic_vector_elements = 15 << 27;
+
+/// What a thread loads at once, and holds, of a row that is read again in each pass. In the largest workgroup it has 64
+/// registers.
+struct Caching {
+  int bytes_in_flight, held_bytes;
+};
+// The second leaves registers for two workgroups on a processor, which suits much arithmetic.
+constexpr std::array cachings{Caching{32, 128}, Caching{16, 0}, Caching{64, 64}};
+// Of a longer row, most reads miss the caches whatever is done.
+constexpr std::int64_t max_cached_row_bytes = std::int64_t{512} << 10;
 
 int narrow(std::int64_t value, std::int64_t most) { return static_cast<int>(std::min(value, most)); }
 
@@ -87,7 +98,7 @@ class Chooser {
     choose_lanes();
     if (layout_.is_columnwise) {
       choose_columnwise();
-    } else if (!try_resident_rows()) {
+    } else if (!try_resident_rows() && !try_cached_rows()) {
       layout_.team = is_multipass_ ? max_team() : looping_workgroup_size;
       loop();
     }
@@ -154,6 +165,24 @@ class Chooser {
       return true;
     }
     return false;
+  }
+
+  // Where there are no clusters to hold the rows, and every processor has one.
+  bool try_cached_rows() {
+    const bool applies = is_multipass_ && problem_.is_exact() && target_.max_cluster_size == 1;
+    if (!applies || layout_.rows < target_.processors || vectors() * thread_bytes() > max_cached_row_bytes)
+      return false;
+    const Caching& caching = cachings[static_cast<std::size_t>(problem_.variant) % cachings.size()];
+    layout_.is_cached = true;
+    layout_.variants = cachings.size();
+    layout_.items = items_within(caching.bytes_in_flight / thread_bytes());
+
+    const std::int64_t shares = ceil_div(vectors(), layout_.items);
+    const std::int64_t steps = ceil_div(shares, target_.max_workgroup_size);
+    layout_.team = narrow(ir::round_up(ceil_div(shares, steps), target_.subgroup_size), target_.max_workgroup_size);
+    if (traffic_.inputs_in_place.empty()) return true;
+    layout_.held_steps = narrow(caching.held_bytes / (layout_.items * thread_bytes()), steps);
+    return true;
   }
 
   void settle_resident(int team, int items) {
@@ -245,6 +274,7 @@ std::string to_string(const Layout& layout) {
                                  layout.columns, layout.is_columnwise ? "columnwise" : "rowwise", layout.teams,
                                  layout.team, layout.items, layout.lanes);
   text += layout.is_resident ? ", in registers" : ", in a loop";
+  if (layout.is_cached) text += fmt::format(", to and fro, {} steps held", layout.held_steps);
   if (layout.peels) text += ", ends peeled";
   if (layout.cluster > 1) text += fmt::format(", clusters of {}", layout.cluster);
   if (layout.splits > 1) text += fmt::format(", split {} ways", layout.splits);

@@ -20,9 +20,16 @@ struct Layout {
   bool is_resident = false;
   /// Rows start anywhere in a vector. The elements before and after the aligned vectors are taken one by one.
   bool peels = false;
+  /// Each pass reads the row again, from its processor's cache. Every other one takes its steps backwards, and so
+  /// starts with what the cache is likeliest to hold.
+  bool is_cached = false;
+  int held_steps = 0;  ///< of a cached row: the first ones, which are loaded once and stay in registers
+  int variants = 1;
 
   int row_lanes() const { return is_columnwise ? lanes : 1; }
   int column_lanes() const { return is_columnwise ? 1 : lanes; }
+  /// The vectors that a row's threads take in one step.
+  std::int64_t step_vectors() const { return std::int64_t{team} * cluster * items; }
   int workgroup_size() const { return team * teams; }
   std::int64_t row_blocks() const { return ir::ceil_div(rows / row_lanes(), teams); }
   std::int64_t workgroups() const { return row_blocks() * cluster * splits; }

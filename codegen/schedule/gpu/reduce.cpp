@@ -1,5 +1,6 @@
 #include "codegen/schedule/gpu/schedules.hpp"
 #include "codegen/schedule/gpu/team.hpp"
+#include "codegen/schedule/gpu/traffic.hpp"
 
 namespace ingot::codegen::gpu {
 namespace {
@@ -17,6 +18,7 @@ class Stage {
 
   /// All passes, with no other kernel's help.
   void run_whole(const Passes& passes) {
+    if (layout_.is_cached) hold_steps();
     for (const Pass& pass : passes.passes) {
       const Reducer reducer(writer_, pass.reductions);
       if (pass.reductions.empty()) team_.leave();
@@ -85,13 +87,47 @@ class Stage {
     return team_.sweep(
         reducer,
         [&](const Columns& columns) {
-          return reducer.element(evaluator_, position(columns), columns.index, columns.lanes);
+          const auto element = layout_.is_cached ? &Reducer::folded_element : &Reducer::element;
+          return (reducer.*element)(evaluator_, position(columns), columns.index, columns.lanes);
         },
         [&](std::span<const Columns> step) {
           std::vector<Position> positions;
           for (const Columns& columns : step) positions.push_back(position(columns));
           evaluator_.store(pass.outputs, positions);
-        });
+        },
+        [&](Value first, std::span<const Columns> step) { bind_held(first, step); });
+  }
+
+  Values load_inputs(std::span<const Columns> step) {
+    Values loaded;
+    for (const Columns& columns : step) {
+      for (const ir::NodeId input : inputs_) loaded.push_back(writer_.load(writer_.buffer(input), position(columns)));
+    }
+    return loaded;
+  }
+
+  void hold_steps() {
+    inputs_ = measure_traffic(writer_.problem(), layout_.rows * layout_.columns).inputs_in_place;
+    for (int step = 0; step < layout_.held_steps; ++step) {
+      held_.push_back(load_inputs(team_.step_at(writer_.integer(step * layout_.step_vectors()))));
+    }
+  }
+
+  // Were the held steps spelled out, a compiler would keep their wider intermediates from pass to pass too.
+  Values held_or_loaded(Value first, std::span<const Columns> step, int number) {
+    if (number == layout_.held_steps) return load_inputs(step);
+    kir::Builder& b = writer_.builder();
+    return b.choose(
+        b.equal(first, number * layout_.step_vectors()), [&] { return held_[number]; },
+        [&] { return held_or_loaded(first, step, number + 1); });
+  }
+
+  void bind_held(Value first, std::span<const Columns> step) {
+    if (held_.empty()) return;
+    const Values values = held_or_loaded(first, step, 0);
+    for (auto next = values.begin(); const Columns& columns : step) {
+      for (const ir::NodeId input : inputs_) evaluator_.bind(input, position(columns), *next++);
+    }
   }
 
   void store_rows(std::span<const ir::NodeId> outputs) {
@@ -135,6 +171,8 @@ class Stage {
   KernelWriter writer_;
   Evaluator evaluator_;
   Team team_;
+  std::vector<ir::NodeId> inputs_;  // of a cached row, read in place
+  std::vector<Values> held_;        // their elements, for each held step
 };
 
 }  // namespace
@@ -143,7 +181,7 @@ Schedule reduce(const Problem& problem) {
   const Layout layout = choose_layout(problem);
   const Passes passes = order_passes(problem.optimization);
   const std::string_view name = layout.is_columnwise ? "columns" : "rows";
-  Schedule schedule{to_string(layout), {}, {}};
+  Schedule schedule{to_string(layout), {}, {}, layout.variants};
   if (layout.splits == 1) {
     Stage stage(problem, layout, name);
     stage.run_whole(passes);

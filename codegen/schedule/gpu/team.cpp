@@ -96,7 +96,8 @@ Values Team::visit(std::span<const Columns> step, const Reducer& reducer, const 
   return state;
 }
 
-Values Team::sweep(const Reducer& reducer, const Element& element, const AfterStep& after_step) {
+Values Team::sweep(const Reducer& reducer, const Element& element, const AfterStep& after_step,
+                   const BeforeStep& before_step) {
   const auto run_step = [&](std::span<const Columns> step) {
     Values state = visit(step, reducer, element);
     after_step(step);
@@ -105,15 +106,21 @@ Values Team::sweep(const Reducer& reducer, const Element& element, const AfterSt
   const auto folded = [&](const Values& state) { return layout_.is_columnwise ? state : reducer.fold_lanes(state); };
   if (layout_.is_resident) return folded(run_step(resident_));
 
-  const std::int64_t step_vectors = std::int64_t{layout_.team} * layout_.cluster * layout_.items;
+  const std::int64_t step_vectors = layout_.step_vectors();
   const Value begin = split_ ? b_.mul(split_, step_vectors) : writer_.integer(0);
   const Value stride =
       split_ ? writer_.size(step_vectors * layout_.splits, Role::Stride) : writer_.integer(step_vectors);
   const Value end = writer_.size(layout_.columns / layout_.column_lanes(), Role::Columns);
+  const bool is_backward = layout_.is_cached && sweeps_++ % 2 == 1;
+  const std::int64_t last = (layout_.columns / layout_.column_lanes() - 1) / step_vectors * step_vectors;
+  const auto add_step = [&](Value counter, const Values& so_far) {
+    const Value first = is_backward ? b_.sub(writer_.integer(last), counter) : counter;
+    const std::vector<Columns> step = step_at(first);
+    if (before_step) before_step(first, step);
+    return reducer.combine(so_far, run_step(step));
+  };
   const Values state =
-      folded(b_.loop(begin, end, stride, reducer.identity(layout_.lanes), [&](Value first, const Values& so_far) {
-        return reducer.combine(so_far, run_step(step_from(b_.add(first, place_), false)));
-      }));
+      folded(b_.loop(begin, end, stride, reducer.identity(layout_.is_cached ? 1 : layout_.lanes), add_step));
   return peeled_.empty() ? state : reducer.combine(state, run_step(peeled_));
 }
 

@@ -23,6 +23,8 @@ class Team {
   ir::Index row() const { return row_.index; }
   /// This thread's columns, in a resident layout.
   std::span<const Columns> resident() const { return resident_; }
+  /// Those of the step that starts at this vector, in a layout that loops.
+  std::vector<Columns> step_at(kir::Value first) { return step_from(b_.add(first, place_), false); }
   kir::Value split() const { return split_; }
   const Position& row_position() const { return row_; }
   /// Runs `body` in one thread of all that share a real row and a split.
@@ -30,8 +32,11 @@ class Team {
 
   using Element = std::function<kir::Values(const Columns&)>;
   using AfterStep = std::function<void(std::span<const Columns>)>;
+  /// In a loop, where `first` is the step's first vector.
+  using BeforeStep = std::function<void(kir::Value first, std::span<const Columns>)>;
   /// Visits this thread's columns, and returns the combination of what `element` gives for them.
-  kir::Values sweep(const Reducer& reducer, const Element& element, const AfterStep& after_step);
+  kir::Values sweep(const Reducer& reducer, const Element& element, const AfterStep& after_step,
+                    const BeforeStep& before_step = {});
   /// Combines the members' states, so that every one of them has the whole.
   kir::Values combine(const Reducer& reducer, kir::Values state);
   /// After the last combine(): keeps each workgroup of a cluster alive until the others have read from it.
@@ -48,6 +53,7 @@ class Team {
   KernelWriter& writer_;
   kir::Builder& b_;
   const Layout& layout_;
+  int sweeps_ = 0;
   int neighbours_;  // members in one subgroup
   kir::Value member_, slot_, rank_, split_;
   kir::Value place_;           // among all the threads that share the row
