@@ -16,6 +16,18 @@ constexpr std::size_t max_members = 64;
 
 bool keeps_elements(const ir::Node& node) { return ir::is_scalar(node.op) || node.op == Op::Reshape; }
 
+// And behind reshapes. Only casts between float types count.
+NodeId behind_casts(const ir::Graph& graph, NodeId id) {
+  for (std::size_t steps = 0; steps < max_members; ++steps) {
+    const ir::Node& node = graph[id];
+    const bool is_cast =
+        node.op == Op::Cast && ir::is_float(node.dtype) && ir::is_float(graph[node.operand_ids[0]].dtype);
+    if (!is_cast && node.op != Op::Reshape) break;
+    id = node.operand_ids[0];
+  }
+  return id;
+}
+
 class Finder {
  public:
   explicit Finder(const ir::Graph& graph) : graph_(graph), from_product_(graph.nodes.size()) {
@@ -51,17 +63,7 @@ class Finder {
  private:
   static bool reduces_last_axis(const ir::Node& node) { return node.bits == ir::Bits{1} << (node.rank() - 1); }
 
-  // Behind reshapes and casts between float types.
-  NodeId plain(NodeId id) const {
-    for (std::size_t steps = 0; steps < max_members; ++steps) {
-      const ir::Node& node = graph_[id];
-      if (node.op != Op::Reshape &&
-          (node.op != Op::Cast || !ir::is_float(node.dtype) || !ir::is_float(graph_[node.operand_ids[0]].dtype)))
-        break;
-      id = node.operand_ids[0];
-    }
-    return id;
-  }
+  NodeId plain(NodeId id) const { return behind_casts(graph_, id); }
 
   bool is_score_for(const ir::Node& score, const ir::Node& weights) const {
     const ir::Node& queries = graph_[score.operand_ids[0]];
@@ -185,8 +187,24 @@ std::vector<Attention> find_attentions(const ir::Graph& graph, const std::vector
   return all;
 }
 
-std::optional<Attention> attention_in(const Optimization& optimization) {
-  return optimization.anchor == ir::no_node ? std::nullopt : Finder(optimization.graph).match(optimization.anchor);
+bool can_ride_with(const ir::Graph& graph, const Attention& rider, const Attention& attention) {
+  if (rider.softmax || attention.softmax || rider.scores.size() >= attention.scores.size()) return false;
+  const ir::Node &one = graph[rider.product], &other = graph[attention.product];
+  if (one.shape != other.shape || graph[one.operand_ids[1]].dtype != graph[other.operand_ids[1]].dtype) return false;
+  std::set<NodeId, std::greater<>> factors{behind_casts(graph, attention.weights)};
+  for (const NodeId id : factors) {
+    if (graph[id].op != Op::Mul || std::ranges::count(attention.inner, id) == 0) continue;
+    for (const NodeId operand : graph[id].operands()) factors.insert(behind_casts(graph, operand));
+  }
+  return factors.contains(behind_casts(graph, rider.weights));
+}
+
+std::vector<Attention> attentions_in(const Optimization& optimization) {
+  const ir::Graph& graph = optimization.graph;
+  if (optimization.anchor == ir::no_node) return {};
+  std::vector<Attention> found = find_attentions(graph, std::vector<bool>(graph.nodes.size()));
+  if (found.size() == 2 && can_ride_with(graph, found[0], found[1])) std::swap(found[0], found[1]);
+  return found;
 }
 
 }  // namespace ingot::fusion

@@ -36,7 +36,10 @@ struct Attention {
 /// Those that have no node marked in `apart`.
 std::vector<Attention> find_attentions(const ir::Graph& graph, const std::vector<bool>& apart);
 
-/// The attention whose product is the anchor.
-std::optional<Attention> attention_in(const Optimization& optimization);
+/// Whether the weights of `rider` are a factor of those of `attention`, so that one kernel can give both their results.
+bool can_ride_with(const ir::Graph& graph, const Attention& rider, const Attention& attention);
+
+/// None, one, or one and its rider.
+std::vector<Attention> attentions_in(const Optimization& optimization);
 
 }  // namespace ingot::fusion

@@ -13,13 +13,13 @@ Claims::Claims(const ir::Graph& graph, const std::vector<bool>& apart) : parts_(
     take(attention.product, Part::Product);
     for (const ir::NodeId id : attention.inner) take(id, Part::Inner);
     for (const ir::NodeId id : attention.rows) take(id, Part::Row);
-    claims_.push_back({attention.product});
+    claims_.push_back({attention});
   }
 }
 
 void Claims::fail(ir::NodeId id) {
   for (auto [owner, end] = owners_.equal_range(id); owner != end; ++owner)
-    failed_.push_back(claims_[owner->second].product);
+    failed_.push_back(claims_[owner->second].attention.product);
 }
 
 }  // namespace ingot::fusion

@@ -13,7 +13,7 @@ class Claims {
   enum class Part : std::uint8_t { None, Product, Inner, Row };
 
   struct Claim {
-    ir::NodeId product;
+    Attention attention;
     GroupId group = no_group;  ///< once some part of it is placed
   };
 

@@ -48,6 +48,7 @@ class Grouper {
   Grouper(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone, Claims& claims)
       : graph_(graph),
         alone_(alone),
+        has_warpgroups_(target.has_warpgroups),
         claims_(claims),
         groups_(target),
         costs_(graph, target),
@@ -127,7 +128,7 @@ class Grouper {
   }
 
   // Tells whether the node is a part of an attention, and has its place there.
-  bool place_in_attention(NodeId id, const Sites& sites, bool is_output) {
+  bool place_in_attention(NodeId id, Sites& sites, bool is_output) {
     const Claims::Part part = claims_.part(id);
     if (part == Claims::Part::None || part == Claims::Part::Product) return false;
     const bool is_placed = part == Claims::Part::Inner ? !is_output && place_among_scores(id, sites)
@@ -136,11 +137,23 @@ class Grouper {
     return is_placed;
   }
 
-  bool place_among_scores(NodeId id, const Sites& sites) {
+  bool place_among_scores(NodeId id, Sites& sites) {
     if (std::ranges::count(sites, weights, &Site::factor) < std::ssize(sites) || lacks_room(graph_[id], sites))
       return false;
+    if (const std::vector<GroupId> groups = groups_of(sites); groups.size() == 2 && pair_up(groups[0], groups[1]))
+      normalize(sites);
     compute_at(id, sites);
     return true;
+  }
+
+  // Only warpgroups have the registers for two results.
+  bool pair_up(GroupId a, GroupId b) {
+    const auto is_single = [&](GroupId group) { return groups_[group].attends && groups_[group].products == 1; };
+    if (!has_warpgroups_ || !is_single(a) || !is_single(b)) return false;
+    const Attention &one = claims_.claim(groups_[a].product).attention,
+                    &other = claims_.claim(groups_[b].product).attention;
+    const bool rides = can_ride_with(graph_, one, other) || can_ride_with(graph_, other, one);
+    return rides && ir::is_half(graph_[one.weights].dtype) && groups_.try_join(a, b);
   }
 
   // The kernel has a softmax's peak and total for its own rows, and stores them if other kernels need them.
@@ -150,7 +163,7 @@ class Grouper {
     if (claim.group == no_group && (sites.empty() || is_output || groups_of(sites).size() > 1)) return false;
     if (claim.group == no_group) claim.group = sites.front().group;
     const GroupId home = groups_.find(claim.group);
-    const ir::Node& result = graph_[claim.product];
+    const ir::Node& result = graph_[claim.attention.product];
     const Site in_epilogue{home, result.size(), indices_.divide(counter(result.size()), result.shape[-1])};
     Sites own, others;
     for (const Site& site : sites) {
@@ -448,6 +461,7 @@ class Grouper {
 
   const ir::Graph& graph_;
   const std::vector<bool>& alone_;
+  bool has_warpgroups_;
   Claims& claims_;
   Groups groups_;
   Costs costs_;

@@ -84,15 +84,18 @@ bool Groups::try_order(GroupId producer, std::span<const GroupId> consumers) {
 }
 
 bool Groups::try_merge(GroupId a, GroupId b) {
+  const Group &one = groups_[a], &other = groups_[b];
+  if (!one.takes_more_outputs() || !other.takes_more_outputs() || one.products > 0 || other.products > 0) return false;
+  const bool are_small_alike = one.size() == other.size() || std::min(one.size(), other.size()) == 1;
+  if (one.feeds_larger != other.feeds_larger && are_small_alike) return false;
+  return loop_alike(one, other) && try_join(a, b);
+}
+
+bool Groups::try_join(GroupId a, GroupId b) {
   if (groups_[a].level < groups_[b].level) std::swap(a, b);
-  const Group& upper = groups_[a];
-  const Group& lower = groups_[b];
-  if (!upper.takes_more_outputs() || !lower.takes_more_outputs() || upper.era != lower.era) return false;
-  if (upper.products > 0 || lower.products > 0) return false;
-  const bool are_small_alike = upper.size() == lower.size() || std::min(upper.size(), lower.size()) == 1;
-  if (upper.feeds_larger != lower.feeds_larger && are_small_alike) return false;
-  if (!loop_alike(upper, lower) || !has_room(upper.load + lower.load)) return false;
-  if (!try_raise(b, upper.level, std::array{a})) return false;
+  const Group &upper = groups_[a], &lower = groups_[b];
+  if (upper.era != lower.era || !has_room(upper.load + lower.load) || !try_raise(b, upper.level, std::array{a}))
+    return false;
   absorb(a, b);
   return true;
 }
@@ -103,6 +106,7 @@ void Groups::absorb(GroupId into, GroupId from) {
   merged_into_[from] = into;
   if (!group.domain) group.domain = other.domain;
   if (group.product == ir::no_node) group.product = other.product;
+  group.products += other.products;
   group.is_turned |= other.is_turned;
   group.permutes |= other.permutes;
   group.load = group.load + other.load;

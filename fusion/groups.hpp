@@ -69,6 +69,8 @@ class Groups {
   bool try_order(GroupId producer, std::span<const GroupId> consumers);
   /// Merges two groups that loop over the same elements, if both fit one kernel and neither needs the other.
   bool try_merge(GroupId a, GroupId b);
+  /// The same for two groups whose schedules are known to go together.
+  bool try_join(GroupId a, GroupId b);
   /// Merges small elementwise groups that are independent, which saves their launches.
   void merge_side_by_side();
 

@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 
+#include "fusion/attention.hpp"
 #include "fusion/layouts.hpp"
 
 namespace ingot::fusion {
@@ -19,10 +20,10 @@ std::vector<bool> find_read_in_place(const Optimization& optimization) {
   in_place.reserve(graph.nodes.size());
   for (const ir::Node& node : graph.nodes) in_place.push_back(node.op == Op::Input && node.size() > 1);
   ir::Indices indices;
+  if (!attentions_in(optimization).empty()) return std::vector<bool>(in_place.size());
   const auto is_turned = [&](NodeId output) { return graph[output].op == Op::Permute; };
   for (const ir::Node& node : graph.nodes) {
-    if (node.op == Op::ArgSort || (ir::is_reduction(node.op) && !optimization.domain) ||
-        (node.op == Op::Matmul && std::ranges::any_of(graph.outputs, is_turned))) {
+    if (node.op == Op::ArgSort || (node.op == Op::Matmul && std::ranges::any_of(graph.outputs, is_turned))) {
       return std::vector<bool>(in_place.size());
     }
     if (node.op != Op::Matmul && !ir::is_update(node.op)) continue;

@@ -15,7 +15,7 @@ namespace ingot::ir {
 
 /// Where a primitive came from. For errors, kernel names and dumps; never part of a cache key.
 struct Origin {
-  const char* operation = "";  ///< the function that the user called; a string literal
+  const char* operation = "";  ///< the function that the user called; a literal, or from ir/origin.hpp
   std::source_location line = {};
 };
 std::string to_string(const std::source_location& line);  ///< "model.cpp:41"

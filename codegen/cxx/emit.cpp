@@ -182,6 +182,7 @@ class Emitter {
         return {type, generate(type.lanes, [&](int lane) { return literal(type.dtype, static_cast<ir::Bits>(lane)); })};
       case Code::Extract: return extract(name, type, operands[0], static_cast<int>(immediate));
       case Code::ShuffleXor:
+        if (immediate == 0) return define({fmt::format("uniform({})", operands[0][0])});
         return define(generate(register_count(type),
                                [&](int i) { return fmt::format("shuffle_xor({}, {})", operands[0][i], immediate); }));
       case Code::FragmentLoad:

@@ -90,6 +90,7 @@ INLINE void tile_load(u32 to, const TileMap& map, u32 signal, u32 column, u32 ro
 }
 
 void add_control(Table& table) {
+  add(table, "template <class T> INLINE T uniform(T a) { return __shfl_sync(~0u, a, 0); }");
   add(table, R"(INLINE void settle(float& sum) { asm volatile("" : "+f"(sum) : : "memory"); }
 INLINE void settle(u32& pair) { asm volatile("" : "+r"(pair) : : "memory"); })");
   add(table, R"(template <int pending, class... Sums> INLINE void warpgroup_wait(Constant<pending>, Sums&... sums) {

@@ -60,7 +60,7 @@ enum class Code : std::uint8_t {
   Prefetch,  ///< (scalar index): a hint that this element of a buffer is loaded soon. It may be out of range
 
   ShuffleXor,      ///< (value): the value of the thread whose id differs by XOR with `immediate`, within a subgroup,
-                   ///< all of whose threads take part
+                   ///< all of whose threads take part. With 0, they all have the same scalar
   Barrier,         ///< every thread of the workgroup arrives; orders its workgroup memory
   ClusterBarrier,  ///< likewise for the whole cluster
   ClusterLoad,  ///< (index, I32 rank): a Load from the workgroup memory of that member of the cluster, which must not

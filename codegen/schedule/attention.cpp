@@ -20,11 +20,26 @@ std::vector<NodeId> outputs_where(const ir::Graph& graph, const fusion::Attentio
   return outputs;
 }
 
+// A rider has those that read its product, and the first attention all the others.
+std::vector<NodeId> results_of(const ir::Graph& graph, const std::vector<fusion::Attention>& found,
+                               std::size_t number) {
+  std::vector<NodeId> outputs = outputs_where(graph, found.front(), false);
+  std::erase_if(outputs, [&](NodeId output) {
+    ir::Indices indices;
+    const std::vector<fusion::Access> read =
+        fusion::reads(graph, indices, std::array{output}, indices.variable(graph[output].size()));
+    const bool is_riders =
+        found.size() > 1 && std::ranges::count(read, found.back().product, &fusion::Access::input) > 0;
+    return is_riders != (number > 0);
+  });
+  return outputs;
+}
+
 }  // namespace
 
-Attention::Attention(const Problem& problem, fusion::Attention found)
-    : parts(std::move(found)),
-      values(problem, parts.product, outputs_where(problem.graph(), parts, false)),
+Attention::Attention(const Problem& problem, const std::vector<fusion::Attention>& found, std::size_t number)
+    : parts(found[number]),
+      values(problem, parts.product, results_of(problem.graph(), found, number)),
       batches(values.batches),
       rows(values.rows),
       keys(values.depth),
@@ -35,7 +50,10 @@ Attention::Attention(const Problem& problem, fusion::Attention found)
 }
 
 std::string Attention::description() const {
-  return fmt::format("{} of {} x {} rows over {} keys, {} wide, in {}", has_softmax() ? "attention" : "weighted sums",
+  return fmt::format("{} of {} x {} rows over {} keys, {} wide, in {}",
+                     has_softmax()      ? "attention"
+                     : rider == nullptr ? "weighted sums"
+                                        : "two weighted sums",
                      batches, rows, keys, width, ir::name(values.factor_type));
 }
 

@@ -16,13 +16,15 @@ struct RowState {
 
 class Attention {
  public:
-  Attention(const Problem& problem, fusion::Attention found);
+  /// One of those that are in the problem.
+  Attention(const Problem& problem, const std::vector<fusion::Attention>& found, std::size_t number);
 
   const fusion::Attention parts;
   const Product values;  ///< its left factor is never evaluated
   std::vector<Product> scores;
   std::int64_t batches, rows, keys, width;
   DType sum_type;
+  const Attention* rider = nullptr;  ///< whose result the kernel is to give too. Only Hopper's is ever asked to
 
   bool has_softmax() const { return parts.softmax.has_value(); }
   std::string description() const;
@@ -55,5 +57,7 @@ class Attention {
 
   const ir::Graph& graph_;
 };
+
+Schedule schedule_attention_pair(const Problem& problem, const Attention& attention, const Attention& rider);
 
 }  // namespace ingot::codegen

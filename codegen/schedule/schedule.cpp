@@ -5,8 +5,9 @@
 namespace ingot::codegen {
 
 Schedule schedule(const Problem& problem) {
-  if (std::optional<fusion::Attention> found = fusion::attention_in(problem.optimization)) {
-    const Attention attention(problem, std::move(*found));
+  if (const std::vector<fusion::Attention> found = fusion::attentions_in(problem.optimization); !found.empty()) {
+    const Attention attention(problem, found, 0);
+    if (found.size() > 1) return schedule_attention_pair(problem, attention, Attention(problem, found, 1));
     return problem.target.kind == ir::Target::Kind::Cpu ? schedule_attention_on_cpu(problem, attention)
                                                         : schedule_attention_on_gpu(problem, attention);
   }

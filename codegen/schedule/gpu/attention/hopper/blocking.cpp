@@ -6,6 +6,7 @@ namespace ingot::codegen::gpu::hopper {
 namespace {
 
 constexpr int min_stages = 2, max_stages = 4;
+constexpr int keys_in_flight = 256;                    // which matter more than a second stage for the queries
 constexpr int signal_bytes = 2 * kir::tile_alignment;  // of two rings, each before its tiles
 constexpr int spare_registers = 24;                    // beside sums, scores and weights
 constexpr std::size_t max_candidates = 4;
@@ -42,7 +43,8 @@ bool count_stages(const Problem& problem, const AttentionTiles& tiles, Blocking&
         problem.target.large_workgroup_memory_bytes - signal_bytes - query_stages * bytes_of(tiles.queries);
     blocking.query_stages = query_stages;
     blocking.stages = std::min(max_stages, room / stage_bytes);
-    if (blocking.stages >= min_stages + (blocking.overlaps ? 1 : 0)) return true;
+    const int wanted = query_stages == 1 ? min_stages : keys_in_flight / blocking.keys;
+    if (blocking.stages >= std::min(max_stages, wanted + (blocking.overlaps ? 1 : 0))) return true;
   }
   return false;
 }
@@ -50,7 +52,8 @@ bool count_stages(const Problem& problem, const AttentionTiles& tiles, Blocking&
 bool fits_registers(const AttentionTiles& tiles, const Blocking& blocking) {
   const int scores = static_cast<int>(tiles.queries.size()) * blocking.keys / 2,
             weights = blocking.overlaps ? blocking.keys / 4 : 0;
-  return tiles.width / 2 + scores + weights + spare_registers <= share_registers(blocking, tiles.gathers()).consumer;
+  const int sums = static_cast<int>(tiles.values.size()) * tiles.width / 2;
+  return sums + scores + weights + spare_registers <= share_registers(blocking, tiles.gathers()).consumer;
 }
 
 bool has_use_for_warpgroups(const Problem& problem, const Attention& attention) {
@@ -69,9 +72,12 @@ AttentionTiles::AttentionTiles(const Problem& problem, const Attention& attentio
     queries.push_back(tile_of(score, score.left, blocking.rows(), score.depth));
     keys.push_back(tile_of(score, score.rights[0], blocking.keys, score.depth));
   }
-  const FactorTile own = tile_of(attention.values, attention.values.rights[0], width, blocking.keys);
-  while (values < keys.size() && !are_one_matrix(keys[values], own)) ++values;
-  if (values == keys.size()) keys.push_back(own);
+  for (const Attention* result : results_of(attention)) {
+    const FactorTile own = tile_of(result->values, result->values.rights[0], width, blocking.keys);
+    values.push_back(std::ranges::find_if(keys, [&](const FactorTile& tile) { return are_one_matrix(tile, own); }) -
+                     keys.begin());
+    if (values.back() == keys.size()) keys.push_back(own);
+  }
 }
 
 bool AttentionTiles::gathers() const {
@@ -94,8 +100,8 @@ std::vector<Blocking> choose_blockings(const Problem& problem, const Attention& 
   for (Blocking blocking : likely) {
     const AttentionTiles tiles(problem, attention, blocking);
     const bool has_rows = blocking.rows() - block_rows < attention.rows;
-    if (has_rows && fits_registers(tiles, blocking) && count_stages(problem, tiles, blocking) &&
-        fitting.size() < max_candidates)
+    if (has_rows && (!blocking.overlaps || attention.rider == nullptr) && fits_registers(tiles, blocking) &&
+        count_stages(problem, tiles, blocking) && fitting.size() < max_candidates)
       fitting.push_back(blocking);
   }
   return fitting;

@@ -16,6 +16,14 @@ struct Blocking {
   int rows() const { return consumers * block_rows; }
 };
 
+/// The attention itself, and its rider.
+inline std::vector<const Attention*> results_of(const Attention& attention) {
+  return attention.rider == nullptr ? std::vector{&attention} : std::vector{&attention, attention.rider};
+}
+
+/// Whose masks hold for all of those.
+inline const Attention& least_masked(const Attention& attention) { return *results_of(attention).back(); }
+
 /// What stays in workgroup memory while the keys go by, and what a stage holds of those.
 struct AttentionTiles {
   AttentionTiles(const Problem& problem, const Attention& attention, const Blocking& blocking);
@@ -23,8 +31,8 @@ struct AttentionTiles {
   std::vector<FactorTile> queries;  ///< the scores' left factors
   std::vector<FactorTile> keys;     ///< their right ones, and then the values, unless they are one of those
   std::vector<KeyVector> vectors;
-  std::size_t values = 0;  ///< the one of `keys` that has the values
-  int width = 0;           ///< of the result, in whole lines
+  std::vector<std::size_t> values;  ///< for each result, the one of `keys` that has its values
+  int width = 0;                    ///< of the result, in whole lines
 
   bool gathers() const;
 };

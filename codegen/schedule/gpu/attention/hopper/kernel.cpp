@@ -28,16 +28,13 @@ struct Turns {
 /// What a consumer carries from block to block.
 struct Running {
   Turn turn;
-  Value sums;
   RowStates states;
+  Values sums;          ///< for each result
   Values weights = {};  ///< of the block at `turn`, where products overlap
 
-  static Running in(const Values& all) {
-    return {Turn::in(all), all[2], {{{all[3], all[4]}, {all[5], all[6]}}}, {all.begin() + 7, all.end()}};
-  }
   Values values() const {
-    Values all{turn.stage, turn.parity, sums, states[0].peak, states[0].total, states[1].peak, states[1].total};
-    all.insert(all.end(), weights.begin(), weights.end());
+    Values all{turn.stage, turn.parity, states[0].peak, states[0].total, states[1].peak, states[1].total};
+    for (const Values& more : {sums, weights}) all.insert(all.end(), more.begin(), more.end());
     return all;
   }
 };
@@ -73,6 +70,11 @@ class KernelBuilder {
   }
 
  private:
+  Running running(const Values& all) const {
+    const auto sums = all.begin() + 6, weights = sums + std::ssize(tiles_.values);
+    return {Turn::in(all), {{{all[2], all[3]}, {all[4], all[5]}}}, {sums, weights}, {weights, all.end()}};
+  }
+
   /// `body` gives the next turn at the keys.
   void for_each_sweep(const std::function<Turn(const Sweep&, const Turns&)>& body) {
     sweeps_.for_each(Turns{queries_.first(), keys_.first()}.values(), [&](const Sweep& sweep, const Values& carried) {
@@ -102,7 +104,7 @@ class KernelBuilder {
       const Turn turn = Turn::in(carried);
       const Value key = b_.mul(block, blocking_.keys);
       std::vector starts(tiles_.queries.size(), TileStart{sweep.batch, key, zero});
-      starts.push_back({sweep.batch, zero, key});
+      starts.resize(tiles_.keys.size(), {sweep.batch, zero, key});
       keys_.fill(turn, starts, is_leader);
       if (!tiles_.vectors.empty()) fill_vectors(sweep.batch, key, turn);
       return keys_.next(turn).values();
@@ -118,7 +120,7 @@ class KernelBuilder {
   }
 
   void consume() {
-    top_ = b_.mul(b_.add(b_.quotient(writer_.thread_id(), warpgroup_size), -1), block_rows);
+    top_ = b_.mul(b_.add(warpgroup_number(writer_), -1), block_rows);
     for_each_sweep(std::bind_front(&KernelBuilder::consume_sweep, this));
   }
 
@@ -126,7 +128,7 @@ class KernelBuilder {
     query_turn_ = turns.queries;
     queries_.acquire(query_turn_);
     const RowState state = attention_.first_state(b_);
-    const Running start{turns.keys, zeros(tiles_.width), {state, state}};
+    const Running start{turns.keys, {state, state}, Values(tiles_.values.size(), zeros(tiles_.width))};
     const auto see_keys = [&] {
       return (blocking_.overlaps ? sweep_overlapping(sweep, start) : sweep_in_turn(sweep, start)).values();
     };
@@ -134,43 +136,45 @@ class KernelBuilder {
       queries_.release(query_turn_.stage);
       return start.values();
     };
-    const Running end = Running::in(b_.choose(b_.less(sweep.first_block, sweep.end_block), see_keys, see_nothing));
-    finish_rows(writer_, attention_, own_block(sweep, sweep.first_block), end.sums, end.states);
+    const Running end = running(b_.choose(b_.less(sweep.first_block, sweep.end_block), see_keys, see_nothing));
+    for (std::size_t i = 0; const Attention* result : results_of(attention_)) {
+      finish_rows(writer_, *result, own_block(sweep, sweep.first_block), end.sums[i++], end.states);
+    }
     return end.turn;
   }
 
   Running sweep_in_turn(const Sweep& sweep, const Running& start) {
     const auto step = [&](Value block, const Values& carried) {
-      const Running now = Running::in(carried);
+      const Running now = running(carried);
       const Weighed weighed =
           weigh(sweep, block, now.turn, wait_for_products(b_, 0, start_scores(now.turn)), now.states);
       const Values weights = rounded(weighed.weights);
-      const Value sums = finish_values(now.turn, start_values(now.turn, weights, decayed(b_, now.sums, weighed)));
-      return Running{keys_.next(now.turn), sums, weighed.states}.values();
+      const Values sums = finish_values(now.turn, start_values(now.turn, weights, decayed(b_, now.sums, weighed)));
+      return Running{keys_.next(now.turn), weighed.states, sums}.values();
     };
-    return Running::in(for_each_block(sweep.first_block, sweep, start.values(), step));
+    return running(for_each_block(sweep.first_block, sweep, start.values(), step));
   }
 
   Running sweep_overlapping(const Sweep& sweep, const Running& start) {
     const auto step = [&](Value block, const Values& carried) {
-      const Running before = Running::in(carried);
+      const Running before = running(carried);
       const Turn turn = keys_.next(before.turn);
       const Values scores = start_scores(turn);
-      const Value running = start_values(before.turn, before.weights, before.sums);
+      const Values started = start_values(before.turn, before.weights, before.sums);
       Weighed weighed = weigh(sweep, block, turn, wait_for_products(b_, before.weights.size(), scores), before.states);
       // Neither of these has to wait. They end a stretch of straight code, within which ptxas would move the next wait
       // to the front.
       weighed.weights = wait_for_products(b_, before.weights.size(), weighed.weights);
       keys_.acquire(turn);
-      const Value sums = decayed(b_, finish_values(before.turn, running), weighed);
-      return Running{turn, sums, weighed.states, rounded(weighed.weights)}.values();
+      const Values sums = decayed(b_, finish_values(before.turn, started), weighed);
+      return Running{turn, weighed.states, sums, rounded(weighed.weights)}.values();
     };
     const Weighed first =
         weigh(sweep, sweep.first_block, start.turn, wait_for_products(b_, 0, start_scores(start.turn)), start.states);
-    const Running initial{start.turn, start.sums, first.states, rounded(first.weights)};
-    const Running last = Running::in(for_each_block(b_.add(sweep.first_block, 1), sweep, initial.values(), step));
-    return {keys_.next(last.turn), finish_values(last.turn, start_values(last.turn, last.weights, last.sums)),
-            last.states};
+    const Running initial{start.turn, first.states, start.sums, rounded(first.weights)};
+    const Running last = running(for_each_block(b_.add(sweep.first_block, 1), sweep, initial.values(), step));
+    return {keys_.next(last.turn), last.states,
+            finish_values(last.turn, start_values(last.turn, last.weights, last.sums))};
   }
 
   Value zeros(int columns) { return b_.splat(b_.constant(DType::F32, 0), columns / 2); }
@@ -209,20 +213,24 @@ class KernelBuilder {
     return blocking_.overlaps ? wait_for_products(b_, 0, weights) : weights;
   }
 
-  Value start_values(const Turn& turn, const Values& weights, Value sums) {
-    const bool are_keys = tiles_.values < tiles_.queries.size();
-    for (std::int64_t step = 0; const Value line : weights) {
-      const Value index = keys_.line(
-          turn, tiles_.values, writer_.integer(step++ * (are_keys ? line_length(attention_.values) : tiles_.width)));
-      sums = start_product(b_, {keys_.array(), line},
-                           {keys_.array(), index, attention_.values.rights[0].is_turned, are_keys ? blocking_.keys : 0},
-                           sums);
+  Values start_values(const Turn& turn, const Values& weights, Values sums) {
+    const int line = line_length(attention_.values);
+    auto left = weights.begin();
+    for (std::size_t i = 0; i < sums.size(); ++i) {
+      const std::size_t tile = tiles_.values[i];
+      const bool are_keys = tile < tiles_.queries.size();
+      for (std::int64_t step = 0; step < blocking_.keys / line; ++step) {
+        const Operand right{keys_.array(),
+                            keys_.line(turn, tile, writer_.integer(step * (are_keys ? line : tiles_.width))),
+                            are_keys || tiles_.keys[tile].factor.is_turned, are_keys ? blocking_.keys : 0};
+        sums[i] = start_product(b_, {keys_.array(), *left++}, right, sums[i]);
+      }
     }
     return sums;
   }
 
-  Value finish_values(const Turn& turn, Value sums) {
-    sums = wait_for_products(b_, 0, {sums}).front();
+  Values finish_values(const Turn& turn, Values sums) {
+    sums = wait_for_products(b_, 0, sums);
     keys_.release(turn.stage);
     return sums;
   }

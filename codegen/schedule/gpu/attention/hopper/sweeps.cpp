@@ -33,7 +33,7 @@ void Sweeps::for_each(const Values& initial, const std::function<Values(const Sw
 Sweep Sweeps::sweep(Value batch, Value tile) {
   const Value row = writer_.builder().mul(tile, blocking_.rows());
   const auto [first, end] =
-      visible_blocks(writer_, attention_, {batch, row, {}, blocking_.rows(), blocking_.keys}, warp_size);
+      visible_blocks(writer_, least_masked(attention_), {batch, row, {}, blocking_.rows(), blocking_.keys}, warp_size);
   return {batch, row, first, end};
 }
 

@@ -1,5 +1,6 @@
 #include "codegen/schedule/gpu/attention/hopper/weights.hpp"
 
+#include "codegen/schedule/gpu/attention/hopper/blocking.hpp"
 #include "codegen/schedule/gpu/attention/hopper/exponents.hpp"
 #include "codegen/schedule/gpu/product/hopper/warpgroup.hpp"
 #include "codegen/schedule/gpu/product/staging.hpp"
@@ -40,7 +41,17 @@ Value across_row(kir::Builder& b, Op op, Value value) {
   return value;
 }
 
-// A scalar for each lane of the sums. A row past the end repeats the last one's operands.
+// A rider's weights are a factor of the others, and so already there.
+Values weigh_all(KernelWriter& writer, const Attention& attention, Evaluator& evaluator, const Position& at,
+                 const Values& scores) {
+  const Value weights = Exponents(writer, attention).weigh(evaluator, at, scores);
+  if (attention.rider == nullptr) return {weights};
+  const Value score =
+      attention.rider->parts.scores.front() == attention.parts.scores.front() ? scores.front() : scores.back();
+  return {weights, attention.rider->weigh(writer, evaluator, at, {score})};
+}
+
+// For each result, a scalar for each lane of the sums. A row past the end repeats the last one's operands.
 Values evaluate_block(KernelWriter& writer, const Attention& attention, const Scored& scored) {
   kir::Builder& b = writer.builder();
   const ScoreBlock& block = scored.block;
@@ -52,8 +63,8 @@ Values evaluate_block(KernelWriter& writer, const Attention& attention, const Sc
     rows[half] = writer.variable(b.apply(Op::Min, {row_in(writer, block, half), last}), attention.rows);
   }
   const Value first_run = b.quotient(b.add(block.key, first_column_of_thread(writer)), lanes);
-  return with_masks(writer, attention, block, [&](Evaluator& evaluator, bool is_ragged) {
-    Values results;
+  return with_masks(writer, least_masked(attention), block, [&](Evaluator& evaluator, bool is_ragged) {
+    Values results(results_of(attention).size() * block.keys / 2);
     std::map<int, Position> columns;
     for (int lane = 0; lane < block.keys / 2; lane += lanes) {
       const auto [column, is_new] = columns.try_emplace(column_of_lane(lane));
@@ -66,12 +77,14 @@ Values evaluate_block(KernelWriter& writer, const Attention& attention, const Sc
       const auto& [key, mask] = column->second;
       Values scores;
       for (const Value sum : scored.sums) scores.push_back(b.extract(sum, lane, lanes));
-      const Position at{attention.score_index(writer.indices(), batch, rows[half_of(results.size())], key), mask};
+      const Position at{attention.score_index(writer.indices(), batch, rows[half_of(lane)], key), mask};
       if (is_new)
         scored.vectors.bind(evaluator, at.index, scored.stage, b.add(first_column_of_thread(writer), column->first));
-      Value weights = Exponents(writer, attention).weigh(evaluator, at, scores);
-      if (mask.any) weights = b.select(mask.any, weights, attention.nothing(b));
-      for (int i = 0; i < lanes; ++i) results.push_back(b.extract(weights, i));
+      for (int first = lane; Value weights : weigh_all(writer, attention, evaluator, at, scores)) {
+        if (mask.any) weights = b.select(mask.any, weights, attention.nothing(b));
+        for (int i = 0; i < lanes; ++i) results[first + i] = b.extract(weights, i);
+        first += block.keys / 2;
+      }
     }
     return results;
   });
@@ -104,11 +117,11 @@ Weighed weigh_block(KernelWriter& writer, const Attention& attention, const Scor
   return result;
 }
 
-Value decayed(kir::Builder& b, Value sums, const Weighed& weighed) {
+Values decayed(kir::Builder& b, const Values& sums, const Weighed& weighed) {
   if (!weighed.decays[0]) return sums;
   Values factors;
-  while (std::ssize(factors) < b.type(sums).lanes) factors.push_back(weighed.decays[half_of(factors.size())]);
-  return b.mul(sums, b.pack(factors));
+  while (std::ssize(factors) < b.type(sums.front()).lanes) factors.push_back(weighed.decays[half_of(factors.size())]);
+  return {b.mul(sums.front(), b.pack(factors))};
 }
 
 void finish_rows(KernelWriter& writer, const Attention& attention, const ScoreBlock& block, Value sums,

@@ -9,7 +9,7 @@ namespace ingot::codegen::gpu::hopper {
 using RowStates = std::array<RowState, 2>;
 
 struct Weighed {
-  kir::Values weights;  ///< for each line of keys, still in F32
+  kir::Values weights;  ///< for each result and each line of keys, still in F32
   RowStates states;
   std::array<kir::Value, 2> decays;  ///< what earlier sums must be multiplied by; absent with no softmax
 };
@@ -24,7 +24,7 @@ struct Scored {
 
 Weighed weigh_block(KernelWriter& writer, const Attention& attention, const Scored& scored, const RowStates& before);
 
-kir::Value decayed(kir::Builder& b, kir::Value sums, const Weighed& weighed);
+kir::Values decayed(kir::Builder& b, const kir::Values& sums, const Weighed& weighed);
 
 /// Runs the epilogue of the consumer's rows.
 void finish_rows(KernelWriter& writer, const Attention& attention, const ScoreBlock& block, kir::Value sums,

@@ -33,6 +33,12 @@ inline void set_registers(kir::Builder& b, int count) {
   b.append({.code = kir::Code::SetRegisters, .immediate = static_cast<std::uint64_t>(count)});
 }
 
+/// A shuffle that goes nowhere says that a scalar is the same in a whole warp. Then the compiler keeps it, and the
+/// tiles' addresses that follow from it, out of the threads' registers.
+inline kir::Value warpgroup_number(KernelWriter& writer) {
+  return writer.builder().shuffle_xor(writer.builder().quotient(writer.thread_id(), kir::warpgroup_size), 0);
+}
+
 // A thread has two rows of a block, and in each two of every eight columns. Four neighbouring threads share those rows.
 inline constexpr int threads_in_a_row = 4;
 inline constexpr int row_of_lane(int lane) { return lane / 2 % 2 * 8; }
