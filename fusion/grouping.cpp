@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <functional>
-#include <map>
 #include <tuple>
-#include <utility>
 
-#include "fusion/claims.hpp"
+#include "fusion/attention_placer.hpp"
 #include "fusion/column_sums.hpp"
 #include "fusion/costs.hpp"
 #include "fusion/optimization.hpp"
@@ -19,41 +17,20 @@ namespace {
 using ir::NodeId;
 using ir::Op;
 
-// Sites multiply along a chain of stencils, so a value with more than this in one kernel is stored. So is one with
-// half as many repeats in several, or each of those kernels would follow the chain to its start.
-constexpr int max_sites = 12;
 // What is the same all along a row is computed once by each thread, which has about this many elements.
 constexpr double elements_per_thread = 16;
-// A pick from a product gets a launch of its own if that may save this much memory, and if it is a small part.
-constexpr std::int64_t min_saving_by_a_pick = 64 << 20, picks_apart = 16;
-
-// In place of the number of a product's operand: none, or the weights of an attention.
-constexpr int no_factor = -1, weights = 2;
-
-/// A group needs the element `index` of a node, as a function of its loop over `extent` elements or rows.
-struct Site {
-  GroupId group;
-  std::int64_t extent;
-  ir::Index index;
-  int factor = no_factor;  ///< the operand of `product` that the loop is over, if it is
-  NodeId product = ir::no_node;
-
-  bool is_operand() const { return factor != no_factor && factor != weights; }
-  auto operator<=>(const Site&) const = default;
-};
-using Sites = std::vector<Site>;
 
 class Grouper {
  public:
   Grouper(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone, Claims& claims)
       : graph_(graph),
         alone_(alone),
-        has_warpgroups_(target.has_warpgroups),
         claims_(claims),
         groups_(target),
         costs_(graph, target),
         products_(graph, target),
-        sites_(graph.nodes.size()),
+        needs_(graph, groups_, claims),
+        attention_(graph, target, groups_, claims, needs_),
         causes_(graph.nodes.size()),
         row_partners_(find_row_partners(graph, target)) {
     for (NodeId id = 0; id < graph.size(); ++id) {
@@ -89,29 +66,24 @@ class Grouper {
 
   int era_of(NodeId id) const { return static_cast<int>(std::ranges::upper_bound(barriers_, id) - barriers_.begin()); }
 
-  // All groups share one counter for each extent, so that their sites compare.
-  ir::Index counter(std::int64_t extent) {
-    const auto [at, is_new] = counters_.try_emplace(extent);
-    if (is_new) at->second = indices_.variable(extent);
-    return at->second;
-  }
-
   void place(NodeId id) {
     const ir::Node& node = graph_[id];
     const bool is_output = std::ranges::binary_search(graph_.outputs, id);
-    Sites sites = std::move(sites_[id]);
+    Sites sites = needs_.take(id);
     if (sites.empty() && !is_output) return;
     if (node.size() > 1 || ir::is_reduction(node.op)) merge_at_equal_sites(sites);
-    normalize(sites);
-    if (node.op == Op::Input || place_in_attention(id, sites, is_output)) return;
+    needs_.normalize(sites);
+    if (node.op == Op::Input) return;
 
-    if (is_column_sum_on_the_side(id, sites)) {
+    if (attention_.place(id, sites, is_output)) {
+      causes_[id] = is_output ? Cause::Asked : Cause::Reduction;
+    } else if (is_column_sum_on_the_side(id, sites)) {
       causes_[id] = Cause::ColumnSum;
       store(id, sites, add_group(id, sites, Domain(graph_, graph_[row_partners_[id]])));
     } else if (is_end_of_epilogue(id, sites)) {
       causes_[id] = Cause::Product;
       store(id, sites, add_group(id, sites, std::nullopt));
-    } else if (is_pick_from_large_product(id)) {
+    } else if (!alone_[id] && products_.is_large_pick(id)) {
       causes_[id] = Cause::Pick;
       store(id, sites, add_group(id, sites, std::nullopt));
     } else if (is_output || must_store(id, sites) || is_worth_storing(id, sites)) {
@@ -123,70 +95,8 @@ class Grouper {
       store(id, sites, home);
     } else {
       if (ir::is_reduction(node.op)) groups_[sites.front().group].domain = Domain(graph_, node);
-      compute_at(id, sites);
+      needs_.compute_at(id, sites);
     }
-  }
-
-  // Tells whether the node is a part of an attention, and has its place there.
-  bool place_in_attention(NodeId id, Sites& sites, bool is_output) {
-    const Claims::Part part = claims_.part(id);
-    if (part == Claims::Part::None || part == Claims::Part::Product) return false;
-    const bool is_placed = part == Claims::Part::Inner ? !is_output && place_among_scores(id, sites)
-                                                       : place_among_rows(id, sites, is_output);
-    if (!is_placed) claims_.fail(id);
-    return is_placed;
-  }
-
-  bool place_among_scores(NodeId id, Sites& sites) {
-    if (std::ranges::count(sites, weights, &Site::factor) < std::ssize(sites) || lacks_room(graph_[id], sites))
-      return false;
-    if (const std::vector<GroupId> groups = groups_of(sites); groups.size() == 2 && pair_up(groups[0], groups[1]))
-      normalize(sites);
-    compute_at(id, sites);
-    return true;
-  }
-
-  // Only warpgroups have the registers for two results.
-  bool pair_up(GroupId a, GroupId b) {
-    const auto is_single = [&](GroupId group) { return groups_[group].attends && groups_[group].products == 1; };
-    if (!has_warpgroups_ || !is_single(a) || !is_single(b)) return false;
-    const Attention &one = claims_.claim(groups_[a].product).attention,
-                    &other = claims_.claim(groups_[b].product).attention;
-    const bool rides = can_ride_with(graph_, one, other) || can_ride_with(graph_, other, one);
-    return rides && ir::is_half(graph_[one.weights].dtype) && groups_.try_join(a, b);
-  }
-
-  // The kernel has a softmax's peak and total for its own rows, and stores them if other kernels need them.
-  bool place_among_rows(NodeId id, const Sites& sites, bool is_output) {
-    const ir::Node& node = graph_[id];
-    Claims::Claim& claim = claims_.claim(id);
-    if (claim.group == no_group && (sites.empty() || is_output || groups_of(sites).size() > 1)) return false;
-    if (claim.group == no_group) claim.group = sites.front().group;
-    const GroupId home = groups_.find(claim.group);
-    const ir::Node& result = graph_[claim.attention.product];
-    const Site in_epilogue{home, result.size(), indices_.divide(counter(result.size()), result.shape[-1])};
-    Sites own, others;
-    for (const Site& site : sites) {
-      const bool is_own = site == in_epilogue || (site.group == home && site.factor == weights);
-      (is_own ? own : others).push_back(is_own ? Site{home, node.size(), counter(node.size()), weights} : site);
-    }
-    if (is_output || (ir::is_reduction(node.op) && !others.empty())) {
-      if (!groups_.try_order(home, groups_of(std::exchange(others, {})))) return false;
-      causes_[id] = is_output ? Cause::Asked : Cause::Reduction;
-      groups_[home].outputs.push_back(id);
-      ++groups_[home].load.buffers;
-      own.push_back({home, node.size(), counter(node.size()), weights});
-    }
-    own.insert(own.end(), others.begin(), others.end());
-    normalize(own);
-    compute_at(id, own);
-    return true;
-  }
-
-  void start_attention(NodeId product, GroupId group) {
-    groups_[group].attends = true;
-    const GroupId expected = std::exchange(claims_.claim(product).group, group);
-    if (expected != no_group && groups_.find(expected) != group) claims_.fail(product);
   }
 
   // What no consumer can compute along with the product is written by the product's kernel, in the product's place.
@@ -197,25 +107,10 @@ class Grouper {
     });
   }
 
-  // As a loss picks its targets' logits. Put off until the loss is summed, that would keep their gradient from being
-  // written over them.
-  bool is_pick_from_large_product(NodeId id) const {
-    if (graph_[id].op != Op::Gather || alone_[id]) return false;
-    const NodeId product = products_.behind(graph_[id].operand_ids[0]);
-    return product != ir::no_node &&
-           graph_[product].bytes() >= std::max(min_saving_by_a_pick, picks_apart * graph_[id].bytes());
-  }
-
   bool takes_product(const Group& group, NodeId product) const {
     if (group.products == 0) return group.is_elementwise();
     if (group.attends || claims_.part(product) == Claims::Part::Product) return false;
     return group.products < max_siblings && !group.is_alone && products_.are_siblings(group.product, product);
-  }
-
-  void normalize(Sites& sites) {
-    for (Site& site : sites) site.group = groups_.find(site.group);
-    std::ranges::sort(sites);
-    sites.erase(std::ranges::unique(sites).begin(), sites.end());
   }
 
   void merge_at_equal_sites(Sites& sites) {
@@ -232,39 +127,13 @@ class Grouper {
     if (groups_.find(a) != groups_.find(b)) groups_.try_merge(groups_.find(a), groups_.find(b));
   }
 
-  static std::vector<GroupId> groups_of(const Sites& sites) {
-    std::vector<GroupId> groups;
-    for (const Site& site : sites) {
-      if (groups.empty() || groups.back() != site.group) groups.push_back(site.group);
-    }
-    return groups;
-  }
-
-  static std::span<const Site> sites_in(const Sites& sites, GroupId group) {
-    return std::ranges::equal_range(sites, group, {}, &Site::group);
-  }
-
-  bool has_room(GroupId id, const ir::Node& node, std::size_t site_count, int outputs) {
-    const Group& group = groups_[id];
-    const Load more{static_cast<int>(site_count), node.arity() + outputs, node.arity()};
-    if (ir::is_view(node.op) && outputs == 0) return groups_.has_room({group.load.operations}, 1);
-    return !group.is_alone && site_count <= max_sites && groups_.has_room(group.load + more);
-  }
-
   bool must_store(NodeId id, Sites& sites) {
     const ir::Node& node = graph_[id];
     if (node.arity() == 0) return false;
     if (alone_[id] && !ir::is_view(node.op)) return true;
     if (ir::is_reduction(node.op)) return !gather_row_users(id, sites);
     if (ir::needs_schedule(node.op)) return sites.size() > 1 || !is_at_hand(id, sites[0].group, sites);
-    return lacks_room(node, sites);
-  }
-
-  bool lacks_room(const ir::Node& node, const Sites& sites) {
-    const std::vector<GroupId> groups = groups_of(sites);
-    if (ir::is_scalar(node.op) && sites.size() - groups.size() >= max_sites / 2 && groups.size() > 1) return true;
-    return !std::ranges::all_of(groups,
-                                [&](GroupId group) { return has_room(group, node, sites_in(sites, group).size(), 0); });
+    return needs_.lacks_room(node, sites);
   }
 
   // Names the rule that `must_store` or `is_worth_storing` went by.
@@ -278,7 +147,7 @@ class Grouper {
       if (node.op == Op::Matmul) return Cause::Product;
       return ir::is_reduction(node.op) ? Cause::Reduction : Cause::Line;
     }
-    if (lacks_room(node, sites)) return Cause::NoRoom;
+    if (needs_.lacks_room(node, sites)) return Cause::NoRoom;
     if (is_output) return Cause::Asked;
     return any_site(std::mem_fn(&Site::is_operand)) ? Cause::Factor : Cause::Cheaper;
   }
@@ -293,14 +162,14 @@ class Grouper {
       if (first == no_group) first = group;
       merge(first, group);
     }
-    normalize(sites);
+    needs_.normalize(sites);
     return sites.front().group == sites.back().group && is_at_hand(id, sites.front().group, sites);
   }
 
   bool is_own_row(const Site& site, const Domain& domain) {
     if (site.factor != no_factor) return false;
-    if (site.extent == domain.rows()) return site.index == counter(site.extent);
-    return site.extent == domain.size() && site.index == domain.row_of(indices_, counter(site.extent));
+    if (site.extent == domain.rows()) return site.index == needs_.counter(site.extent);
+    return site.extent == domain.size() && site.index == domain.row_of(needs_.indices(), needs_.counter(site.extent));
   }
 
   // The domain under which a group would have a node as one of its rows, if there is one.
@@ -315,13 +184,14 @@ class Grouper {
   bool is_own_element(NodeId id, std::span<const Site> sites) {
     const std::int64_t size = graph_[id].size();
     return !ir::is_reduction(graph_[id].op) && sites.size() == 1 && sites[0].extent == size &&
-           sites[0].index == counter(size) && sites[0].factor == no_factor;
+           sites[0].index == needs_.counter(size) && sites[0].factor == no_factor;
   }
 
   // Whether a group computes each element of a node just where it would write it.
   bool is_at_hand(NodeId id, GroupId group, std::span<const Site> sites) {
     const ir::Node& node = graph_[id];
-    if (alone_[id] || !groups_[group].takes_more_outputs() || !has_room(group, node, sites.size(), 1)) return false;
+    if (alone_[id] || !groups_[group].takes_more_outputs() || !needs_.has_room(group, node, sites.size(), 1))
+      return false;
     // Put off past a barrier, it would keep its inputs alive through the recomputation that is meant to replace them.
     if (ir::needs_schedule(node.op) && era_of(id) != groups_[group].era) return false;
     if (node.op == Op::Matmul) return takes_product(groups_[group], id) && is_own_element(id, sites);
@@ -399,9 +269,10 @@ class Grouper {
     Sites own(there.begin(), there.end());
     const bool is_turned = there.empty() && groups_[home].is_turned;
     own.push_back({home, node.size(),
-                   is_turned ? turned_index(graph_, indices_, id, counter(node.size())) : counter(node.size())});
-    normalize(own);
-    compute_at(id, own);
+                   is_turned ? turned_index(graph_, needs_.indices(), id, needs_.counter(node.size()))
+                             : needs_.counter(node.size())});
+    needs_.normalize(own);
+    needs_.compute_at(id, own);
   }
 
   // Only the consumer that runs first could write a value for the others, so the few earliest are tried.
@@ -420,55 +291,14 @@ class Grouper {
     return no_group;
   }
 
-  void compute_at(NodeId id, const Sites& sites) {
-    const ir::Node& node = graph_[id];
-    for (const GroupId group : groups_of(sites)) {
-      if (claims_.part(id) != Claims::Part::Inner) groups_[group].note(id, node);
-      if (claims_.part(id) == Claims::Part::Product) start_attention(id, group);
-      Load& load = groups_[group].load;
-      if (!ir::is_constant(node.op)) load.operations += static_cast<int>(sites_in(sites, group).size());
-      if (!ir::is_constant(node.op) && !ir::checks_indices(node.op)) --load.buffers;  // else a flag takes its place
-    }
-    for (const Site& site : sites) {
-      for (int k = 0; k < node.arity(); ++k) need(node.operand_ids[k], operand_site(id, k, site));
-    }
-  }
-
-  Site operand_site(NodeId id, int operand, const Site& site) {
-    const ir::Node& node = graph_[id];
-    if (!ir::needs_schedule(node.op)) {
-      return {site.group, site.extent, ir::operand_index(indices_, graph_, node, operand, site.index), site.factor,
-              site.product};
-    }
-    const std::int64_t size = graph_[node.operand_ids[operand]].size();
-    const Claims::Part part = claims_.part(id);
-    if (part == Claims::Part::Row || (part == Claims::Part::Product && operand == 0))
-      return {site.group, size, counter(size), weights};
-    if (node.op != Op::Matmul) return {site.group, size, counter(size)};
-    // Siblings read their left operand together.
-    return {site.group, size, counter(size), operand, part == Claims::Part::Inner ? id : groups_[site.group].product};
-  }
-
-  // Until it turns out to be computed there, a node counts as one of the group's buffers.
-  void need(NodeId id, const Site& site) {
-    Sites& sites = sites_[id];
-    const bool is_counted = !sites.empty() && groups_.find(sites.back().group) == site.group;
-    Load& load = groups_[site.group].load;
-    if (!is_counted && graph_[id].op == Op::Number) ++load.numbers;
-    if (!is_counted && !ir::is_constant(graph_[id].op)) ++load.buffers;
-    if (sites.empty() || sites.back() != site) sites.push_back(site);
-  }
-
   const ir::Graph& graph_;
   const std::vector<bool>& alone_;
-  bool has_warpgroups_;
   Claims& claims_;
   Groups groups_;
   Costs costs_;
   Products products_;
-  ir::Indices indices_;
-  std::map<std::int64_t, ir::Index> counters_;
-  std::vector<Sites> sites_;
+  Needs needs_;
+  AttentionPlacer attention_;
   std::vector<Cause> causes_;
   std::vector<NodeId> row_partners_, reduction_behind_, barriers_;
 };

@@ -1,9 +1,10 @@
-// The elementwise, reduce and reduce-broadcasted fusers, as one walk from the outputs back to the inputs.
+// The fusers, as one walk from the outputs back to the inputs.
 //
 // The walk knows, for each node, the sites where its consumers need it: which kernel, at which element. Kernels that
 // need it at the same element merge. Then it is either computed at each site, which passes the sites on to its
 // operands, or stored: by a kernel that has it at hand anyway, else by a new one. A reduction is at hand in a kernel
-// that needs only each element's own row of it, which is how softmax and norms become one kernel.
+// that needs only each element's own row of it, which is how softmax and norms become one kernel. products.hpp
+// and attention.hpp have what is particular to those.
 #pragma once
 #include <vector>
 

@@ -18,6 +18,8 @@ constexpr std::int64_t gpu_tile_side = 128, cpu_tile_side = 512;
 // still, no matrix unit runs.
 constexpr std::int64_t max_streaming_uses = 16, max_vector_uses = 4;
 constexpr double latency_per_depth = 1e-8;  // seconds
+// A pick from a product gets a launch of its own if that may save this much memory, and if it is a small part.
+constexpr std::int64_t min_saving_by_a_pick = 64 << 20, picks_apart = 16;
 constexpr double gather_instructions = 64;  // what fetching an element of a window on its own is worth
 
 // Whether neighbours on a node's last axis are apart in memory, short of any windows.
@@ -81,6 +83,15 @@ bool Products::can_stand_in(NodeId id) const {
 
 bool Products::is_turned(NodeId id) const {
   return graph_[id].op == Op::Permute && behind(behind_turns(graph_, id)) != ir::no_node;
+}
+
+// As a loss picks its targets' logits. Put off until the loss is summed, that would keep their gradient from being
+// written over them.
+bool Products::is_large_pick(NodeId id) const {
+  if (graph_[id].op != Op::Gather) return false;
+  const NodeId product = behind(graph_[id].operand_ids[0]);
+  return product != ir::no_node &&
+         graph_[product].bytes() >= std::max(min_saving_by_a_pick, picks_apart * graph_[id].bytes());
 }
 
 bool Products::are_siblings(NodeId a, NodeId b) const {

@@ -18,6 +18,8 @@ class Products {
   bool can_stand_in(ir::NodeId id) const;
   /// Whether it permutes such a node, so that the product's kernel can write it.
   bool is_turned(ir::NodeId id) const;
+  /// Whether it gathers a few elements of a large one, and is best stored at once.
+  bool is_large_pick(ir::NodeId id) const;
 
   /// Whether one kernel can run both, reading their left operand once.
   bool are_siblings(ir::NodeId a, ir::NodeId b) const;
