@@ -8,3 +8,6 @@ template auto fmt::detail::locale_ref::get<std::locale>() const -> std::locale;
 template auto fmt::detail::thousands_sep_impl(locale_ref) -> thousands_sep_result<char>;
 template auto fmt::detail::decimal_point_impl(locale_ref) -> char;
 template void fmt::detail::buffer<char>::append(const char*, const char*);
+#if FMT_VERSION >= 100000 && FMT_VERSION < 110100
+template void fmt::detail::vformat_to(buffer<char>&, string_view, typename vformat_args<>::type, locale_ref);
+#endif

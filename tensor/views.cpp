@@ -147,7 +147,8 @@ std::vector<Tensor> split(Operand x, int parts, int axis) {
 }
 
 Tensor contiguous(Operand x) {
-  const Tensor& input = Call("contiguous", x.line()).input(x);
+  const Call call("contiguous", x.line());
+  const Tensor& input = call.input(x);
   eval(input);
   return input;
 }

@@ -41,9 +41,9 @@ std::string_view function_name(Op op) {
 
 /// The bytes in an element of each workgroup array, as it is declared.
 std::vector<int> granules_of(const kir::Kernel& kernel) {
-  std::vector<int> granules;
+  std::vector<int> granules(kernel.workgroup_arrays.size());
   for (int i = 0; i < std::ssize(kernel.workgroup_arrays); ++i) {
-    granules.push_back(shader::narrowest_access(kernel, {Space::Workgroup, i}));
+    granules[i] = shader::narrowest_access(kernel, {Space::Workgroup, i});
   }
   return granules;
 }

@@ -14,7 +14,8 @@ constexpr std::uint32_t min_extent = 8, max_extent = 16;
 std::vector<Shape> list_shapes(VkPhysicalDevice physical) {
   const auto list = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
       api().vkGetInstanceProcAddr(api().instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
-  return enumerate_as(Shape{VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR}, list, physical);
+  const Shape blank{.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR, .scope = VK_SCOPE_SUBGROUP_KHR};
+  return enumerate_as(blank, list, physical);
 }
 
 std::array<std::uint32_t, 3> extents(const Shape& shape) { return {shape.MSize, shape.NSize, shape.KSize}; }
