@@ -3,6 +3,7 @@
 
 #include <ingot/ingot.hpp>
 #include <limits>
+#include <map>
 
 #include "tests/support/fresh_device.hpp"
 #include "tests/support/sample.hpp"
@@ -31,6 +32,14 @@ Tensors stored_alike(int count, const Shape& shape, DType dtype) {
   for (int seed = 0; seed < count; ++seed) tensors.push_back(stored(shape, dtype, seed));
   return tensors;
 }
+
+Tensor by_hand(const Tensors& in, const std::function<Tensor(const Tensor& scores, const Tensor& distance)>& change) {
+  const Tensor key = arange(in[1].shape()[-2]), distance = expand_dims(key, 1) - key;
+  const Tensor scores = where(distance >= 0, change(matmul(in[0], transpose(in[1])) * 0.125, distance), -infinity);
+  return matmul(astype(softmax(scores), in[2].dtype()), in[2]);
+}
+
+DType usual_type(const runtime::Driver& driver) { return driver.target().kind == ir::Target::Kind::Cpu ? F32 : F16; }
 
 bool is_zero(const Tensor& x) { return all(to(x, "host") == 0).item<bool>(); }
 
@@ -106,6 +115,50 @@ TEST_SUITE("attention") {
     refuses("the mask f32[5, 6] does not broadcast to the scores [2, 4, 5, 5]", x, x, {.mask = zeros({5, 6})});
     refuses("the scale inf is not finite", x, x, {.scale = infinity});
     refuses("the soft cap 0 is not a positive number", x, x, {.softcap = 0});
+  }
+}
+
+TEST_SUITE("kernels: attention's costs") {
+  // The scores would take several times the memory of any other value.
+  const Shape heads{1, 2, 192, 32};
+
+  TEST_CASE("attention by hand is one launch and stores no score, whatever changes the scores") {
+    const FreshDevice fresh;
+    const Tensors in = stored_alike(3, heads, usual_type(fresh.driver));
+    const Tensor slopes = stored({2, 1, 1});
+    const std::map<std::string, std::function<Tensor(const Tensor&, const Tensor&)>> changes{
+        {"causal", [](const Tensor& s, const Tensor&) { return s; }},
+        {"window", [](const Tensor& s, const Tensor& distance) { return where(distance < 50, s, -infinity); }},
+        {"ALiBi", [&](const Tensor& s, const Tensor& distance) { return s - abs(slopes) * distance; }},
+        {"soft cap", [](const Tensor& s, const Tensor&) { return tanh(s * 0.5) * 2; }},
+    };
+    for (const auto& [name, change] : changes) {
+      INFO(std::string(name));
+      const Counter counter;
+      eval(by_hand(in, change));
+      CHECK(counter.launches() == 1);
+      CHECK(counter.allocations() == 1);
+      CHECK(counter.fallbacks() == 0);
+    }
+  }
+
+  TEST_CASE("training takes memory in proportion to the length, with or without a flush between the passes") {
+    for (const bool flushes : {false, true}) {
+      INFO("flushes: ", flushes);
+      const FreshDevice fresh;
+      const Tensors in = stored_alike(4, heads, usual_type(fresh.driver));
+      const std::int64_t input_bytes = fresh.device.stats().bytes_in_use;
+      const Counter counter;
+      const Tensors leaves{require_grad(in[0]), require_grad(in[1]), require_grad(in[2])};
+      const Tensor result = attention(leaves[0], leaves[1], leaves[2], {.causal = true});
+      if (flushes) eval(result);
+      const Gradients gradients = backward(result, {.seed = in[3]});
+      eval({result, gradients[leaves[0]], gradients[leaves[1]], gradients[leaves[2]]});
+      // The forward pass, each row's logarithm and delta, and three gradients; four results, and a little for each row.
+      CHECK(counter.launches() <= 6);
+      CHECK(fresh.device.stats().peak_bytes <= 2 * input_bytes + input_bytes / 8);
+      CHECK(counter.fallbacks() == 0);
+    }
   }
 }
 
