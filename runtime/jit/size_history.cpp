@@ -11,12 +11,17 @@ using codegen::Sizes;
 // Past this, the history starts afresh.
 constexpr std::size_t max_structures = 16384;
 constexpr std::int64_t min_bytes_to_specialize = std::int64_t{1} << 20;
+constexpr std::int64_t min_multiplications_to_specialize = std::int64_t{1} << 20;
 // A loop that walks through a tensor would otherwise get a kernel for each of its steps.
 constexpr std::size_t max_exact_offsets = 8;
 
 bool is_worth_specializing(const fusion::Optimization& optimization) {
-  return std::ranges::any_of(optimization.graph.nodes,
-                             [](const ir::Node& node) { return node.bytes() >= min_bytes_to_specialize; });
+  const ir::Graph& graph = optimization.graph;
+  return std::ranges::any_of(graph.nodes, [&](const ir::Node& node) {
+    if (node.bytes() >= min_bytes_to_specialize) return true;
+    return node.op == ir::Op::Matmul &&
+           node.size() * graph[node.operand_ids[0]].shape[-1] >= min_multiplications_to_specialize;
+  });
 }
 
 /// Equal for graphs that differ only in where their slices start.
