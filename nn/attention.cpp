@@ -221,7 +221,8 @@ Inputs grouped(const Call& call, const Inputs& in) {
 
 Tensor attention(Operand q, Operand k, Operand v, AttentionOptions options) {
   const Composite call("attention", q.line());
-  const Inputs in = checked_inputs(call, call.input(q), call.input(k), call.input(v), options.mask);
+  const std::optional<Tensor> mask = std::move(options.mask);
+  const Inputs in = checked_inputs(call, call.input(q), call.input(k), call.input(v), mask);
   const Attention attend = checked_options(call, options, in.q);
   const Shape shape = with_extent(in.q.shape(), -1, in.v.shape()[-1]);
   check_shape(call, shape);
