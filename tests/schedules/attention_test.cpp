@@ -1,0 +1,133 @@
+// Shapes that reach each GPU attention schedule, its variants and its edges. The CPU's schedules have
+// cpu_attention_test.cpp.
+#include <doctest/doctest.h>
+
+#include <limits>
+
+#include "ingot/ingot.hpp"
+#include "tests/schedules/batch.hpp"
+#include "tests/schedules/variants.hpp"
+
+namespace ingot::test {
+namespace {
+
+using enum DType;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr Data floats{F32, Values::Plain, {256, 1}}, doubles{F64, Values::Plain, {256, 1}};
+// The host rounds the scores and the weights, and kernels do not.
+constexpr Data halves{F16, Values::Plain, {8, 4}}, brains{BF16, Values::Plain, {8, 4}};
+
+/// Small enough for logits of about one, however wide the heads are.
+Tensor tamed(const Tensor& q) {
+  const Tensor result = q * 0.25;
+  eval(result);
+  return result;
+}
+
+/// The second tensor serves as the keys and, rolled, as the values.
+Tensor attend(const Tensor& q, const Tensor& k, const AttentionOptions& options = {}) {
+  const Tensor v = contiguous(roll(k, 1, -2));
+  eval(v);
+  return attention(tamed(q), k, v, options);
+}
+
+/// A sliding window and a bias, over values that are computed, and narrower than the keys.
+Tensor in_window(const Tensor& q, const Tensor& k) {
+  const Tensor distance = reshape(arange(q.shape()[0]), {-1, 1}) + (k.shape()[0] - q.shape()[0]) - arange(k.shape()[0]);
+  const Tensor scores = matmul(tamed(q), transpose(k)) * 0.25 - astype(distance, q.dtype()) * 0.0625;
+  const Tensor weights = softmax(where((distance >= 0) & (distance < 30), scores, -infinity));
+  return matmul(weights, slice(k, 1, {1, 12}) + 1) + 1;
+}
+
+/// Each batch sees as many keys as a stored tensor says.
+Tensor padded(const Tensor& q, const Tensor& k) {
+  const Tensor lengths = reshape((arange(k.shape()[0]) + 1) * (k.shape()[1] / 3), {-1, 1, 1});
+  eval(lengths);
+  return attend(q, k, {.mask = arange(k.shape()[1]) < lengths});
+}
+
+Tensors trained(const Tensors& in) {
+  const Tensors leaves{require_grad(tamed(in[0])), require_grad(in[1]), require_grad(in[2])};
+  const Tensor result = attention(leaves[0], leaves[1], leaves[2], {.causal = true});
+  const Gradients gradients = backward(result, {.seed = tamed(flip(in[0], -1))});
+  return {result, gradients[leaves[0]], gradients[leaves[1]], gradients[leaves[2]]};
+}
+
+TEST_SUITE("kernels: schedules") {
+  TEST_CASE("attention with a few rows") {
+    Batch batch;
+    batch.add(OF(padded(a, b)), floats, {{2, 1, 16}, {2, 301, 16}});
+    batch.add(OF(attend(a, b, {.causal = true})), halves, {{4, 3, 19}, {2, 37, 19}});
+    batch.add(OF(attend(transpose(a), transpose(b))), doubles, {{256, 2}, {256, 7}});
+    batch.check();
+  }
+
+  TEST_CASE("attention in tiles") {
+    Batch batch;
+    batch.add(OF(attend(a, b, {.causal = true})), floats, {{2, 37, 19}, {2, 71, 19}});
+    batch.add(OF(in_window(a, b)), halves, {{40, 32}, {150, 32}});
+    batch.add(OF(attend(transpose(a), transpose(b))), doubles, {{256, 20}, {256, 12}});
+    batch.add({"trained", trained}, floats, {{21, 8}, {35, 8}, {35, 8}});
+    batch.check();
+  }
+
+  TEST_CASE("every variant of attention with a few rows") {
+    Batch batch;
+    batch.add(OF(padded(a, b)), brains, {{2, 1, 64}, {2, 1100, 64}});
+    batch.add(OF(attend(a, b)), halves, {{1, 4, 1, 128}, {1, 1, 520, 128}});
+    batch.add(OF(in_window(a, b)), floats, {{5, 40}, {700, 40}});
+    batch.add(OF(attend(a, b)), floats, {{3, 1}, {5, 1}});
+    batch.add({"trained", trained}, floats, {{3, 64}, {300, 64}, {300, 64}});
+    check_every_variant(batch);
+  }
+
+  TEST_CASE("every variant of attention with many rows") {
+    Batch batch;
+    batch.add(OF(attend(a, b, {.causal = true})), brains, {{200, 64}, {263, 64}});
+    batch.add(OF(in_window(a, b)), halves, {{70, 20}, {301, 20}});
+    batch.add(OF(padded(a, b)), halves, {{2, 17, 128}, {2, 140, 128}});
+    // The first rows see no key.
+    batch.add(OF(attend(a, b, {.causal = true})), halves, {{150, 192}, {17, 192}});
+    batch.add(OF(attend(transpose(a), transpose(b))), brains, {{256, 24}, {256, 72}});
+    batch.add({"trained", trained}, halves, {{70, 64}, {137, 64}, {137, 64}});
+    batch.add(OF(attend(a, b, {.causal = true})), floats, {{70, 72}, {100, 72}});
+    check_every_variant(batch);
+  }
+
+  TEST_CASE("attention with more tiles than a GPU has processors") {
+    if (!runs_variants()) return;
+    Batch batch;
+    batch.add(OF(attend(a, b, {.causal = true})), halves, {{140, 17, 8}, {140, 19, 8}});
+    check_against_host(batch.samples(), {Mode::Exact});
+  }
+
+  TEST_CASE("attention is one launch that allocates only its result") {
+    if (device_is("host")) return say_skipped("the host fuses nothing");
+    const Tensor k = stored({2, 100, 16});
+    for (const std::int64_t rows : {1, 40}) {
+      const Tensor q = stored({2, rows, 16});
+      const Counter counter;
+      eval(attention(q, k, k, {.causal = true}));
+      CHECK(counter.launches() == 1);
+      CHECK(counter.allocations() == 1);
+    }
+  }
+
+  TEST_CASE("a growing cache of keys compiles nothing after its first few lengths") {
+    if (!device_is("sim") && !device_is("cuda"))
+      return say_skipped("the kernels of decoding are counted on CUDA's targets");
+    const Tensor q = stored({2, 1, 64}), cache = stored({2, 1100, 64});
+    const auto decode = [&](std::int64_t keys) {
+      const Tensor seen = slice(cache, 1, {0, keys});
+      eval(attention(q, seen, seen));
+    };
+    for (const std::int64_t keys : {5, 6, 7}) decode(keys);
+    const Counter counter;
+    for (const std::int64_t keys : {8, 9, 16, 63, 64, 65, 128, 257, 1024, 1099}) decode(keys);
+    CHECK(counter.compiles() == 0);
+  }
+}
+
+}  // namespace
+}  // namespace ingot::test
