@@ -96,9 +96,9 @@ class MaskReader {
     const std::optional<Truth> truth =
         if_true || if_false ? ranges_.truth(condition, operand_at(select, 0, at)) : std::nullopt;
     if (!truth) return {};
-    // Of two constants, as in an additive mask, the second is taken for the one that hides.
-    const bool hides_if_true = ir::is_constant(behind_casts(select.operand_ids[1]).op) &&
-                               !ir::is_constant(behind_casts(select.operand_ids[2]).op);
+    // Of two numbers, as in an additive mask, the second is taken for the one that hides.
+    const bool hides_if_true = !if_false || (ir::is_constant(behind_casts(select.operand_ids[1]).op) &&
+                                             !ir::is_constant(behind_casts(select.operand_ids[2]).op));
     if (is_read_once(id)) {
       passed_.emplace(id, hides_if_true ? 2 : 1);
       is_open_ = b_.both(is_open_, hides_if_true ? truth->never : truth->always);

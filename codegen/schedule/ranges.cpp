@@ -32,23 +32,43 @@ std::optional<Truth> Ranges::truth(NodeId id, Index at) {
   if (const std::optional<Range> point = varies(at) ? std::nullopt : range(id, at))
     return Truth{point->low, b_.apply(Op::Not, {point->low})};
   if (ir::is_comparison(node.op)) return compare(node, at);
-  const auto operand = [&](int number) {
-    return truth(node.operand_ids[number], ir::operand_index(writer_.indices(), graph_, node, number, at));
-  };
-  if (ir::is_view(node.op)) return operand(0);
+  if (ir::is_view(node.op)) return operand_truth(node, 0, at);
+  if (node.op == Op::Cast) return is_nonzero(node, at);
   if (node.op == Op::Not) {
-    const std::optional<Truth> opposite = operand(0);
+    const std::optional<Truth> opposite = operand_truth(node, 0, at);
     return opposite ? std::optional(Truth{opposite->never, opposite->always}) : std::nullopt;
   }
-  if (node.op != Op::And && node.op != Op::Or) return std::nullopt;
+  return node.op == Op::And || node.op == Op::Or || node.op == Op::Select ? connect(node, at) : std::nullopt;
+}
 
-  // One side may decide without the other, as a causal mask does beside a stored one.
-  const std::optional<Truth> first = operand(0), second = operand(1);
+std::optional<Truth> Ranges::operand_truth(const ir::Node& node, int operand, Index at) {
+  return truth(node.operand_ids[operand], ir::operand_index(writer_.indices(), graph_, node, operand, at));
+}
+
+// Some operands may decide without the others, as a causal mask does beside a stored one.
+std::optional<Truth> Ranges::connect(const ir::Node& node, Index at) {
+  const std::optional<Truth> first = operand_truth(node, 0, at), second = operand_truth(node, 1, at);
   if (!first && !second) return std::nullopt;
   const Truth unknown{b_.constant(DType::Bool, 0), b_.constant(DType::Bool, 0)};
   const Truth x = first.value_or(unknown), y = second.value_or(unknown);
-  return Truth{b_.apply(node.op, {x.always, y.always}),
-               b_.apply(node.op == Op::And ? Op::Or : Op::And, {x.never, y.never})};
+  if (node.op != Op::Select) {
+    return Truth{b_.apply(node.op, {x.always, y.always}),
+                 b_.apply(node.op == Op::And ? Op::Or : Op::And, {x.never, y.never})};
+  }
+  const Truth z = operand_truth(node, 2, at).value_or(unknown);
+  const auto chosen = [&](Value if_true, Value if_false) {
+    return b_.select(x.always, if_true, b_.select(x.never, if_false, b_.both(if_true, if_false)));
+  };
+  return Truth{chosen(y.always, z.always), chosen(y.never, z.never)};
+}
+
+std::optional<Truth> Ranges::is_nonzero(const ir::Node& cast, Index at) {
+  const DType from = graph_[cast.operand_ids[0]].dtype;
+  if (from == DType::Bool) return operand_truth(cast, 0, at);
+  const std::optional<Range> x = operand_range(cast, 0, at);
+  if (!x) return std::nullopt;
+  const Value zero = b_.constant(from, 0), is_positive = b_.less(zero, x->low), is_floored = b_.equal(x->low, zero);
+  return Truth{b_.both(x->is_sound, is_positive), b_.both(x->is_sound, b_.both(is_floored, b_.equal(x->high, zero)))};
 }
 
 std::optional<Truth> Ranges::compare(const ir::Node& node, Index at) {
@@ -85,6 +105,7 @@ std::optional<Ranges::Range> Ranges::range(NodeId id, Index at) {
   }
   if (node.op == Op::Iota) return index_range(at);
   if (ir::is_view(node.op)) return operand_range(node, 0, at);
+  if (node.op == Op::Select && node.dtype != DType::Bool) return select(node, at);
   // A narrow integer could wrap all the way around.
   if (!ir::is_scalar(node.op) || node.arity() > 2 || (ir::size_of(node.dtype) < 4 && !ir::is_float(node.dtype)))
     return std::nullopt;
@@ -94,6 +115,16 @@ std::optional<Ranges::Range> Ranges::range(NodeId id, Index at) {
     result->is_sound = b_.both(b_.both(a->is_sound, b->is_sound),
                                b_.both(result->is_sound, b_.apply(Op::Le, {result->low, result->high})));
   return result;
+}
+
+// Sound only where the condition is decided, which is all that a triangle of ones needs.
+std::optional<Ranges::Range> Ranges::select(const ir::Node& node, Index at) {
+  const std::optional<Truth> condition = operand_truth(node, 0, at);
+  const std::optional<Range> a = operand_range(node, 1, at), b = operand_range(node, 2, at);
+  if (!condition || !a || !b) return std::nullopt;
+  const Value from_a = b_.both(condition->always, a->is_sound), from_b = b_.both(condition->never, b->is_sound);
+  return Range{b_.select(from_a, a->low, b->low), b_.select(from_a, a->high, b->high),
+               b_.apply(Op::Or, {from_a, from_b})};
 }
 
 std::optional<Ranges::Range> Ranges::index_range(Index at) {

@@ -30,8 +30,12 @@ class Ranges {
   bool varies(ir::Index index) const;
   bool varies(const ir::Term& term) const;
   std::optional<Truth> compare(const ir::Node& node, ir::Index at);
+  std::optional<Truth> connect(const ir::Node& node, ir::Index at);
+  std::optional<Truth> is_nonzero(const ir::Node& cast, ir::Index at);
+  std::optional<Truth> operand_truth(const ir::Node& node, int operand, ir::Index at);
   std::optional<Range> range(ir::NodeId id, ir::Index at);
   std::optional<Range> operand_range(const ir::Node& node, int operand, ir::Index at);
+  std::optional<Range> select(const ir::Node& node, ir::Index at);
   std::optional<Range> index_range(ir::Index at);
   std::optional<Range> apply(const ir::Node& node, const Range& a, const Range& b);
 

@@ -66,6 +66,23 @@ TEST_SUITE("kernels: schedules") {
     batch.check();
   }
 
+  TEST_CASE("a mask made of a triangle skips blocks, so that a NaN among the last values stays out of the first rows") {
+    if (!runs_cpu_schedules()) return;
+    constexpr std::int64_t length = 384;
+    const Tensor q = stored({length, 4}), position = expand_dims(arange(length), 1);
+    const Tensor values = where(position == length - 1, std::numeric_limits<double>::quiet_NaN(), q);
+    eval(values);
+    const auto hiding = [&](const Tensor& is_future) {
+      const Tensor result = matmul(softmax(masked_fill(matmul(q, transpose(q)), is_future, -infinity)), values);
+      eval(result);
+      return slice(result, 0, {0, 64}).to_vector<float>();
+    };
+    const std::vector<float> expected = hiding(arange(length) > position);
+    CHECK(hiding(tril(ones({length, length})) == 0) == expected);
+    CHECK(hiding(!tril(ones({length, length}, {.dtype = Bool}))) == expected);
+    CHECK(hiding(astype(triu(ones({length, length}), 1), Bool)) == expected);
+  }
+
   TEST_CASE("CPU attention's gradients") {
     if (!runs_cpu_schedules()) return;
     Batch batch;
