@@ -99,6 +99,14 @@ TEST_CASE("run some products" * doctest::test_suite("child") * doctest::skip()) 
   check(DType::F32, 128, true);
 }
 
+TEST_CASE("run some attention" * doctest::test_suite("child") * doctest::skip()) {
+  for (const std::int64_t rows : {1, 32}) {
+    const Tensor q = ones({rows, 16}, {.dtype = DType::F16}), k = ones({32, 16}, {.dtype = DType::F16});
+    eval({q, k});
+    CHECK(attention(q, k, k, {.causal = true}).to_vector<float>().back() == 1);
+  }
+}
+
 Outcome dump_for(const std::string& targets, const std::string& folder, const std::string& rocm_path = "",
                  const char* program = "run a softmax") {
   return run_child(program, {"INGOT_DEVICE=host", "INGOT_DUMP=" + folder, "INGOT_DUMP_TARGETS=" + targets,
@@ -219,6 +227,18 @@ TEST_SUITE("named targets") {
       for (const auto& file : std::filesystem::directory_iterator(folder.path())) texts += read_file(file);
       CHECK_MESSAGE(occurrences(texts, instructions.at(target.architecture)) > 0, target.architecture);
       CHECK_MESSAGE(occurrences(texts, "skinny") > 0, target.architecture);
+    }
+  }
+
+  TEST_CASE("attention compiles for every target") {
+    for (const auto& [device, target] : targets_with_compilers()) {
+      const TemporaryFolder folder;
+      const Outcome outcome = dump_for(target.architecture, folder.path(), "", "run some attention");
+      CHECK_MESSAGE((outcome.passed() && occurrences(outcome.output, "ingot: ") == 0), outcome.output);
+      std::string names;
+      for (const auto& file : std::filesystem::directory_iterator(folder.path())) names += file.path().filename();
+      CHECK_MESSAGE(occurrences(names, "decoding." + target.architecture) > 0, names);
+      CHECK_MESSAGE((target.has_warpgroups || occurrences(names, "tiles." + target.architecture) > 0), names);
     }
   }
 

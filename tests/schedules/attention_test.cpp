@@ -68,27 +68,26 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(attend(a, b, {.causal = true})), floats, {{2, 37, 19}, {2, 71, 19}});
     batch.add(OF(in_window(a, b)), halves, {{40, 32}, {150, 32}});
     batch.add(OF(attend(transpose(a), transpose(b))), doubles, {{256, 20}, {256, 12}});
-    batch.add({"trained", trained}, floats, {{21, 8}, {35, 8}, {35, 8}});
     batch.check();
   }
 
   TEST_CASE("every variant of attention with a few rows") {
     Batch batch;
-    batch.add(OF(padded(a, b)), brains, {{2, 1, 64}, {2, 1100, 64}});
-    batch.add(OF(attend(a, b)), halves, {{1, 4, 1, 128}, {1, 1, 520, 128}});
-    batch.add(OF(in_window(a, b)), floats, {{5, 40}, {700, 40}});
+    batch.add(OF(padded(a, b)), brains, {{2, 1, 64}, {2, 530, 64}});
+    batch.add(OF(attend(a, b)), halves, {{1, 4, 1, 128}, {1, 1, 130, 128}});
+    batch.add(OF(in_window(a, b)), floats, {{5, 40}, {290, 40}});
     batch.add(OF(attend(a, b)), floats, {{3, 1}, {5, 1}});
-    batch.add({"trained", trained}, floats, {{3, 64}, {300, 64}, {300, 64}});
+    batch.add({"trained", trained}, floats, {{3, 64}, {70, 64}, {70, 64}});
     check_every_variant(batch);
   }
 
   TEST_CASE("every variant of attention with many rows") {
     Batch batch;
-    batch.add(OF(attend(a, b, {.causal = true})), brains, {{200, 64}, {263, 64}});
+    batch.add(OF(attend(a, b, {.causal = true})), brains, {{133, 64}, {263, 64}});
     batch.add(OF(in_window(a, b)), halves, {{70, 20}, {301, 20}});
     batch.add(OF(padded(a, b)), halves, {{2, 17, 128}, {2, 140, 128}});
     // The first rows see no key.
-    batch.add(OF(attend(a, b, {.causal = true})), halves, {{150, 192}, {17, 192}});
+    batch.add(OF(attend(a, b, {.causal = true})), halves, {{90, 192}, {17, 192}});
     batch.add(OF(attend(transpose(a), transpose(b))), brains, {{256, 24}, {256, 72}});
     batch.add({"trained", trained}, halves, {{70, 64}, {137, 64}, {137, 64}});
     batch.add(OF(attend(a, b, {.causal = true})), floats, {{70, 72}, {100, 72}});

@@ -40,12 +40,10 @@ bool is_filled(const ir::Target& target, const Attention& attention, const Block
 
 std::vector<BlockShape> block_shapes(const Problem& problem, const Attention& attention) {
   const ir::Target& target = problem.target;
-  const bool is_wide =
-      attention.sum_type == DType::F64 || std::ranges::count(attention.scores, DType::F64, &Product::sum_type) > 0;
   std::vector<BlockShape> in_registers, in_fragments;
   for (BlockShape shape : largest_first) {
     if (shape.threads > target.max_workgroup_size) continue;
-    shape.factor_type = shape.sum_type = is_wide ? DType::F64 : DType::F32;
+    shape.factor_type = shape.sum_type = attention.sum_type;
     if (fits_memory(target, attention, shape)) in_registers.push_back(shape);
     shape.factor_type = attention.values.factor_type;
     if (suits_matrix_unit(target, attention, shape) && fits_memory(target, attention, shape))

@@ -137,13 +137,12 @@ class TiledAttention {
       Evaluator evaluator(writer_);
       for (int lane = 0; lane < lanes_; ++lane) {
         Values scores;
-        for (const Value run : runs)
-          scores.push_back(b_.cast(b_.extract(run, lane), attention_.scores[scores.size()].sum_type));
+        for (const Value run : runs) scores.push_back(b_.extract(run, lane));
         weights.push_back(weigh_one(evaluator, scores, b_.add(b_.add(first_key, column), lane)));
         if (attention_.has_softmax()) peak = b_.apply(Op::Max, {peak, weights.back()});
       }
       if (attention_.has_softmax()) {
-        b_.store(results_[0], index, b_.cast(b_.pack(weights), shape_.sum_type), lanes_);
+        b_.store(results_[0], index, b_.pack(weights), lanes_);
       } else {
         store_weights(column, b_.pack(weights));
       }
@@ -154,8 +153,7 @@ class TiledAttention {
   /// Adds this thread's weights to the total.
   Value exponentiate(Value shift, Value earlier_total) {
     return fold_runs(earlier_total, [&](Value column, Value total) {
-      const Value logits =
-          b_.cast(b_.load(results_[0], result_index(place_, column), lanes_, lanes_), attention_.sum_type);
+      const Value logits = b_.load(results_[0], result_index(place_, column), lanes_, lanes_);
       const Value weights = attention_.exponential(b_, logits, shift);
       store_weights(column, weights);
       for (int lane = 0; lane < lanes_; ++lane) total = b_.add(total, b_.extract(weights, lane));
@@ -185,7 +183,7 @@ class TiledAttention {
       b_.barrier();
       for (int run = 0; Value& sum : sums) {
         const Value more = b_.load(results_[0], own_index(run++), lanes_, lanes_);
-        sum = scale ? b_.apply(Op::Fma, {sum, b_.cast(scale, shape_.sum_type), more}) : b_.add(sum, more);
+        sum = scale ? b_.apply(Op::Fma, {sum, scale, more}) : b_.add(sum, more);
       }
     });
   }
@@ -204,7 +202,7 @@ class TiledAttention {
         const Value row = b_.add(first_row_, y);
         b_.when(b_.both(is_column, row_exists(row)), [&] {
           const Partial whole{{b_.load(peaks_, y), of_row(Op::Add, totals_, y)},
-                              b_.cast(b_.load(results_[0], result_index(y, x)), attention_.sum_type)};
+                              b_.load(results_[0], result_index(y, x))};
           finish_element(writer_, attention_, batch_, row, column, whole);
         });
       });
