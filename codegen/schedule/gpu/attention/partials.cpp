@@ -7,6 +7,8 @@ using ir::Op;
 using kir::Value;
 
 constexpr int merging_threads = 64;
+// The merge takes as long as its rounds of loads, one after another.
+constexpr std::int64_t most_splits_at_once = 32;
 
 std::int64_t scratch_size(const Attention& attention, std::int64_t splits) {
   return attention.batches * attention.rows * splits * (attention.width + Partials::state_size);
@@ -93,10 +95,11 @@ void merge_splits(const Problem& problem, const Attention& attention, std::int64
   kir::Builder& b = writer.builder();
   const Partials partials = split_partials(writer, attention, splits, false);
   const Value count = writer.own_size(splits), rows = writer.own_size(attention.rows);
+  const int at_once = problem.is_exact() && splits <= most_splits_at_once ? static_cast<int>(splits) : splits_at_once;
   const Value element = b.add(b.mul(writer.workgroup_id(), merging_threads), writer.thread_id());
   b.when(writer.is_within(element, attention.values.size(), merging_threads, Role::Rows), [&] {
     const Value row = b.quotient(element, partials.width), column = b.remainder(element, partials.width);
-    const Partial whole = merge(writer, attention, count, splits_at_once, [&](Value split) {
+    const Partial whole = merge(writer, attention, count, at_once, [&](Value split) {
       return partials.load(b, attention, b.add(b.mul(row, count), split), column);
     });
     const Value batch = b.quotient(row, rows);
