@@ -43,6 +43,7 @@ bool scatters_last_axis(const ir::Graph& graph, NodeId id) {
 Products::Products(const ir::Graph& graph, const ir::Target& target)
     : graph_(graph), target_(target), facts_(graph.nodes.size()) {
   find_last_uses();
+  find_permuted_views();
   for (NodeId id = 0; id < graph.size(); ++id) follow(id);
 }
 
@@ -52,6 +53,15 @@ void Products::find_last_uses() {
     if (facts_[id].last_use == ir::no_node) continue;
     for (const NodeId operand : graph_[id].operands())
       facts_[operand].last_use = std::max(facts_[operand].last_use, id);
+  }
+}
+
+void Products::find_permuted_views() {
+  for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+    const ir::Node& node = graph_[id];
+    if (node.op == Op::Unfold || (node.op != Op::Permute && !facts_[id].is_permuted_again)) continue;
+    if (ir::is_view(node.op) && ir::is_view(graph_[node.operand_ids[0]].op))
+      facts_[node.operand_ids[0]].is_permuted_again = true;
   }
 }
 
@@ -125,7 +135,8 @@ bool Products::is_better_stored(NodeId id, NodeId product, int operand) const {
 
 bool Products::is_better_laid_out(NodeId id, NodeId product, int operand) const {
   const std::int64_t repeats = graph_[graph_[product].operand_ids[operand]].size() / graph_[id].size();
-  if (repeats < 2 || !scatters_last_axis(graph_, id)) return false;
+  // Windows see the last of several permutations, which may well undo the others.
+  if (repeats < 2 || facts_[id].is_permuted_again || !scatters_last_axis(graph_, id)) return false;
   const double gathering =
       static_cast<double>(repeats * graph_[id].size()) * passes(product, operand) * gather_instructions;
   return storing_seconds(id) < gathering / target_.instructions_per_second;

@@ -36,9 +36,11 @@ class Products {
     ir::NodeId scheduled = ir::no_node;  // the latest node behind it, itself included, that needs a schedule
     ir::NodeId last_use = ir::no_node;
     ir::NodeId last_use_behind = ir::no_node;  // of the product and the nodes on the way from it
+    bool is_permuted_again = false;            // by a later view, with no window between
   };
 
   void find_last_uses();
+  void find_permuted_views();
   void follow(ir::NodeId id);
   /// In how many results each element of an operand has a part.
   std::int64_t uses(ir::NodeId product, int operand) const;

@@ -75,8 +75,12 @@ TEST_SUITE("operations") {
 
   TEST_CASE("a convolution carries its batch norm, residual and ReLU, and unfolds nothing") {
     if (device_is("host")) return say_skipped("the host does not fuse");
-    const Tensor x = stored({2, 8, 6, 6}), weight = stored({8, 8, 3, 3}), line = contiguous(abs(stored({8})));
-    const auto layer = [&] { return relu(batch_norm(conv(x, weight, {.padding = 1}), line, line, line, line) + x); };
+    // Channels-last, as in a chain of convolutions. Any other input may be laid out first.
+    const Tensor image = stored({2, 6, 6, 8}), weight = stored({8, 8, 3, 3}), line = contiguous(abs(stored({8})));
+    const auto layer = [&] {
+      const Tensor x = moveaxis(image, -1, 1);
+      return relu(batch_norm(conv(x, weight, {.padding = 1}), line, line, line, line) + x);
+    };
     eval(layer());
     const Counter counter;
     eval(layer());
