@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "fusion/products.hpp"
+
 namespace ingot::fusion {
 namespace {
 
@@ -13,8 +15,6 @@ using ir::Op;
 constexpr std::size_t max_scores = 2;
 // Keeps the search linear, and the kernel's innermost loop small.
 constexpr std::size_t max_members = 64;
-
-bool keeps_elements(const ir::Node& node) { return ir::is_scalar(node.op) || node.op == Op::Reshape; }
 
 // And behind reshapes. Only casts between float types count.
 NodeId behind_casts(const ir::Graph& graph, NodeId id) {
@@ -30,14 +30,9 @@ NodeId behind_casts(const ir::Graph& graph, NodeId id) {
 
 class Finder {
  public:
-  explicit Finder(const ir::Graph& graph) : graph_(graph), from_product_(graph.nodes.size()) {
+  explicit Finder(const ir::Graph& graph) : graph_(graph), from_product_(find_product_followers(graph)) {
     for (NodeId id = 0; id < graph.size(); ++id) {
       const ir::Node& node = graph[id];
-      const auto carries = [&](NodeId operand) {
-        return from_product_[operand] && graph[operand].size() == node.size();
-      };
-      from_product_[id] =
-          node.op == Op::Matmul || (keeps_elements(node) && std::ranges::any_of(node.operands(), carries));
       if (node.op == Op::Sum && reduces_last_axis(node)) totals_.emplace(plain(node.operand_ids[0]), id);
     }
   }
@@ -169,7 +164,7 @@ class Finder {
   }
 
   const ir::Graph& graph_;
-  std::vector<bool> from_product_;   // whether a node reads a Matmul at its own element
+  std::vector<bool> from_product_;
   std::map<NodeId, NodeId> totals_;  // the sums over a last axis, by what they sum
 };
 

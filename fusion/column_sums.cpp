@@ -4,6 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "fusion/products.hpp"
+
 namespace ingot::fusion {
 namespace {
 
@@ -18,7 +20,7 @@ class Components {
   explicit Components(const ir::Graph& graph) : parent_(graph.nodes.size()) {
     std::iota(parent_.begin(), parent_.end(), 0);
     for (NodeId id = 0; id < graph.size(); ++id) {
-      if (!ir::is_scalar(graph[id].op) && graph[id].op != ir::Op::Reshape) continue;
+      if (!keeps_elements(graph[id])) continue;
       for (const NodeId operand : graph[id].operands()) {
         if (graph[operand].size() == graph[id].size()) parent_[find(id)] = find(operand);
       }

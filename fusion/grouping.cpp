@@ -55,7 +55,7 @@ class Grouper {
   NodeId find_reduction_behind(NodeId id) const {
     const ir::Node& node = graph_[id];
     if (ir::is_reduction(node.op)) return id;
-    if (!ir::is_scalar(node.op) && node.op != Op::Reshape) return ir::no_node;
+    if (!keeps_elements(node)) return ir::no_node;
     for (const NodeId operand : node.operands()) {
       if (graph_[operand].size() == node.size() && reduction_behind_[operand] != ir::no_node) {
         return reduction_behind_[operand];

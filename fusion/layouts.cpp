@@ -4,6 +4,7 @@
 #include <numeric>
 #include <optional>
 
+#include "fusion/products.hpp"
 #include "fusion/simplify.hpp"
 
 namespace ingot::fusion {
@@ -60,7 +61,8 @@ std::optional<Dims> reshaped_strides(const Shape& from, const Dims& strides, con
 
 class Sinker {
  public:
-  Sinker(const ir::Graph& graph, const std::vector<bool>& alone) : old_(graph), alone_(alone) {}
+  Sinker(const ir::Graph& graph, const std::vector<bool>& alone)
+      : old_(graph), alone_(alone), follows_product_(find_product_followers(graph)) {}
 
   Rewritten run() {
     for (id_ = 0; id_ < old_.size(); ++id_) {
@@ -68,18 +70,12 @@ class Sinker {
       turned_.push_back(alone_[id_] ? std::nullopt : sink(node));
       result_.renamed.push_back(turned_.back() ? permute(turned_.back()->inner, turned_.back()->order) : copy(node));
       result_.graph.nodes.back().held = node.held;
-      follows_product_.push_back(node.op == Op::Matmul ||
-                                 (keeps_elements(node) && std::ranges::any_of(node.operands(), [&](NodeId operand) {
-                                    return follows_product_[operand] && old_[operand].size() == node.size();
-                                  })));
     }
     for (const NodeId output : old_.outputs) result_.graph.outputs.push_back(result_.renamed[output]);
     return std::move(result_);
   }
 
  private:
-  static bool keeps_elements(const ir::Node& node) { return ir::is_scalar(node.op) || node.op == Op::Reshape; }
-
   NodeId add(const ir::Node& node) {
     result_.origins.push_back(id_);
     return result_.graph.add(node);

@@ -40,6 +40,15 @@ bool scatters_last_axis(const ir::Graph& graph, NodeId id) {
 
 }  // namespace
 
+std::vector<bool> find_product_followers(const ir::Graph& graph) {
+  std::vector<bool> follows;
+  for (const ir::Node& node : graph.nodes) {
+    const auto carries = [&](NodeId operand) { return follows[operand] && graph[operand].size() == node.size(); };
+    follows.push_back(node.op == Op::Matmul || (keeps_elements(node) && std::ranges::any_of(node.operands(), carries)));
+  }
+  return follows;
+}
+
 Products::Products(const ir::Graph& graph, const ir::Target& target)
     : graph_(graph), target_(target), facts_(graph.nodes.size()) {
   find_last_uses();
@@ -81,7 +90,7 @@ void Products::follow(NodeId id) {
   }
   if (ir::needs_schedule(node.op)) facts.scheduled = id;
   // Another operand that comes from the product or from later work, as a softmax's maximum does, ends the epilogue.
-  if ((ir::is_scalar(node.op) || node.op == Op::Reshape) && scheduled_aside < product) facts.product = product;
+  if (keeps_elements(node) && scheduled_aside < product) facts.product = product;
   if (node.op == Op::Matmul) facts = {.product = id, .scheduled = id, .last_use = facts.last_use};
 }
 

@@ -7,6 +7,12 @@
 
 namespace ingot::fusion {
 
+/// Whether a node reads each operand of its own size at its own element.
+inline bool keeps_elements(const ir::Node& node) { return ir::is_scalar(node.op) || node.op == ir::Op::Reshape; }
+
+/// For each node, whether it is a Matmul or reads one at its own element.
+std::vector<bool> find_product_followers(const ir::Graph& graph);
+
 class Products {
  public:
   Products(const ir::Graph& graph, const ir::Target& target);
