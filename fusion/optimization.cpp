@@ -3,20 +3,16 @@
 #include <algorithm>
 
 #include "ir/access.hpp"
+#include "ir/add_once.hpp"
 
 namespace ingot::fusion {
 namespace {
-
-template <class T>
-void add_once(std::vector<T>& list, const T& item) {
-  if (std::ranges::find(list, item) == list.end()) list.push_back(item);
-}
 
 std::vector<ir::NodeId> all_roots(const ir::Graph& graph) {
   std::vector<ir::NodeId> roots = graph.outputs;
   for (const ir::Node& node : graph.nodes) {
     if (!ir::needs_schedule(node.op)) continue;
-    for (const ir::NodeId operand : node.operands()) add_once(roots, operand);
+    for (const ir::NodeId operand : node.operands()) ir::add_once(roots, operand);
   }
   return roots;
 }
@@ -26,7 +22,7 @@ std::vector<ir::NodeId> all_roots(const ir::Graph& graph) {
 std::vector<Access> reads(const ir::Graph& graph, ir::Indices& indices, std::span<const ir::NodeId> roots,
                           ir::Index at) {
   std::vector<std::vector<ir::Index>> read_at(graph.nodes.size());
-  for (const ir::NodeId root : roots) add_once(read_at[root], at);
+  for (const ir::NodeId root : roots) ir::add_once(read_at[root], at);
   std::vector<Access> found;
   for (ir::NodeId id = graph.size() - 1; id >= 0; --id) {
     const ir::Node& node = graph[id];
@@ -34,7 +30,7 @@ std::vector<Access> reads(const ir::Graph& graph, ir::Indices& indices, std::spa
     for (const ir::Index index : read_at[id]) {
       if (is_leaf) found.push_back({id, index});
       for (int k = 0; k < node.arity() && !is_leaf; ++k) {
-        add_once(read_at[node.operand_ids[k]], ir::operand_index(indices, graph, node, k, index));
+        ir::add_once(read_at[node.operand_ids[k]], ir::operand_index(indices, graph, node, k, index));
       }
     }
   }
@@ -69,7 +65,7 @@ std::vector<ir::NodeId> roots_of_size(const ir::Graph& graph, std::int64_t exten
 
 std::vector<std::int64_t> root_sizes(const ir::Graph& graph) {
   std::vector<std::int64_t> sizes;
-  for (const ir::NodeId root : all_roots(graph)) add_once(sizes, graph[root].size());
+  for (const ir::NodeId root : all_roots(graph)) ir::add_once(sizes, graph[root].size());
   return sizes;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/add_once.hpp"
 #include "ir/fail.hpp"
 #include "ir/origin.hpp"
 #include "runtime/inspect/holders.hpp"
@@ -17,11 +18,6 @@ using ir::Op;
 
 // Far past any memory, and low enough for two such counts to be added.
 constexpr std::int64_t max_counted_bytes = std::int64_t{1} << 61;
-
-template <class T>
-void add_once(std::vector<T>& list, const T& item) {
-  if (std::ranges::find(list, item) == list.end()) list.push_back(item);
-}
 
 constexpr const char* unknown_cause = "the plan is from a saved state, which keeps no reasons";
 
@@ -70,7 +66,7 @@ std::vector<Work> work_of(const ir::Graph& graph) {
     auto found = std::ranges::find_if(
         work, [&](const Work& known) { return known.call == node.origin.operation && known.line == line; });
     if (found == work.end()) found = work.insert(found, {node.origin.operation, line, {}});
-    add_once(found->primitives, std::string(ir::info(node.op).name));
+    ir::add_once(found->primitives, std::string(ir::info(node.op).name));
   }
   return work;
 }
@@ -105,7 +101,7 @@ class Flow {
     for (NodeId id = 0; id < graph.size(); ++id) {
       const auto writer = graph[id].op == Op::Input ? writers_.find(optimization.slots[id]) : writers_.end();
       if (writer == writers_.end()) continue;
-      add_once(write_of(writer->second).readers, step);
+      ir::add_once(write_of(writer->second).readers, step);
       write_of(writer->second).reason = writer->second.reason;
     }
     for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
