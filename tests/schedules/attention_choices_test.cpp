@@ -7,7 +7,7 @@
 #include "codegen/schedule/schedule.hpp"
 #include "codegen/targets.hpp"
 #include "tests/codegen/kernels.hpp"
-#include "tests/sim/interpreter.hpp"
+#include "tests/schedules/limits.hpp"
 #include "tests/support/device.hpp"
 
 namespace ingot::test {
@@ -86,25 +86,12 @@ TEST_SUITE("size classes") {
 
   TEST_CASE("every variant of attention is within each target's limits") {
     if (!is_first_device()) return;
-    std::vector targets{ir::Target{
-        .architecture = "least", .subgroup_size = 1, .max_workgroup_size = 256, .workgroup_memory_bytes = 16 << 10}};
-    for (const codegen::NamedTarget& each : codegen::named_targets()) targets.push_back(each.target);
-    for (const ir::Target& target : targets) {
-      for (const Heads& heads : {Heads{F16, 64, 4096, 4096, 256, 2},
-                                 {F64, 64, 999, 999, 255, 2},
-                                 {F64, 2, 4, 9999, 2, 2},
-                                 {BF16, 2, 16, 9999, 32, 2},
-                                 {F32, 1, 1, 1 << 24, 256}}) {
-        for (const Sizes sizes : {Sizes::Exact, Sizes::Generic}) {
-          for (int variant = 0, variants = 1; variant < variants; ++variant) {
-            const codegen::Schedule schedule = schedule_of(heads, target, sizes, variant);
-            variants = schedule.variants;
-            INFO(target.architecture, ": ", schedule.description);
-            for (const codegen::Launch& launch : schedule.launches)
-              CHECK_NOTHROW(sim::Interpreter(launch.kernel, target));
-          }
-        }
-      }
+    for (const Heads& heads : {Heads{F16, 64, 4096, 4096, 256, 2},
+                               {F64, 64, 999, 999, 255, 2},
+                               {F64, 2, 4, 9999, 2, 2},
+                               {BF16, 2, 16, 9999, 32, 2},
+                               {F32, 1, 1, 1 << 24, 256}}) {
+      check_variants_fit_targets(std::bind_front(schedule_of, heads));
     }
   }
 

@@ -8,7 +8,7 @@
 #include "codegen/schedule/schedule.hpp"
 #include "codegen/targets.hpp"
 #include "tests/codegen/kernels.hpp"
-#include "tests/sim/interpreter.hpp"
+#include "tests/schedules/limits.hpp"
 #include "tests/support/device.hpp"
 
 namespace ingot::test {
@@ -99,26 +99,13 @@ TEST_SUITE("size classes") {
 
   TEST_CASE("every variant of a product is within each target's limits") {
     if (!is_first_device()) return;
-    std::vector targets{ir::Target{
-        .architecture = "least", .subgroup_size = 1, .max_workgroup_size = 256, .workgroup_memory_bytes = 16 << 10}};
-    for (const codegen::NamedTarget& each : codegen::named_targets()) targets.push_back(each.target);
-    for (const ir::Target& target : targets) {
-      for (const Products& products : {Products{F16, 4096, 4096, 4096},
-                                       {F16, 999, 9999, 999, 4, true},
-                                       {F64, 999, 999, 999, 4},
-                                       {I8, 16, 4096, 4096, 4},
-                                       {F64, 16, 999, 999, 3, true},
-                                       {F16, 1 << 20, 4096, 4096}}) {
-        for (const Sizes sizes : {Sizes::Exact, Sizes::Generic}) {
-          for (int variant = 0, variants = 1; variant < variants; ++variant) {
-            const codegen::Schedule schedule = schedule_of(products, target, sizes, variant);
-            variants = schedule.variants;
-            INFO(target.architecture, ": ", schedule.description);
-            for (const codegen::Launch& launch : schedule.launches)
-              CHECK_NOTHROW(sim::Interpreter(launch.kernel, target));
-          }
-        }
-      }
+    for (const Products& products : {Products{F16, 4096, 4096, 4096},
+                                     {F16, 999, 9999, 999, 4, true},
+                                     {F64, 999, 999, 999, 4},
+                                     {I8, 16, 4096, 4096, 4},
+                                     {F64, 16, 999, 999, 3, true},
+                                     {F16, 1 << 20, 4096, 4096}}) {
+      check_variants_fit_targets(std::bind_front(schedule_of, products));
     }
   }
 

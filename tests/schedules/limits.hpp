@@ -1,0 +1,32 @@
+// Checks schedules against the limits of targets, without running them.
+#pragma once
+#include <doctest/doctest.h>
+
+#include <functional>
+#include <vector>
+
+#include "codegen/schedule/schedule.hpp"
+#include "codegen/targets.hpp"
+#include "tests/sim/interpreter.hpp"
+
+namespace ingot::test {
+
+/// On each named target, and on the least that a GPU may offer.
+inline void check_variants_fit_targets(
+    const std::function<codegen::Schedule(const ir::Target&, codegen::Sizes, int variant)>& schedule_for) {
+  std::vector targets{ir::Target{
+      .architecture = "least", .subgroup_size = 1, .max_workgroup_size = 256, .workgroup_memory_bytes = 16 << 10}};
+  for (const codegen::NamedTarget& each : codegen::named_targets()) targets.push_back(each.target);
+  for (const ir::Target& target : targets) {
+    for (const codegen::Sizes sizes : {codegen::Sizes::Exact, codegen::Sizes::Generic}) {
+      for (int variant = 0, variants = 1; variant < variants; ++variant) {
+        const codegen::Schedule schedule = schedule_for(target, sizes, variant);
+        variants = schedule.variants;
+        INFO(target.architecture, ": ", schedule.description);
+        for (const codegen::Launch& launch : schedule.launches) CHECK_NOTHROW(sim::Interpreter(launch.kernel, target));
+      }
+    }
+  }
+}
+
+}  // namespace ingot::test
