@@ -73,6 +73,7 @@ struct Node : Primitive {
   std::array<NodeId, 3> operand_ids{no_node, no_node, no_node};
   bool held = false;        ///< a handle or a recipe will need this value, so keep it if it is written anyway
   bool disposable = false;  ///< an Input whose buffer may be overwritten
+  bool is_apart = false;    ///< an output that goes to the user's memory, so its buffer serves nothing else
 
   std::span<const NodeId> operands() const { return {operand_ids.data(), static_cast<std::size_t>(arity())}; }
 };

@@ -27,7 +27,7 @@ void append_structure(auto& words, const Primitive& primitive, Op op, const std:
   words.push_back(at(op, 0) | at(primitive.dtype, 8) | at(primitive.rank(), 16) | at(operands[0], 32) |
                   (is_input ? 0 : at(primitive.approximate, 20) | at(primitive.axis, 24)));
   if (info(op).arity > 1) words.push_back(at(operands[1], 0) | at(operands[2], 32));
-  if (op == Op::Literal || op == Op::Permute || is_reduction(op)) words.push_back(primitive.bits);
+  if (op == Op::Literal || op == Op::Permute || is_reduction(op) || is_call(op)) words.push_back(primitive.bits);
 }
 
 void append_sizes(auto& words, const Primitive& primitive, Op op) {

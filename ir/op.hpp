@@ -65,7 +65,7 @@ enum class Op : std::uint8_t {
   Atan2,
 
   Select,   ///< (Bool condition, if true, if false)
-  Cast,     ///< to a float, ties to even (to a half type: by way of F32). Float to integer truncates and saturates,
+  Cast,     ///< to a float, ties to even (to a narrow one: by way of F32). Float to integer truncates and saturates,
             ///< NaN giving 0. To Bool, x != 0
   Bitcast,  ///< between types of one size, other than Bool
 
@@ -78,9 +78,9 @@ enum class Op : std::uint8_t {
   Barrier,  ///< the operand itself. Work after it never merges with work before it, so recomputation stays so
 
   Concat,  ///< two operands, along `axis`
-  Gather,  ///< (source, I32 or I64 indices), both of the result's rank: the source with its coordinate on `axis`
-           ///< replaced
-           ///< by the index. The indices broadcast; so does the source, on other axes. Negative indices wrap once
+  /// (source, I32 or I64 indices), both of the result's rank: the source with its coordinate on `axis` replaced by the
+  /// index. The indices broadcast; so does the source, on other axes. Negative indices wrap once
+  Gather,
 
   // Updates: (base, I32 or I64 indices, values). The last two have one shape, which is the base's except on `axis`.
   // Each value goes where its index says on that axis. Indices wrap as Gather's do, and one out of range is skipped
@@ -95,9 +95,9 @@ enum class Op : std::uint8_t {
 
   ArgSort,  ///< I64, of U32 or U64 keys: the positions on `axis` in stable ascending order, as many as the shape takes
 
-  /// (left [..., M, K], right [..., K, N]) of one type other than Bool, whose leading axes broadcast: [..., M, N]. Sums
-  /// in
-  /// any order, with fused multiply-adds. Half types sum in F32, and give that or round it to their own type
+  /// (left [..., M, K], right [..., K, N]) of one type other than Bool, whose leading axes broadcast: [..., M, N].
+  /// Sums in any order, with fused multiply-adds. Half types sum in F32, and give that or round it to their own type.
+  /// The 8-bit floats sum in F32 and give that. I8 may sum in I32 and give that
   Matmul,
 
   // Reductions over the axes in the mask `bits`, which stay in the shape with extent 1. At least two elements meet.
@@ -108,9 +108,16 @@ enum class Op : std::uint8_t {
   ReduceMax,
   ArgMin,  ///< I64: the row-major position within the reduced axes of the first extreme, or of the first NaN
   ArgMax,
+
+  // Calls of code that ingot did not generate. The runtime cuts a graph at them, so no backend sees one. The first two
+  // are Bool and of rank 0, but have no element
+  Arguments,  ///< (Arguments or a Literal, value): a list with one more entry. With `axis` 1, a constant passed by
+              ///< value
+  Call,       ///< (Arguments or a Literal): runs the callee that `bits` names. With `axis` 1 it has effects
+  Result,     ///< (Call): its result number `bits`
 };
 
-enum class OpClass : std::uint8_t { Source, Scalar, View, Move, Update, Scan, Sort, Product, Reduce };
+enum class OpClass : std::uint8_t { Source, Scalar, View, Move, Update, Scan, Sort, Product, Reduce, Call };
 
 struct OpInfo {
   std::string_view name;
@@ -145,9 +152,10 @@ inline constexpr auto op_table = [] {
       {"cummax", Scan, 1, 4},       {"argsort", Sort, 1, 50},     {"matmul", Product, 2, 50},
       {"sum", Reduce, 1, 1},        {"prod", Reduce, 1, 1},       {"reduce_min", Reduce, 1, 1},
       {"reduce_max", Reduce, 1, 1}, {"argmin", Reduce, 1, 4},     {"argmax", Reduce, 1, 4},
+      {"arguments", Call, 2, 0},    {"call", Call, 1, 50},        {"result", Call, 1, 50},
   });
 }();
-static_assert(op_table.size() == static_cast<std::size_t>(Op::ArgMax) + 1);
+static_assert(op_table.size() == static_cast<std::size_t>(Op::Result) + 1);
 
 constexpr const OpInfo& info(Op op) { return op_table[static_cast<std::size_t>(op)]; }
 constexpr bool is_scalar(Op op) { return info(op).op_class == OpClass::Scalar; }
@@ -155,6 +163,7 @@ constexpr bool is_view(Op op) { return info(op).op_class == OpClass::View; }
 constexpr bool is_reduction(Op op) { return info(op).op_class == OpClass::Reduce; }
 constexpr bool is_update(Op op) { return info(op).op_class == OpClass::Update; }
 constexpr bool is_scan(Op op) { return info(op).op_class == OpClass::Scan; }
+constexpr bool is_call(Op op) { return info(op).op_class == OpClass::Call; }
 /// An element depends on many of its operands', so it cannot be computed wherever it is needed: it takes a schedule.
 constexpr bool needs_schedule(Op op) { return info(op).op_class >= OpClass::Update; }
 /// It takes a schedule of its own kind, which is no reduction's.

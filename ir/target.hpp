@@ -11,6 +11,8 @@ struct MatrixUnit {
   bool takes_bf16 = false;               ///< as well as F16
   bool takes_tf32 = false;               ///< at half the depth
   double operations_per_second = 0;      ///< of the whole device, counting a multiply-add as two
+  bool takes_i8 = false;                 ///< at twice the depth and rate, summing in I32
+  bool takes_fp8 = false;                ///< at twice the depth and rate
 };
 
 struct Target {

@@ -14,6 +14,7 @@ inline constexpr std::int64_t max_elements = std::int64_t{1} << 56;
 
 constexpr bool is_float(DType t) { return t >= DType::F8E4M3; }
 constexpr bool is_half(DType t) { return t == DType::F16 || t == DType::BF16; }
+constexpr bool is_fp8(DType t) { return t == DType::F8E4M3 || t == DType::F8E5M2; }
 constexpr bool is_signed(DType t) { return t >= DType::I8 && t <= DType::I64; }
 constexpr bool is_unsigned(DType t) { return t >= DType::U8 && t <= DType::U64; }
 constexpr bool is_integer(DType t) { return is_signed(t) || is_unsigned(t); }

@@ -51,6 +51,7 @@ class NodeVerifier {
       case OpClass::Sort: return verify_sort();
       case OpClass::Product: return verify_product();
       case OpClass::Reduce: return verify_reduction();
+      case OpClass::Call: return;
     }
   }
 

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "fusion/storage.hpp"
+#include "ingot/error.hpp"
 #include "runtime/driver.hpp"
 
 namespace ingot::runtime {
@@ -15,6 +16,8 @@ class SavedStates;
 struct Frame {
   std::span<const std::uint64_t> words;  ///< by node: a Number's bits, or the address of a Gather's flag
   std::span<void* const> memory;         ///< by slot
+  /// Takes the errors of Calls, which spoil only what depends on them.
+  std::vector<std::pair<ir::NodeId, Error>>* failures = nullptr;
 };
 
 /// A graph that is ready to run, any number of times and from any thread.
@@ -23,6 +26,8 @@ class Executable {
   virtual ~Executable() = default;
   /// Queues the work.
   virtual void run(const Frame& frame) const = 0;
+  /// Adds those that the backend prepared: itself, unless it runs others in turn.
+  virtual void list_parts(std::vector<const Executable*>& parts) const { parts.push_back(this); }
 
   fusion::Storage storage;
   std::int64_t launches = 0;

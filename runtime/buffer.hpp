@@ -7,15 +7,17 @@
 namespace ingot::runtime {
 
 class Pool;
+struct Loan;
 
 struct Buffer {
   void* memory = nullptr;
   std::int64_t capacity = 0;
   Pool* pool = nullptr;
   std::atomic<std::int32_t> references = 0;
+  Loan* loan = nullptr;  ///< if the memory is someone else's
 
   // The pool's own.
-  bool is_idle = false;
+  bool is_idle = false, is_persistent = false;
   Buffer *next_free = nullptr, *previous_free = nullptr;
 };
 
@@ -39,6 +41,7 @@ class BufferRef {
   explicit operator bool() const { return buffer_ != nullptr; }
   void* memory() const { return buffer_->memory; }
   bool is_unique() const { return buffer_->references.load(std::memory_order_acquire) == 1; }
+  bool is_borrowed() const { return buffer_->loan != nullptr; }
 
  private:
   void drop() noexcept;

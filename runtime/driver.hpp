@@ -51,6 +51,22 @@ class Replay {
   virtual void run() = 0;
 };
 
+/// A place in a device's queue.
+class Event {
+ public:
+  virtual ~Event() = default;
+  /// Whether the work before it is done.
+  virtual bool is_reached() const = 0;
+  virtual void wait() const = 0;
+};
+
+/// A kernel that a user wrote, in the device's own language.
+struct SourceKernel {
+  std::string name, source;
+  std::vector<kir::Parameter> parameters;
+  int workgroup_size = 1;
+};
+
 /// Memory and one in-order queue. Any thread may call any method, at the same time as others. Failures are Errors.
 class Hardware {
  public:
@@ -75,11 +91,28 @@ class Hardware {
   virtual void download(std::span<std::byte> to, const void* from) = 0;
   /// Returns when all queued work is done.
   virtual void wait() = 0;
+  /// The end of the queue. Null if all is done, which by default it waits for.
+  virtual std::unique_ptr<Event> mark() {
+    wait();
+    return nullptr;
+  }
+
+  /// What the addresses from `allocate` are, which says whose memory it can borrow.
+  enum class Addresses : std::uint8_t { Opaque, Host, Cuda, Hip };
+  virtual Addresses addresses() const { return Addresses::Opaque; }
+  /// Of every buffer that a graph is given, in bytes.
+  virtual int alignment() const { return 1; }
+  /// The `cudaStream_t` or `hipStream_t` that is the queue, if `addresses` are theirs.
+  virtual void* native_stream() const { return nullptr; }
+
+  /// Null if it runs no source text. Throws an Argument error with the compiler's messages.
+  virtual std::unique_ptr<LoadedKernel> load_source(const SourceKernel& /*kernel*/) { return nullptr; }
 };
 
 class Driver : public Hardware {
  public:
   virtual const ir::Target& target() const = 0;
+  int alignment() const override { return target().vector_bytes; }
   /// Whether loaded kernels check accesses against kir::Parameter::size, and so serve only the sizes they came with.
   virtual bool checks_sizes() const { return false; }
   virtual Binary compile(const kir::Kernel& kernel, bool with_listings) = 0;

@@ -14,6 +14,7 @@ class Context;
 class Stream;
 class Checks;
 struct Derived;
+struct Packed;
 
 /// A value is pending (in its stream's window), a recipe (outside it, holding its operands) or stored. Stored is final.
 /// The first three fields never change. Until it is stored, the stream's lock guards the fields after `stored`.
@@ -33,6 +34,7 @@ struct Value {
   BufferRef buffer = {};                    ///< once stored; none if empty
   std::shared_ptr<Checks> checks = {};      ///< once stored: what may turn out to have spoiled it
   std::atomic<Derived*> derived = nullptr;  ///< once stored: what is kept with it
+  Packed* packed = nullptr;                 ///< what a quantized value unpacks. Set before the value is shared
   Value* next = nullptr;                    ///< in a list of dead values
 
   bool is_stored() const { return stored.load(std::memory_order_acquire); }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <iosfwd>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,6 +16,7 @@ namespace ingot {
 namespace runtime {
 class Context;
 }
+class Executor;
 
 /// What a device can do with a type: hold it, compute on it, and compute on it in hardware of that width.
 struct DTypeUsage {
@@ -32,14 +34,15 @@ struct Stats {
   std::int64_t fallbacks;    ///< times that a kernel could not be built, so that a slower path ran
   std::int64_t allocations;  ///< buffers taken from the pool
   std::int64_t bytes_in_use, bytes_reserved, peak_bytes;
-  std::int64_t tunings;  ///< kernels whose candidates were timed
+  std::int64_t tunings;           ///< kernels whose candidates were timed
+  std::int64_t bytes_persistent;  ///< of those in use, what was allocated in a PersistentScope
 };
 
 /// A place where tensors live and kernels run. Cheap to copy; a device stays open until the program ends.
 class Device {
  public:
-  /// "host", "cpu", "cuda", "cuda:1", "rocm", "vulkan", "wgpu", "metal".
-  /// One that is not available throws, saying what is missing.
+  /// "host", "cpu", "cuda", "cuda:1", "rocm", "vulkan", "wgpu", "metal", "torch", "torch:cuda:0",
+  /// "remote://HOST:PORT/cuda:0". One that is not available throws, saying what is missing.
   Device(std::string_view name);
   Device(const char* name);
   Device(const std::string& name);
@@ -48,14 +51,23 @@ class Device {
 
   /// The devices that open on this machine, fastest first.
   static std::vector<Device> available();
+  /// A CUDA device whose work is ordered on the caller's `cudaStream_t`, which must outlive that work.
+  static Device cuda_on_stream(int ordinal, void* cuda_stream);
 
-  std::string name() const;         ///< "cuda:0"
+  std::string name() const;         ///< "cuda:0". Devices with one name share a card, and tensors without a copy
   std::string description() const;  ///< "NVIDIA H100 80GB HBM3"
   DTypeUsage usage(DType dtype) const;
   bool operator==(const Device&) const = default;
 
   void flush() const;  ///< Submits what this thread recorded.
   void sync() const;   ///< Flushes, and waits.
+  /// The `cudaStream_t` or `hipStream_t` that flushed work is ordered on. Throws for a device that has none.
+  void* native_stream() const;
+
+  /// How many threads run the CPU's kernels. Zero is one for each core.
+  void set_threads(int count) const;
+  /// Has the caller's thread pool run the CPU's kernels. Null goes back to ingot's own.
+  void set_executor(std::shared_ptr<Executor> executor) const;
 
   void seed(std::uint64_t seed) const;
   std::uint64_t current_seed() const;

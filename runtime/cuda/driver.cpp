@@ -13,15 +13,15 @@
 namespace ingot::runtime::cuda {
 namespace {
 
-using Event = std::unique_ptr<CUevent_st, decltype(Api::cuEventDestroy)>;
+using Stamp = std::unique_ptr<CUevent_st, decltype(Api::cuEventDestroy)>;
 
 CUdeviceptr device_pointer(const void* memory) { return reinterpret_cast<CUdeviceptr>(memory); }
 
 /// Notes the time at which the stream gets this far.
-Event mark(CUstream stream) {
+Stamp stamp(CUstream stream) {
   CUevent created = nullptr;
   check(api().cuEventCreate(&created, CU_EVENT_DEFAULT), "create an event");
-  Event event(created, api().cuEventDestroy);
+  Stamp event(created, api().cuEventDestroy);
   check(api().cuEventRecord(created, stream), "record an event");
   return event;
 }
@@ -107,9 +107,9 @@ class CudaDriver final : public Driver {
 
   double time(const std::function<void()>& queue_work) override {
     const ContextScope scope(queue_.context);
-    const Event start = mark(queue_.stream);
+    const Stamp start = stamp(queue_.stream);
     queue_work();
-    const Event end = mark(queue_.stream);
+    const Stamp end = stamp(queue_.stream);
     check(api().cuEventSynchronize(end.get()), "finish the queued work");
     float milliseconds = 0;
     check(api().cuEventElapsedTime(&milliseconds, start.get(), end.get()), "time the queued work");
