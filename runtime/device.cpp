@@ -182,9 +182,10 @@ std::ostream& operator<<(std::ostream& out, const Device& device) { return out <
 std::ostream& operator<<(std::ostream& out, const Stats& stats) {
   return out << fmt::format(
              "ops {}, plans {}, compiles {}, cache loads {}, launches {}, replays {}, fallbacks {}, allocations {}, "
-             "bytes in use {}, reserved {}, peak {}, tunings {}",
+             "bytes in use {}, reserved {}, peak {}, tunings {}, persistent {}",
              stats.ops, stats.plans, stats.compiles, stats.cache_loads, stats.launches, stats.replays, stats.fallbacks,
-             stats.allocations, stats.bytes_in_use, stats.bytes_reserved, stats.peak_bytes, stats.tunings);
+             stats.allocations, stats.bytes_in_use, stats.bytes_reserved, stats.peak_bytes, stats.tunings,
+             stats.bytes_persistent);
 }
 
 void runtime::specialize_always(Device device, bool enabled) {

@@ -11,6 +11,10 @@
 #include "codegen/kir/kernel.hpp"
 #include "ir/target.hpp"
 
+namespace ingot::codegen {
+struct UserKernel;
+}
+
 namespace ingot::runtime {
 
 /// A text form of a kernel, for dumps.
@@ -60,13 +64,6 @@ class Event {
   virtual void wait() const = 0;
 };
 
-/// A kernel that a user wrote, in the device's own language.
-struct SourceKernel {
-  std::string name, source;
-  std::vector<kir::Parameter> parameters;
-  int workgroup_size = 1;
-};
-
 /// Memory and one in-order queue. Any thread may call any method, at the same time as others. Failures are Errors.
 class Hardware {
  public:
@@ -106,7 +103,7 @@ class Hardware {
   virtual void* native_stream() const { return nullptr; }
 
   /// Null if it runs no source text. Throws an Argument error with the compiler's messages.
-  virtual std::unique_ptr<LoadedKernel> load_source(const SourceKernel& /*kernel*/) { return nullptr; }
+  virtual std::unique_ptr<LoadedKernel> load_source(const codegen::UserKernel& /*kernel*/) { return nullptr; }
 };
 
 class Driver : public Hardware {

@@ -67,10 +67,10 @@ TEST_SUITE("runtime: devices") {
 
   TEST_CASE("statistics print on one line") {
     std::ostringstream text;
-    text << Stats{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
+    text << Stats{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13};
     CHECK(text.str() ==
           "ops 1, plans 2, compiles 3, cache loads 4, launches 5, replays 6, fallbacks 7, allocations 8, "
-          "bytes in use 9, reserved 10, peak 11, tunings 12");
+          "bytes in use 9, reserved 10, peak 11, tunings 12, persistent 13");
   }
 
   TEST_CASE("after a fork, the child's devices throw and the parent's work") {
