@@ -7,6 +7,7 @@
 #include "runtime/capture.hpp"
 #include "runtime/context.hpp"
 #include "runtime/inspect/report.hpp"
+#include "runtime/plug_in.hpp"
 #include "runtime/stream.hpp"
 
 namespace ingot {
@@ -24,7 +25,9 @@ std::string explain_on(Device device, const ir::Graph& graph, std::span<const ru
 }  // namespace
 
 const ir::Target* program::target_of(Device device) {
-  const auto* driver = dynamic_cast<const runtime::Driver*>(&device.context().hardware());
+  const runtime::Hardware* hardware = &device.context().hardware();
+  if (const auto* whole = dynamic_cast<const runtime::PlugInBackend*>(hardware)) return whole->planned_target();
+  const auto* driver = dynamic_cast<const runtime::Driver*>(hardware);
   return driver == nullptr ? nullptr : &driver->target();
 }
 

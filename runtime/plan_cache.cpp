@@ -35,6 +35,12 @@ std::vector<std::shared_ptr<BoundPlan>> PlanCache::all() {
   return plans;
 }
 
+void PlanCache::clear() {
+  const std::scoped_lock lock(mutex_);
+  entries_.clear();
+  nodes_ = 0;
+}
+
 void PlanCache::evict_older_half() {
   std::vector<std::int64_t> uses;
   uses.reserve(entries_.size());

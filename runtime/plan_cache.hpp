@@ -24,6 +24,7 @@ class PlanCache {
   /// Replaces any plan under this key. When the cache is full, the plans that went unused longest leave.
   void insert(const ir::Hash& key, std::shared_ptr<BoundPlan> plan);
   std::vector<std::shared_ptr<BoundPlan>> all();
+  void clear();
 
  private:
   struct Entry {

@@ -8,6 +8,7 @@
 
 #include "ingot/device.hpp"
 #include "ingot/error.hpp"
+#include "tests/support/capabilities.hpp"
 
 namespace {
 
@@ -31,12 +32,14 @@ int main(int argc, char** argv) {
   try {
     const ingot::Device device = ingot::default_device();
     std::cout << "Testing " << device << " (" << device.description() << ")\n";
-    if (device.name() == "host") {
+    if (!ingot::test::generates_kernels()) {
       std::cout << "It generates no kernels, so the suites about them are skipped\n";
       context.addFilter("test-suite-exclude", "kernels*");
-    } else {
-      context.addFilter("test-suite-exclude", "host*");
+    } else if (!ingot::test::generates_kernels_here()) {
+      std::cout << "Its kernels are generated elsewhere, so the suites that reach for its driver are skipped\n";
+      context.addFilter("test-suite-exclude", "kernels here*");
     }
+    if (device.name() != "host") context.addFilter("test-suite-exclude", "host*");
   } catch (const ingot::Error& error) {
     std::cout << "No test can run: " << error.what() << '\n';
     return device_is_required() ? EXIT_FAILURE : skipped_status;

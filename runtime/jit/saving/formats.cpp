@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ir/json.hpp"
+#include "ir/target_json.hpp"
 #include "runtime/jit/saving/digest.hpp"
 
 namespace ingot::runtime {
@@ -20,7 +21,6 @@ using ir::NodeId;
 constexpr int version = 1;
 constexpr const char *optimization_format = "ingot-optimization", *tuning_format = "ingot-tuning";
 constexpr const char *plan_format = "ingot-plan", *state_format = "ingot-state";
-constexpr std::size_t max_architecture_bytes = 16384;  // a CPU's lists all its features
 constexpr int max_int = std::numeric_limits<int>::max();
 
 Json begin(const char* format) { return {{"format", format}, {"version", version}}; }
@@ -40,59 +40,6 @@ std::vector<int> read_for_each_node(const JsonField& field, const ir::Graph& gra
   std::vector<int> values = read_ints(field, lowest, end);
   if (values.size() != graph.nodes.size()) field.refuse("it must have an item for each node");
   return values;
-}
-
-void visit_fields(auto& target, const auto& visit) {
-  // Bound all at once, so that a new field cannot be forgotten.
-  auto& [kind, architecture, processors, vector_bytes, max_buffers, max_scalars, subgroup_size, max_workgroup_size,
-         max_cluster_size, workgroup_memory, large_workgroup_memory, matrix, has_async_copies, has_warpgroups,
-         vector_registers, level1_cache, level2_cache, bytes_per_second, instructions_per_second, launch_seconds] =
-      target;
-  auto& [rows, columns, depth, takes_bf16, takes_tf32, operations_per_second, takes_i8, takes_fp8] = matrix;
-  visit("processors", processors);
-  visit("vector_bytes", vector_bytes);
-  visit("max_buffers", max_buffers);
-  visit("max_scalars", max_scalars);
-  visit("subgroup_size", subgroup_size);
-  visit("max_workgroup_size", max_workgroup_size);
-  visit("max_cluster_size", max_cluster_size);
-  visit("workgroup_memory_bytes", workgroup_memory);
-  visit("large_workgroup_memory_bytes", large_workgroup_memory);
-  visit("matrix_rows", rows);
-  visit("matrix_columns", columns);
-  visit("matrix_depth", depth);
-  visit("matrix_takes_bf16", takes_bf16);
-  visit("matrix_takes_tf32", takes_tf32);
-  visit("matrix_takes_i8", takes_i8);
-  visit("matrix_takes_fp8", takes_fp8);
-  visit("matrix_operations_per_second", operations_per_second);
-  visit("has_async_copies", has_async_copies);
-  visit("has_warpgroups", has_warpgroups);
-  visit("vector_registers", vector_registers);
-  visit("level1_cache_bytes", level1_cache);
-  visit("level2_cache_bytes", level2_cache);
-  visit("bytes_per_second", bytes_per_second);
-  visit("instructions_per_second", instructions_per_second);
-  visit("launch_seconds", launch_seconds);
-}
-
-Json target_json(const ir::Target& target) {
-  Json json{{"is_cpu", target.kind == ir::Target::Kind::Cpu}, {"architecture", target.architecture}};
-  visit_fields(target, [&](const char* key, auto value) { json[key] = value; });
-  return json;
-}
-
-void read_member(const JsonField& from, const char* key, bool& value) { value = from.flag(key); }
-void read_member(const JsonField& from, const char* key, int& value) { value = read_int(from[key], 0, max_int); }
-void read_member(const JsonField& from, const char* key, double& value) { value = from[key].number(); }
-
-ir::Target read_target(const JsonField& field) {
-  ir::Target target{.kind = field.flag("is_cpu") ? ir::Target::Kind::Cpu : ir::Target::Kind::Gpu,
-                    .architecture = field["architecture"].text(max_architecture_bytes)};
-  visit_fields(target, [&](const char* key, auto& value) {
-    if (field.has(key)) read_member(field, key, value);
-  });
-  return target;
 }
 
 Json choice_json(Choice choice) {
@@ -227,7 +174,7 @@ OptimizationState read_optimization(const std::string& name, std::string_view te
   return read_optimization(ir::JsonDocument(name, text).root());
 }
 
-std::string target_text(const ir::Target& target) { return ir::to_text(target_json(target)); }
+std::string target_text(const ir::Target& target) { return ir::to_text(ir::to_json(target)); }
 
 std::string tuning_text(Choice choice) { return ir::to_text(choice_json(choice)); }
 
@@ -240,7 +187,7 @@ std::string plan_text(const Blueprint& blueprint, WithGraph with_graph) {
   json["fuse"] = blueprint.fuse;
   json["deterministic"] = blueprint.is_deterministic;
   if (with_graph == WithGraph::Yes) json["graph"] = ir::to_json(*blueprint.graph);
-  json["target"] = target_json(blueprint.target);
+  json["target"] = ir::to_json(blueprint.target);
   json["storage"] = storage_json(blueprint.plan.storage);
   add_steps(json, blueprint);
   return ir::to_text(json);
@@ -254,7 +201,7 @@ Blueprint read_plan(const std::string& name, std::string_view text, std::shared_
   const ir::JsonDocument document(name, text);
   const JsonField root = document.root();
   Blueprint blueprint = read_request(root, std::move(graph));
-  blueprint.target = read_target(root["target"]);
+  blueprint.target = ir::target_from_json(root["target"]);
   blueprint.plan.storage = read_storage(root["storage"], *blueprint.graph);
   read_steps(root, blueprint);
   return blueprint;
@@ -274,7 +221,7 @@ Manifest read_manifest(const std::string& name, std::string_view text) {
   const JsonField root = document.root();
   root.version(state_format, version);
   root.allow_only({"format", "version", "sources", "binary_kind", "plans", "kernels"});
-  return {root["sources"].text(), root["binary_kind"].text(max_architecture_bytes), read_hashes(root["plans"]),
+  return {root["sources"].text(), root["binary_kind"].text(ir::max_architecture_bytes), read_hashes(root["plans"]),
           read_hashes(root["kernels"])};
 }
 
