@@ -20,12 +20,24 @@ struct Frame {
   std::vector<std::pair<ir::NodeId, Error>>* failures = nullptr;
 };
 
+/// Times kernels for a profile.
+class KernelTimer {
+ public:
+  virtual ~KernelTimer() = default;
+  /// Calls `launch`, which queues one kernel.
+  virtual void time(std::string_view name, const ir::Origin& origin, const std::function<void()>& launch) = 0;
+};
+
 /// A graph that is ready to run, any number of times and from any thread.
 class Executable {
  public:
   virtual ~Executable() = default;
   /// Queues the work.
   virtual void run(const Frame& frame) const = 0;
+  /// The same, with each kernel through the timer. By default the whole graph counts as one.
+  virtual void run_timed(const Frame& frame, KernelTimer& timer) const {
+    timer.time("graph", {}, [&] { run(frame); });
+  }
   /// Adds those that the backend prepared: itself, unless it runs others in turn.
   virtual void list_parts(std::vector<const Executable*>& parts) const { parts.push_back(this); }
 
@@ -65,6 +77,8 @@ class Backend {
                                               Counters& counters) = 0;
   /// Null if it compiles nothing.
   virtual SavedStates* saved_states() { return nullptr; }
+  /// A backend that shares this one's kernels and tunings, for a driver from Driver::on_stream.
+  virtual std::unique_ptr<Backend> on_queue(Driver& /*driver*/) { return nullptr; }
 };
 
 }  // namespace ingot::runtime

@@ -2,6 +2,7 @@
 
 #include "ir/fail.hpp"
 #include "runtime/stream.hpp"
+#include "runtime/timeline.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -54,20 +55,55 @@ SideStream::~SideStream() {
   stream_.context().retire(stream_);
 }
 
+void Context::submit(const std::function<void()>& flush) {
+  Timeline* profiled = timeline.load(std::memory_order_acquire);
+  if (profiled == nullptr || !profiled->is_on()) return hardware().submit(flush);
+  profiled->time_flush([&] { hardware().submit(flush); });
+}
+
+void Context::run(const Executable& executable, const Frame& frame) {
+  Timeline* profiled = timeline.load(std::memory_order_acquire);
+  if (profiled == nullptr || !profiled->is_on()) return executable.run(frame);
+  executable.run_timed(frame, *profiled);
+}
+
+void try_flush_thread() {
+  for (Stream* stream = own_streams; stream != nullptr; stream = stream->next_of_thread) stream->try_flush();
+}
+
+Context& Context::sibling_on(Driver& driver) {
+  const std::scoped_lock lock(mutex_);
+  Context* last = nullptr;
+  for (Context* each = this; each != nullptr; last = each, each = each->next_sibling()) {
+    if (&each->hardware() == &driver) return *each;
+  }
+  auto* sibling = new Context(name_, backend_->on_queue(driver));
+  sibling->card_ = this;
+  sibling->fuses = fuses.load();
+  sibling->is_deterministic = is_deterministic.load();
+  last->next_sibling_.store(sibling, std::memory_order_release);
+  return *sibling;
+}
+
+void Context::note_fork() {
+  for (Context* each = this; each != nullptr; each = each->next_sibling()) each->is_forked_ = true;
+}
+
 void Context::throw_forked() const {
   fail(Error::Kind::Device, "{} was opened before this process was forked, and cannot be used in it", name_);
 }
 
 Draw Context::advance_random(std::uint64_t steps) {
   require_usable();
-  const std::scoped_lock lock(mutex_);
-  return std::exchange(next_draw_, {next_draw_.seed, next_draw_.number + steps});
+  const std::scoped_lock lock(card_->mutex_);
+  Draw& next = card_->next_draw_;
+  return std::exchange(next, {next.seed, next.number + steps});
 }
 
 void Context::set_random(Draw next) {
   require_usable();
-  const std::scoped_lock lock(mutex_);
-  next_draw_ = next;
+  const std::scoped_lock lock(card_->mutex_);
+  card_->next_draw_ = next;
 }
 
 }  // namespace ingot::runtime

@@ -55,6 +55,12 @@ Device choose_default() {
   return "host";
 }
 
+void use_threads(const char* operation, const Device& device, int count, const std::shared_ptr<Executor>& executor) {
+  device.context().require_usable();
+  if (device.context().hardware().use_threads(count, executor)) return;
+  fail(Error::Kind::Unsupported, "{}: it is for the cpu device, not {}", operation, device.name());
+}
+
 runtime::Context& open_named(const char* name) {
   if (name == nullptr) fail(Error::Kind::Argument, "Device: the name is a null pointer");
   return runtime::open_device(name);
@@ -78,6 +84,13 @@ std::vector<Device> Device::available() {
   return devices;
 }
 
+Device Device::cuda_on_stream(int ordinal, void* cuda_stream) {
+  if (ordinal < 0) fail(Error::Kind::Argument, "cuda_on_stream: the ordinal is negative: {}", ordinal);
+  runtime::Context& card = runtime::open_device(fmt::format("cuda:{}", ordinal));
+  card.require_usable();
+  return Device(card.sibling_on(*dynamic_cast<runtime::Driver&>(card.hardware()).on_stream(cuda_stream)));
+}
+
 std::string Device::name() const { return context_->name(); }
 std::string Device::description() const { return context_->hardware().description(); }
 
@@ -92,6 +105,21 @@ void Device::sync() const {
   flush();
   context_->checks.resolve();
 }
+
+void* Device::native_stream() const {
+  context_->require_usable();
+  void* stream = context_->hardware().native_stream();
+  if (stream == nullptr) fail(Error::Kind::Unsupported, "native_stream: {} has no CUDA or HIP stream", name());
+  return stream;
+}
+
+void Device::set_threads(int count) const {
+  if (count < 0) fail(Error::Kind::Argument, "set_threads: the count is negative: {}", count);
+  use_threads("set_threads", *this, count, nullptr);
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the public signature says that it is kept
+void Device::set_executor(std::shared_ptr<Executor> executor) const { use_threads("set_executor", *this, 0, executor); }
 
 void Device::seed(std::uint64_t seed) const { context_->set_random({seed, 0}); }
 std::uint64_t Device::current_seed() const { return context_->advance_random(0).seed; }

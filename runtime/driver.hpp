@@ -11,6 +11,9 @@
 #include "codegen/kir/kernel.hpp"
 #include "ir/target.hpp"
 
+namespace ingot {
+class Executor;
+}
 namespace ingot::codegen {
 struct UserKernel;
 }
@@ -64,6 +67,13 @@ class Event {
   virtual void wait() const = 0;
 };
 
+/// An event that notes the device's clock.
+class Stamp : public Event {
+ public:
+  /// Both are reached, and of one queue.
+  virtual double seconds_since(const Stamp& earlier) const = 0;
+};
+
 /// Memory and one in-order queue. Any thread may call any method, at the same time as others. Failures are Errors.
 class Hardware {
  public:
@@ -86,9 +96,27 @@ class Hardware {
   /// Ordered after queued work. The caller's memory is free again when these return.
   virtual void upload(void* to, std::span<const std::byte> from) = 0;
   virtual void download(std::span<std::byte> to, const void* from) = 0;
+
+  /// Host memory that the device copies from and to by itself. Null if it has no such thing.
+  virtual void* allocate_pinned(std::size_t /*bytes*/) { return nullptr; }
+  virtual void release_pinned(void* /*memory*/) noexcept {}
+  /// The host's side is pinned if the device has such memory, and may be in use until a later mark is reached.
+  virtual void queue_upload(void* to, std::span<const std::byte> from) { upload(to, from); }
+  virtual void queue_download(std::span<std::byte> to, const void* from) { download(to, from); }
+  /// Queues a copy from another device, ordered in both queues. False if the two have no way but through the host.
+  virtual bool copy_from(Hardware& /*source*/, void* /*to*/, const void* /*from*/, std::size_t /*bytes*/) {
+    return false;
+  }
+
+  /// Encloses each flush: its planning, compiling and launches.
+  virtual void submit(const std::function<void()>& flush) { flush(); }
+  /// Later work runs after all that is now in the other's queue.
+  virtual void follow(Hardware& other) { other.wait(); }
+  /// Null if the device has no clock of its own.
+  virtual std::unique_ptr<Stamp> stamp() { return nullptr; }
   /// Returns when all queued work is done.
   virtual void wait() = 0;
-  /// The end of the queue. Null if all is done, which by default it waits for.
+  /// The end of what ingot has queued. Null if all is done, which by default it waits for.
   virtual std::unique_ptr<Event> mark() {
     wait();
     return nullptr;
@@ -101,6 +129,9 @@ class Hardware {
   virtual int alignment() const { return 1; }
   /// The `cudaStream_t` or `hipStream_t` that is the queue, if `addresses` are theirs.
   virtual void* native_stream() const { return nullptr; }
+
+  /// Has the executor run kernels or, with none, this many threads of its own. False if it runs on no threads.
+  virtual bool use_threads(int /*count*/, const std::shared_ptr<Executor>& /*executor*/) { return false; }
 
   /// Null if it runs no source text. Throws an Argument error with the compiler's messages.
   virtual std::unique_ptr<LoadedKernel> load_source(const codegen::UserKernel& /*kernel*/) { return nullptr; }
@@ -121,6 +152,10 @@ class Driver : public Hardware {
   /// Differs between compilers that may give different binaries. Does not load the compiler.
   virtual std::string compiler_version() const { return {}; }
 
+  /// The driver of the same card whose queue is this native stream. It shares this one's memory and loaded kernels.
+  virtual Driver* on_stream(void* /*stream*/) { return nullptr; }
+  /// On this driver's queue, whichever driver of the card loaded the kernel.
+  virtual void launch(const Dispatch& dispatch) { dispatch.launch(); }
   /// Queues nothing, and copies the arguments. The kernels outlive the result. Null if launching is as quick.
   virtual std::unique_ptr<Replay> record(std::span<const Dispatch> /*dispatches*/) { return nullptr; }
   /// The seconds that the device takes for what `queue_work` queues. Waits for it. By default the host's clock tells.

@@ -127,8 +127,10 @@ void Stream::run_window() {
   if (window_.is_empty()) return;
   context_.counters.ops += window_.recorded();
   const Preparation preparation = preparation_of(context_);
-  const auto plan = find_plan(window_.close(word_of(preparation)), preparation, [&] { return window_.graph(); });
-  if (plan->executable) run(*plan, window_);
+  context_.submit([&] {
+    const auto plan = find_plan(window_.close(word_of(preparation)), preparation, [&] { return window_.graph(); });
+    if (plan->executable) run(*plan, window_);
+  });
 }
 
 Preview Stream::preview(std::span<Value* const> values) {
@@ -143,10 +145,13 @@ void Stream::run(const Job& job, const ir::Graph& origins, std::span<Value* cons
                  std::span<std::uint64_t> words) {
   const std::scoped_lock lock(mutex_);
   const AtExit release_the_buffers([&] { buffers_.clear(); });
-  const std::shared_ptr<BoundPlan> plan = find_plan(job);
-  for (const ir::NodeId output : plan->graph->outputs) values[output]->node = output;
-  JobValues job_values{origins, values, words};
-  if (plan->executable) run(*plan, job_values);
+  const auto flush = [&] {
+    const std::shared_ptr<BoundPlan> plan = find_plan(job);
+    for (const ir::NodeId output : plan->graph->outputs) values[output]->node = output;
+    JobValues job_values{origins, values, words};
+    if (plan->executable) run(*plan, job_values);
+  };
+  context_.submit(std::cref(flush));
 }
 
 std::shared_ptr<BoundPlan> Stream::find_plan(const Job& job) {
@@ -202,7 +207,7 @@ void Stream::run(BoundPlan& plan, auto& values) {
 
   std::shared_ptr<Checks> checks = gather_checks(plan, values);
   try {
-    plan.executable->run({values.words(), memory_});
+    context_.run(*plan.executable, {values.words(), memory_});
   } catch (const Error& error) {
     if (!storage.overwrites_inputs) {
       if (checks) context_.checks.add(checks);

@@ -4,14 +4,40 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <utility>
 
-namespace ingot::runtime {
+#include "ingot/log.hpp"
 
-void warn_once(std::string_view topic, std::string_view message) {
-  static std::mutex mutex;
-  static auto& seen = *new std::set<std::string>;
-  const std::scoped_lock lock(mutex);
-  if (seen.emplace(topic).second) std::cerr << "ingot: " << message << '\n';
+namespace ingot {
+namespace {
+
+struct Log {
+  std::mutex mutex;
+  std::set<std::string> topics;
+  LogCallback callback;
+};
+
+Log& the_log() {
+  static Log& log = *new Log;
+  return log;
 }
 
-}  // namespace ingot::runtime
+}  // namespace
+
+LogCallback set_log_callback(LogCallback callback) {
+  const std::scoped_lock lock(the_log().mutex);
+  return std::exchange(the_log().callback, std::move(callback));
+}
+
+void runtime::warn_once(std::string_view topic, std::string_view message) {
+  auto& [mutex, topics, callback] = the_log();
+  const std::scoped_lock lock(mutex);
+  if (!topics.emplace(topic).second) return;
+  try {
+    if (callback) return callback(message);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the work goes on, and the warning goes the usual way
+  }
+  std::cerr << "ingot: " << message << '\n';
+}
+
+}  // namespace ingot

@@ -3,7 +3,7 @@
 
 namespace ingot::runtime {
 
-/// Prints to standard error, the first time for each `topic`. Warnings are all that the library prints unasked.
+/// Tells the log callback or standard error, the first time for each `topic`. The library prints nothing else unasked.
 void warn_once(std::string_view topic, std::string_view message);
 
 }  // namespace ingot::runtime

@@ -26,7 +26,7 @@ target_link_libraries(
                              MLIRUBToLLVM MLIRVectorToLLVM MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
                              ${llvm_compiler})
 
-add_library(ingot-cpu MODULE driver.cpp loader.cpp memory.cpp processor.cpp)
+add_library(ingot-cpu MODULE driver.cpp loader.cpp memory.cpp processor.cpp threads.cpp)
 target_link_libraries(ingot-cpu PRIVATE TBB::tbb ${llvm_loader})
 add_dependencies(ingot-cpu ingot-cpu-compiler)
 

@@ -2,12 +2,8 @@
 #include "runtime/driver.hpp"
 
 #include <llvm/Config/llvm-config.h>
-#include <oneapi/tbb/info.h>
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
-#include <atomic>
 #include <memory>
 
 #include "codegen/mlir/emit.hpp"
@@ -16,6 +12,7 @@
 #include "runtime/cpu/compiler.hpp"
 #include "runtime/cpu/loader.hpp"
 #include "runtime/cpu/memory.hpp"
+#include "runtime/cpu/threads.hpp"
 #include "runtime/plug_in.hpp"
 
 namespace ingot::runtime::cpu {
@@ -38,8 +35,9 @@ void* workgroup_memory() {
 
 class CpuKernel final : public LoadedKernel {
  public:
-  CpuKernel(const kir::Kernel& kernel, const Binary& binary)
-      : object_(binary.code),
+  CpuKernel(const Threads& threads, const kir::Kernel& kernel, const Binary& binary)
+      : threads_(threads),
+        object_(binary.code),
         entry_(reinterpret_cast<codegen::MlirEntry*>(object_.address_of(codegen::mlir_symbol(kernel)))),
         has_arrays_(!kernel.workgroup_arrays.empty()) {}
 
@@ -48,18 +46,11 @@ class CpuKernel final : public LoadedKernel {
       entry_(arguments.data(), static_cast<std::int32_t>(workgroup), has_arrays_ ? workgroup_memory() : nullptr);
     };
     if (workgroups == 1) return run(0);
-    // Taking tasks one by one evens threads out better than stealing ranges of them does.
-    std::atomic<std::int64_t> next = 0;
-    const auto work = [&](std::int64_t /*thread*/) {
-      for (std::int64_t workgroup = next++; workgroup < workgroups; workgroup = next++) run(workgroup);
-    };
-    const auto threads = std::min<std::int64_t>(workgroups, tbb::this_task_arena::max_concurrency());
-    // The caller holds its stream, so while it waits it must not pick up the host program's own TBB tasks.
-    tbb::this_task_arena::isolate(
-        [&] { tbb::parallel_for(std::int64_t{0}, threads, work, tbb::static_partitioner()); });
+    threads_.share_out(workgroups, std::cref(run));
   }
 
  private:
+  const Threads& threads_;
   LoadedObject object_;
   codegen::MlirEntry* entry_;
   bool has_arrays_;
@@ -69,7 +60,7 @@ ir::Target make_target(const Processor& processor) {
   // Typical of one core of a server.
   constexpr double bytes_per_second = 1e10;
   constexpr double vector_instructions_per_second = 6e9;
-  const int threads = tbb::info::default_concurrency();
+  const int threads = core_count();
   const int f32_lanes = processor.vector_bytes / 4;
   return {.kind = ir::Target::Kind::Cpu,
           .architecture = processor.model + " " + processor.features,
@@ -107,6 +98,12 @@ class CpuDriver final : public Driver {
     std::copy_n(static_cast<const std::byte*>(from), to.size(), to.begin());
   }
   void wait() override {}
+  Addresses addresses() const override { return Addresses::Host; }
+
+  bool use_threads(int count, const std::shared_ptr<Executor>& executor) override {
+    threads_.use(count, executor);
+    return true;
+  }
 
   Binary compile(const kir::Kernel& kernel, bool with_listings) override {
     const kir::Kernel expanded = codegen::expand_math(codegen::expand_half_types(kernel, processor_.converts_f16));
@@ -118,12 +115,13 @@ class CpuDriver final : public Driver {
   }
   std::string compiler_version() const override { return LLVM_VERSION_STRING; }
   std::unique_ptr<LoadedKernel> load(const kir::Kernel& kernel, const Binary& binary) override {
-    return std::make_unique<CpuKernel>(kernel, binary);
+    return std::make_unique<CpuKernel>(threads_, kernel, binary);
   }
 
  private:
   Processor processor_ = host_processor();
   ir::Target target_ = make_target(processor_);
+  Threads threads_;
 };
 
 }  // namespace

@@ -13,6 +13,6 @@ target_include_directories(ingot_cuda_compiler SYSTEM PUBLIC ${INGOT_CUDA_INCLUD
 target_compile_definitions(ingot_cuda_compiler PRIVATE INGOT_CUDA_TOOLKIT="${toolkit}")
 target_link_libraries(ingot_cuda_compiler PUBLIC ingot_internal ${CMAKE_DL_LIBS})
 
-add_library(ingot-cuda MODULE api.cpp driver.cpp gpu.cpp graph.cpp kernel.cpp)
+add_library(ingot-cuda MODULE api.cpp driver.cpp event.cpp gpu.cpp graph.cpp kernel.cpp ranges.cpp)
 target_link_libraries(ingot-cuda PRIVATE ingot_cuda_compiler)
 set_target_properties(ingot_cuda_compiler ingot-cuda PROPERTIES CXX_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN)

@@ -47,16 +47,13 @@ void check(CUresult result, const char* action, std::string_view subject) {
 }
 
 // A failure here needs no report: the call that wanted the context fails too.
-ContextScope::ContextScope(CUcontext context) noexcept {
-  CUcontext current = nullptr;
-  api().cuCtxGetCurrent(&current);
-  if (current == context) return;
-  displaced_ = current;
-  api().cuCtxSetCurrent(context);
+ContextScope::ContextScope(CUcontext context) noexcept : context_(context) {
+  api().cuCtxGetCurrent(&displaced_);
+  if (displaced_ != context_) api().cuCtxSetCurrent(context_);
 }
 
 ContextScope::~ContextScope() {
-  if (displaced_ != nullptr) api().cuCtxSetCurrent(displaced_);
+  if (displaced_ != context_) api().cuCtxSetCurrent(displaced_);
 }
 
 }  // namespace ingot::runtime::cuda

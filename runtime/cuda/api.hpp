@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include <string>
+#include <thread>
 
 #include "runtime/library.hpp"
 
@@ -19,16 +20,24 @@ struct Api {
   INGOT_IMPORT(cuDeviceGetName);
   INGOT_IMPORT(cuDeviceTotalMem);
   INGOT_IMPORT(cuDeviceGetAttribute);
+  INGOT_IMPORT(cuDeviceCanAccessPeer);
   INGOT_IMPORT(cuDevicePrimaryCtxRetain);
   INGOT_IMPORT(cuCtxGetCurrent);
   INGOT_IMPORT(cuCtxSetCurrent);
+  INGOT_IMPORT(cuCtxSynchronize);
+  INGOT_IMPORT(cuCtxEnablePeerAccess);
   INGOT_IMPORT(cuStreamCreate);
   INGOT_IMPORT(cuStreamSynchronize);
+  INGOT_IMPORT(cuStreamGetCtx);
+  INGOT_IMPORT(cuStreamIsCapturing);
+  INGOT_IMPORT(cuStreamWaitEvent);
   INGOT_IMPORT(cuMemAlloc);
   INGOT_IMPORT(cuMemFree);
   INGOT_IMPORT(cuMemHostAlloc);
+  INGOT_IMPORT(cuMemFreeHost);
   INGOT_IMPORT(cuMemcpyHtoDAsync);
   INGOT_IMPORT(cuMemcpyDtoHAsync);
+  INGOT_IMPORT(cuMemcpyPeerAsync);
   INGOT_IMPORT(cuModuleLoadData);
   INGOT_IMPORT(cuModuleUnload);
   INGOT_IMPORT(cuModuleGetFunction);
@@ -38,6 +47,7 @@ struct Api {
   INGOT_IMPORT(cuEventCreate);
   INGOT_IMPORT(cuEventDestroy);
   INGOT_IMPORT(cuEventRecord);
+  INGOT_IMPORT(cuEventQuery);
   INGOT_IMPORT(cuEventSynchronize);
   INGOT_IMPORT(cuEventElapsedTime);
   INGOT_IMPORT(cuGraphCreate);
@@ -62,13 +72,18 @@ void check(CUresult result, const char* action, std::string_view subject = {});
 /// A GPU's primary context, which other libraries in the process share, and one stream.
 struct Queue {
   CUcontext context = nullptr;
-  CUstream stream = nullptr;
+  CUstream handle = nullptr;
+  std::thread::id thread = {};  ///< whose default stream it is, if the handle is CU_STREAM_PER_THREAD
   /// Programmatic dependent launch: a kernel may be placed before its predecessor has drained, and waits for it there.
   bool overlaps_launches = false;
+
+  /// No thread can name another's default stream. But the legacy stream waits for that, and is waited for by it.
+  CUstream stream() const {
+    return handle == CU_STREAM_PER_THREAD && thread != std::this_thread::get_id() ? CU_STREAM_LEGACY : handle;
+  }
 };
 
-/// Makes a context current for a scope. A thread that had another gets it back; one that had none keeps this one, so
-/// that the next scope costs only a look.
+/// Makes a context current for a scope. The thread then gets back what it had, even if that was none.
 class ContextScope {
  public:
   explicit ContextScope(CUcontext context) noexcept;
@@ -77,7 +92,7 @@ class ContextScope {
   ContextScope& operator=(const ContextScope&) = delete;
 
  private:
-  CUcontext displaced_ = nullptr;
+  CUcontext context_, displaced_ = nullptr;
 };
 
 }  // namespace ingot::runtime::cuda

@@ -1,42 +1,41 @@
-// The "cuda" device.
+// The "cuda" device, on a stream of its own or on a caller's.
 #include "runtime/driver.hpp"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
+#include <optional>
 
 #include "codegen/cxx/emit.hpp"
 #include "runtime/cuda/compiler.hpp"
+#include "runtime/cuda/event.hpp"
 #include "runtime/cuda/gpu.hpp"
 #include "runtime/cuda/graph.hpp"
 #include "runtime/cuda/kernel.hpp"
+#include "runtime/cuda/ranges.hpp"
 #include "runtime/plug_in.hpp"
 
 namespace ingot::runtime::cuda {
 namespace {
 
-using Stamp = std::unique_ptr<CUevent_st, decltype(Api::cuEventDestroy)>;
-
 CUdeviceptr device_pointer(const void* memory) { return reinterpret_cast<CUdeviceptr>(memory); }
 
-/// Notes the time at which the stream gets this far.
-Stamp stamp(CUstream stream) {
-  CUevent created = nullptr;
-  check(api().cuEventCreate(&created, CU_EVENT_DEFAULT), "create an event");
-  Stamp event(created, api().cuEventDestroy);
-  check(api().cuEventRecord(created, stream), "record an event");
-  return event;
+Queue open_queue(const Gpu& gpu) {
+  Queue queue{.overlaps_launches = codegen::cxx::waits_for_predecessor(gpu.target)};
+  check(api().cuDevicePrimaryCtxRetain(&queue.context, gpu.device), "open the", gpu.name);
+  const ContextScope scope(queue.context);
+  check(api().cuStreamCreate(&queue.handle, CU_STREAM_NON_BLOCKING), "create a stream");
+  return queue;
 }
 
-class CudaDriver final : public Driver {
+class CudaDriver : public Driver {
  public:
-  explicit CudaDriver(Gpu gpu) : gpu_(std::move(gpu)) {
-    queue_.overlaps_launches = codegen::cxx::waits_for_predecessor(gpu_.target);
-    check(api().cuDevicePrimaryCtxRetain(&queue_.context, gpu_.device), "open the", gpu_.name);
-    const ContextScope scope(queue_.context);
-    check(api().cuStreamCreate(&queue_.stream, CU_STREAM_NON_BLOCKING), "create a stream");
-  }
+  CudaDriver(Gpu gpu, const Queue& queue) : gpu_(std::move(gpu)), queue_(queue) {}
 
   std::string description() const override { return gpu_.name; }
   const ir::Target& target() const override { return gpu_.target; }
+  Addresses addresses() const override { return Addresses::Cuda; }
+  void* native_stream() const override { return queue_.stream(); }
 
   bool accelerates(DType dtype) const override {
     if (dtype == DType::BF16) return gpu_.capability >= 80;
@@ -56,7 +55,7 @@ class CudaDriver final : public Driver {
 
   void release(void* memory) noexcept override {
     const ContextScope scope(queue_.context);
-    api().cuStreamSynchronize(queue_.stream);
+    api().cuCtxSynchronize();  // as cuMemFree does, without promising to
     api().cuMemFree(device_pointer(memory));
   }
 
@@ -70,28 +69,76 @@ class CudaDriver final : public Driver {
     return flags;
   }
 
+  void* allocate_pinned(std::size_t bytes) override {
+    const ContextScope scope(queue_.context);
+    void* memory = nullptr;
+    check(api().cuMemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_PORTABLE), "pin", fmt::format("{} bytes", bytes));
+    return memory;
+  }
+
+  void release_pinned(void* memory) noexcept override {
+    const ContextScope scope(queue_.context);
+    api().cuMemFreeHost(memory);
+  }
+
+  void queue_upload(void* to, std::span<const std::byte> from) override {
+    if (from.empty()) return;
+    enqueue("upload", [&] {
+      check(api().cuMemcpyHtoDAsync(device_pointer(to), from.data(), from.size(), queue_.stream()), "copy to the GPU");
+    });
+  }
+
+  void queue_download(std::span<std::byte> to, const void* from) override {
+    if (to.empty()) return;
+    enqueue("download", [&] {
+      check(api().cuMemcpyDtoHAsync(to.data(), device_pointer(from), to.size(), queue_.stream()), "copy from the GPU");
+    });
+  }
+
   // The caller's memory may be pinned, and is then read only when the copy's turn comes.
   void upload(void* to, std::span<const std::byte> from) override {
-    if (from.empty()) return;
-    const ContextScope scope(queue_.context);
-    check(api().cuMemcpyHtoDAsync(device_pointer(to), from.data(), from.size(), queue_.stream), "copy to the GPU");
+    queue_upload(to, from);
     wait();
   }
 
   void download(std::span<std::byte> to, const void* from) override {
-    const ContextScope scope(queue_.context);
-    if (!to.empty()) {
-      check(api().cuMemcpyDtoHAsync(to.data(), device_pointer(from), to.size(), queue_.stream), "copy from the GPU");
-    }
+    queue_download(to, from);
     wait();
   }
 
+  bool copy_from(Hardware& source, void* to, const void* from, std::size_t bytes) override {
+    const auto* peer = dynamic_cast<CudaDriver*>(&source);
+    if (peer == nullptr) return false;
+    enqueue("copy", [&] {
+      open_way_to(*peer);
+      follow(source);
+      check(api().cuMemcpyPeerAsync(device_pointer(to), queue_.context, device_pointer(from), peer->queue_.context,
+                                    bytes, queue_.stream()),
+            "copy between GPUs");
+    });
+    source.follow(*this);
+    return true;
+  }
+
+  void submit(const std::function<void()>& flush) override { enqueue("flush", flush); }
+
+  void follow(Hardware& other) override {
+    const auto* leader = dynamic_cast<CudaDriver*>(&other);
+    if (leader == nullptr) return other.wait();
+    enqueue("follow", [&] { CudaEvent(leader->queue_).precede(queue_); });
+  }
+
+  std::unique_ptr<Event> mark() override { return std::make_unique<CudaEvent>(queue_); }
+  std::unique_ptr<Stamp> stamp() override { return std::make_unique<CudaEvent>(queue_, CudaEvent::Timing::On); }
+
   void wait() override {
+    const Range range("wait");
     const ContextScope scope(queue_.context);
-    check(api().cuStreamSynchronize(queue_.stream), "finish the queued work");
+    check(api().cuStreamSynchronize(queue_.stream()), "finish the queued work");
   }
 
   Binary compile(const kir::Kernel& kernel, bool with_listings) override {
+    const Range range(("compile " + kernel.name).c_str());
     return cuda::compile(kernel, gpu_.target, Output::Cubin, with_listings);
   }
 
@@ -101,32 +148,126 @@ class CudaDriver final : public Driver {
     return std::make_unique<CudaKernel>(queue_, kernel, binary);
   }
 
+  Driver* on_stream(void* stream) override;
+
+  void launch(const Dispatch& dispatch) override {
+    dynamic_cast<const CudaKernel&>(*dispatch.kernel).launch_on(queue_, dispatch.workgroups, dispatch.arguments);
+  }
+
   std::unique_ptr<Replay> record(std::span<const Dispatch> dispatches) override {
     return record_graph(queue_, dispatches);
   }
 
   double time(const std::function<void()>& queue_work) override {
+    const Range range("time");
     const ContextScope scope(queue_.context);
-    const Stamp start = stamp(queue_.stream);
+    check(api().cuCtxSynchronize(), "finish the queued work");  // or other streams' work would be timed too
+    const std::unique_ptr<Stamp> start = stamp();
     queue_work();
-    const Stamp end = stamp(queue_.stream);
-    check(api().cuEventSynchronize(end.get()), "finish the queued work");
-    float milliseconds = 0;
-    check(api().cuEventElapsedTime(&milliseconds, start.get(), end.get()), "time the queued work");
-    return 1e-3 * milliseconds;
+    const std::unique_ptr<Stamp> end = stamp();
+    end->wait();
+    return end->seconds_since(*start);
+  }
+
+ protected:
+  const Queue& queue() const { return queue_; }
+
+  /// Encloses all that adds work to the queue.
+  virtual void enqueue(const char* name, const std::function<void()>& work) {
+    const Range range(name);
+    const ContextScope scope(queue_.context);
+    work();
   }
 
  private:
+  // Without it, CUDA takes a copy through the host. So a refusal, as when the way is open already, is no failure.
+  void open_way_to(const CudaDriver& peer) const {
+    int is_possible = 0;
+    api().cuDeviceCanAccessPeer(&is_possible, gpu_.device, peer.gpu_.device);
+    if (is_possible != 0) api().cuCtxEnablePeerAccess(peer.queue_.context, 0);
+  }
+
   Gpu gpu_;
   Queue queue_;
+  std::mutex mutex_;
+  std::map<std::pair<CUstream, std::thread::id>, std::unique_ptr<Driver>> on_streams_;
 };
+
+/// The stream may be destroyed before the tensors are, so it is touched only when it is given work.
+class OnCallersStream final : public CudaDriver {
+ public:
+  using CudaDriver::CudaDriver;
+
+  std::unique_ptr<Event> mark() override {
+    const std::scoped_lock lock(end_mutex_);
+    if (enqueuers_ > 0) return CudaDriver::mark();
+    return end_ ? std::make_unique<CudaEvent>(*end_) : nullptr;
+  }
+
+ private:
+  void enqueue(const char* name, const std::function<void()>& work) override {
+    CudaDriver::enqueue(name, [&] {
+      begin();
+      try {
+        work();
+      } catch (...) {
+        end();
+        throw;
+      }
+      end();
+    });
+  }
+
+  // A captured graph would run again after the pool has given its buffers to others.
+  void begin() {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    check(api().cuStreamIsCapturing(queue().stream(), &status), "use the caller's stream");
+    if (status != CU_STREAM_CAPTURE_STATUS_NONE) {
+      fail(Error::Kind::Unsupported,
+           "cuda: the stream is being captured, and ingot cannot be part of a caller's graph");
+    }
+    const std::scoped_lock lock(end_mutex_);
+    ++enqueuers_;
+  }
+
+  void end() {
+    const std::scoped_lock lock(end_mutex_);
+    --enqueuers_;
+    if (end_) return end_->advance(queue());
+    end_.emplace(queue());
+  }
+
+  std::mutex end_mutex_;
+  int enqueuers_ = 0;
+  std::optional<CudaEvent> end_;  // of ingot's work
+};
+
+Driver* CudaDriver::on_stream(void* stream) {
+  Queue queue = queue_;
+  queue.handle = stream == nullptr ? CU_STREAM_LEGACY : static_cast<CUstream>(stream);
+  if (queue.handle == queue_.handle) return this;
+  if (queue.handle == CU_STREAM_PER_THREAD) queue.thread = std::this_thread::get_id();
+
+  const ContextScope scope(queue.context);
+  CUcontext owner = nullptr;
+  check(api().cuStreamGetCtx(queue.handle, &owner), "use the caller's stream");
+  if (owner != queue.context) {
+    fail(Error::Kind::Argument, "cuda_on_stream: the stream is not in the primary context of this GPU, the {}",
+         gpu_.name);
+  }
+  const std::scoped_lock lock(mutex_);
+  std::unique_ptr<Driver>& driver = on_streams_[{queue.handle, queue.thread}];
+  if (driver == nullptr) driver = std::make_unique<OnCallersStream>(gpu_, queue);
+  return driver.get();
+}
 
 }  // namespace
 }  // namespace ingot::runtime::cuda
 
 ingot::runtime::Driver* ingot_open_driver(int ordinal) {
   namespace cuda = ingot::runtime::cuda;
-  return new cuda::CudaDriver(cuda::find_gpu(ordinal));
+  const cuda::Gpu gpu = cuda::find_gpu(ordinal);
+  return new cuda::CudaDriver(gpu, cuda::open_queue(gpu));
 }
 
 ingot::runtime::CrossCompiler ingot_open_compiler() {

@@ -29,7 +29,7 @@ class Graph final : public Replay {
 
   void run() override {
     const ContextScope scope(queue_.context);
-    check(api().cuGraphLaunch(instance_.get(), queue_.stream), "launch a graph");
+    check(api().cuGraphLaunch(instance_.get(), queue_.stream()), "launch a graph");
   }
 
  private:

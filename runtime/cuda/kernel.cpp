@@ -19,7 +19,7 @@ CUtensorMapDataType type_of_size(std::uint32_t bytes) {
 
 void CudaKernel::Unload::operator()(CUmodule module) const {
   const ContextScope scope(queue.context);
-  api().cuStreamSynchronize(queue.stream);
+  api().cuCtxSynchronize();
   api().cuModuleUnload(module);
 }
 
@@ -84,9 +84,10 @@ CUDA_KERNEL_NODE_PARAMS CudaKernel::describe(std::int64_t workgroups, std::span<
   return node;
 }
 
-void CudaKernel::launch(std::int64_t workgroups, std::span<const std::uint64_t> arguments) const {
+void CudaKernel::launch_on(const Queue& queue, std::int64_t workgroups,
+                           std::span<const std::uint64_t> arguments) const {
   if (workgroups == 0) return;
-  const ContextScope scope(queue_.context);
+  const ContextScope scope(queue.context);
   Parameters parameters;
   const CUDA_KERNEL_NODE_PARAMS node = describe(workgroups, arguments, parameters);
   CUlaunchAttribute overlap{};
@@ -99,9 +100,9 @@ void CudaKernel::launch(std::int64_t workgroups, std::span<const std::uint64_t> 
                               .blockDimY = 1,
                               .blockDimZ = 1,
                               .sharedMemBytes = node.sharedMemBytes,
-                              .hStream = queue_.stream,
+                              .hStream = queue.stream(),
                               .attrs = &overlap,
-                              .numAttrs = queue_.overlaps_launches ? 1U : 0U};
+                              .numAttrs = queue.overlaps_launches ? 1U : 0U};
   check(api().cuLaunchKernelEx(&config, function_, node.kernelParams, nullptr), "launch", name_);
 }
 

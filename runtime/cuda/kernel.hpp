@@ -20,13 +20,17 @@ class CudaKernel final : public LoadedKernel {
  public:
   CudaKernel(Queue queue, const kir::Kernel& kernel, const Binary& binary);
 
-  void launch(std::int64_t workgroups, std::span<const std::uint64_t> arguments) const override;
+  void launch(std::int64_t workgroups, std::span<const std::uint64_t> arguments) const override {
+    launch_on(queue_, workgroups, arguments);
+  }
+  /// On any queue of its GPU.
+  void launch_on(const Queue& queue, std::int64_t workgroups, std::span<const std::uint64_t> arguments) const;
   /// A launch as a graph's node has it. It points into the last two.
   CUDA_KERNEL_NODE_PARAMS describe(std::int64_t workgroups, std::span<const std::uint64_t> arguments,
                                    Parameters& parameters) const;
 
  private:
-  /// Waits first, since queued launches still need the code.
+  /// Waits first, since launches in any stream may still need the code.
   struct Unload {
     Queue queue;
     void operator()(CUmodule module) const;

@@ -43,18 +43,28 @@ class Interpreted final : public Executable {
       const ir::Node& node = graph[id];
       if (last_use_[id] == ir::no_node) continue;
       if (node.op == Op::Input) storage.slot_of[id] = storage.add_slot({node.bytes(), id});
-      if (node.op != Op::Input && !ir::is_constant(node.op)) ++launches;
+      if (is_launch(node.op)) ++launches;
       for (const NodeId operand : node.operands()) last_use_[operand] = std::max(last_use_[operand], id);
     }
   }
 
-  void run(const Frame& frame) const override {
+  void run(const Frame& frame) const override { run(frame, nullptr); }
+  void run_timed(const Frame& frame, KernelTimer& timer) const override { run(frame, &timer); }
+
+ private:
+  static bool is_launch(ir::Op op) { return op != Op::Input && !ir::is_constant(op); }
+
+  void run(const Frame& frame, KernelTimer* timer) const {
     const ir::Graph& graph = *graph_;
     std::vector<Bytes> values(graph.nodes.size());
     for (NodeId id = 0; id < graph.size(); ++id) {
       if (last_use_[id] == ir::no_node) continue;
       values[id] = allocate_for(graph[id]);
-      compute(id, values, frame);
+      if (timer != nullptr && is_launch(graph[id].op)) {
+        timer->time(ir::info(graph[id].op).name, graph[id].origin, [&] { compute(id, values, frame); });
+      } else {
+        compute(id, values, frame);
+      }
       for (const NodeId operand : graph[id].operands()) {
         if (last_use_[operand] == id) values[operand].reset();
       }
@@ -62,7 +72,6 @@ class Interpreted final : public Executable {
     for (const NodeId id : graph.outputs) hardware_.upload(frame.memory[storage.slot_of[id]], bytes_of(id, values));
   }
 
- private:
   std::span<std::byte> bytes_of(NodeId id, const std::vector<Bytes>& values) const {
     return {values[id].get(), static_cast<std::size_t>((*graph_)[id].bytes())};
   }
@@ -103,6 +112,7 @@ class Host final : public Backend, Hardware {
   void upload(void* to, std::span<const std::byte> from) override { std::memcpy(to, from.data(), from.size()); }
   void download(std::span<std::byte> to, const void* from) override { std::memcpy(to.data(), from, to.size()); }
   void wait() override {}
+  Addresses addresses() const override { return Addresses::Host; }
 };
 
 }  // namespace

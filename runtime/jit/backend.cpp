@@ -18,16 +18,24 @@ bool is_ordinary(const Preparation& preparation) {
   return preparation.specialization == Specialization::UntilSizesVary && !is_forced(preparation);
 }
 
+/// What all the queues of a card share.
+struct Workshop {
+  explicit Workshop(Driver& driver)
+      : builder(driver), tuner(driver, builder), saved(driver, builder, tuner.budget_seconds()) {}
+
+  SizeHistory history;
+  Builder builder;
+  Tuner tuner;
+  SavedPlans saved;
+};
+
 class Jit final : public Backend, SavedStates {
  public:
-  explicit Jit(Driver& driver)
-      : driver_(driver),
-        builder_(driver),
-        tuner_(driver, builder_),
-        saved_(driver, builder_, tuner_.budget_seconds()) {}
+  Jit(Driver& driver, std::shared_ptr<Workshop> workshop) : driver_(driver), workshop_(std::move(workshop)) {}
 
   Hardware& hardware() override { return driver_; }
   SavedStates* saved_states() override { return this; }
+  std::unique_ptr<Backend> on_queue(Driver& driver) override { return std::make_unique<Jit>(driver, workshop_); }
 
   std::unique_ptr<Executable> prepare(std::shared_ptr<const ir::Graph> graph, Preparation preparation,
                                       Counters& counters) override {
@@ -140,14 +148,17 @@ class Jit final : public Backend, SavedStates {
   }
 
   Driver& driver_;
-  SizeHistory history_;
-  Builder builder_;
-  Tuner tuner_;
-  SavedPlans saved_;
+  std::shared_ptr<Workshop> workshop_;
+  SizeHistory& history_ = workshop_->history;
+  Builder& builder_ = workshop_->builder;
+  Tuner& tuner_ = workshop_->tuner;
+  SavedPlans& saved_ = workshop_->saved;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_jit_backend(Driver& driver) { return std::make_unique<Jit>(driver); }
+std::unique_ptr<Backend> make_jit_backend(Driver& driver) {
+  return std::make_unique<Jit>(driver, std::make_shared<Workshop>(driver));
+}
 
 }  // namespace ingot::runtime

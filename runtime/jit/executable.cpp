@@ -32,6 +32,18 @@ struct Binding {
   }
 };
 
+/// What a profile calls a step.
+struct Label {
+  std::string_view name;
+  ir::Origin origin;
+};
+
+/// That of its anchor, or else of its last operation.
+ir::Origin main_origin(const fusion::Optimization& optimization) {
+  const ir::Graph& graph = optimization.graph;
+  return graph[optimization.anchor != ir::no_node ? optimization.anchor : graph.size() - 1].origin;
+}
+
 class Launches final : public Executable {
  public:
   Launches(Built built, Driver& driver, Dump::Timekeeper timekeeper)
@@ -47,9 +59,17 @@ class Launches final : public Executable {
   const Built& built() const { return built_; }
 
   void run(const Frame& frame) const override {
-    if (timekeeper_ && timed_runs_ < timed_runs) return run_timed(frame);
+    if (timekeeper_ && timed_runs_ < timed_runs) return run_for_dump(frame);
     if (may_replay_ && try_replay(frame)) return;
-    for_each_step(frame, [](const Dispatch& dispatch) { dispatch.launch(); });
+    for_each_step(frame, [&](const Dispatch& dispatch) { driver_.launch(dispatch); });
+  }
+
+  void run_timed(const Frame& frame, KernelTimer& timer) const override {
+    const Label* label = labels_.data();
+    for_each_step(frame, [&](const Dispatch& dispatch) {
+      const auto& [name, origin] = *label++;
+      timer.time(name, origin, [&] { driver_.launch(dispatch); });
+    });
   }
 
  private:
@@ -61,11 +81,11 @@ class Launches final : public Executable {
     }
   }
 
-  void run_timed(const Frame& frame) const {
+  void run_for_dump(const Frame& frame) const {
     ++timed_runs_;
     std::vector<double> seconds;
-    for_each_step(frame,
-                  [&](const Dispatch& dispatch) { seconds.push_back(driver_.time([&] { dispatch.launch(); })); });
+    for_each_step(
+        frame, [&](const Dispatch& dispatch) { seconds.push_back(driver_.time([&] { driver_.launch(dispatch); })); });
     timekeeper_(seconds);
   }
 
@@ -90,10 +110,11 @@ class Launches final : public Executable {
     }
     const std::vector<int>& slots = optimization.slots;
     for (std::size_t i = 0; const codegen::Launch& launch : compiled.schedule.launches) {
-      const LoadedKernel* kernel = compiled.kernels[i++].loaded.get();
+      const ReadyKernel& kernel = compiled.kernels[i++];
       if (launch.copies != ir::no_node && slots[launch.copies] == slots[optimization.anchor]) continue;
       ensure(launch.arguments.size() <= max_arguments, "a kernel has too many parameters");
-      steps_.push_back({kernel, launch.workgroups, launch.arguments.size()});
+      steps_.push_back({kernel.loaded.get(), launch.workgroups, launch.arguments.size()});
+      labels_.push_back({kernel.saved->name, main_origin(optimization)});
       for (const codegen::Argument& argument : launch.arguments) bindings_.push_back(bind(optimization, argument));
     }
   }
@@ -111,6 +132,7 @@ class Launches final : public Executable {
   Driver& driver_;
   Dump::Timekeeper timekeeper_;
   std::vector<Step> steps_;
+  std::vector<Label> labels_;      // by step
   std::vector<Binding> bindings_;  // of all steps, in order
   std::size_t first_scratch_;
 

@@ -85,6 +85,7 @@ class DumpingBackend final : public Backend {
 
   Hardware& hardware() override { return backend_->hardware(); }
   SavedStates* saved_states() override { return backend_->saved_states(); }
+  std::unique_ptr<Backend> on_queue(Driver& driver) override { return with_target_dumps(backend_->on_queue(driver)); }
 
   std::unique_ptr<Executable> prepare(std::shared_ptr<const ir::Graph> graph, Preparation preparation,
                                       Counters& counters) override {

@@ -120,6 +120,48 @@ class RocmKernel final : public LoadedKernel {
   hipFunction_t function_ = nullptr;
 };
 
+class RocmEvent final : public Stamp {
+ public:
+  RocmEvent(Queue queue, unsigned flags) : gpu_(queue.gpu) {
+    const GpuScope scope(gpu_);
+    hipEvent_t created = nullptr;
+    check(api().hipEventCreateWithFlags(&created, flags), "create an event");
+    handle_.reset(created);
+    check(api().hipEventRecord(created, queue.stream), "record an event");
+  }
+
+  void precede(Queue queue) const {
+    const GpuScope scope(queue.gpu);
+    check(api().hipStreamWaitEvent(queue.stream, handle_.get(), 0), "order two streams");
+  }
+
+  // After a failure nothing runs any more, so nothing is left to wait for.
+  bool is_reached() const override {
+    const GpuScope scope(gpu_);
+    const hipError_t result = api().hipEventQuery(handle_.get());
+    if (result != hipSuccess) api().hipGetLastError();
+    return result != hipErrorNotReady;
+  }
+
+  void wait() const override {
+    const GpuScope scope(gpu_);
+    check(api().hipEventSynchronize(handle_.get()), "finish the queued work");
+  }
+
+  double seconds_since(const Stamp& earlier) const override {
+    const GpuScope scope(gpu_);
+    float milliseconds = 0;
+    check(
+        api().hipEventElapsedTime(&milliseconds, dynamic_cast<const RocmEvent&>(earlier).handle_.get(), handle_.get()),
+        "time the queued work");
+    return 1e-3 * milliseconds;
+  }
+
+ private:
+  int gpu_;
+  std::unique_ptr<ihipEvent_t, decltype(Api::hipEventDestroy)> handle_{nullptr, api().hipEventDestroy};
+};
+
 class RocmDriver final : public Driver {
  public:
   RocmDriver(int ordinal, const Properties& gpu) : name_(gpu.name.data()), target_(target_of(gpu)), queue_{ordinal} {
@@ -132,6 +174,8 @@ class RocmDriver final : public Driver {
     return fmt::format("{}, {}; ingot has never been run on AMD hardware", name_, target_.architecture);
   }
   const ir::Target& target() const override { return target_; }
+  Addresses addresses() const override { return Addresses::Hip; }
+  void* native_stream() const override { return queue_.stream; }
 
   // RDNA, whose wavefronts are the narrow ones, has few units for F64.
   bool accelerates(DType dtype) const override {
@@ -170,19 +214,59 @@ class RocmDriver final : public Driver {
     return flags;
   }
 
-  // The caller's memory may be pinned, and is then read only when the copy's turn comes.
-  void upload(void* to, std::span<const std::byte> from) override {
+  void* allocate_pinned(std::size_t bytes) override {
+    const GpuScope scope(queue_.gpu);
+    void* memory = nullptr;
+    check(api().hipHostMalloc(&memory, bytes, hipHostMallocPortable), "pin", fmt::format("{} bytes", bytes));
+    return memory;
+  }
+
+  void release_pinned(void* memory) noexcept override {
+    const GpuScope scope(queue_.gpu);
+    api().hipHostFree(memory);
+  }
+
+  void queue_upload(void* to, std::span<const std::byte> from) override {
     if (from.empty()) return;
     const GpuScope scope(queue_.gpu);
     check(api().hipMemcpyHtoDAsync(to, from.data(), from.size(), queue_.stream), "copy to the GPU");
+  }
+
+  void queue_download(std::span<std::byte> to, const void* from) override {
+    if (to.empty()) return;
+    const GpuScope scope(queue_.gpu);
+    check(api().hipMemcpyDtoHAsync(to.data(), from, to.size(), queue_.stream), "copy from the GPU");
+  }
+
+  // The caller's memory may be pinned, and is then read only when the copy's turn comes.
+  void upload(void* to, std::span<const std::byte> from) override {
+    queue_upload(to, from);
     wait();
   }
 
   void download(std::span<std::byte> to, const void* from) override {
-    const GpuScope scope(queue_.gpu);
-    if (!to.empty()) check(api().hipMemcpyDtoHAsync(to.data(), from, to.size(), queue_.stream), "copy from the GPU");
+    queue_download(to, from);
     wait();
   }
+
+  bool copy_from(Hardware& source, void* to, const void* from, std::size_t bytes) override {
+    const auto* peer = dynamic_cast<RocmDriver*>(&source);
+    if (peer == nullptr) return false;
+    follow(source);
+    const GpuScope scope(queue_.gpu);
+    check(api().hipMemcpyPeerAsync(to, queue_.gpu, from, peer->queue_.gpu, bytes, queue_.stream), "copy between GPUs");
+    source.follow(*this);
+    return true;
+  }
+
+  void follow(Hardware& other) override {
+    const auto* leader = dynamic_cast<RocmDriver*>(&other);
+    if (leader == nullptr) return other.wait();
+    RocmEvent(leader->queue_, hipEventDisableTiming).precede(queue_);
+  }
+
+  std::unique_ptr<Event> mark() override { return std::make_unique<RocmEvent>(queue_, hipEventDisableTiming); }
+  std::unique_ptr<Stamp> stamp() override { return std::make_unique<RocmEvent>(queue_, hipEventDefault); }
 
   void wait() override {
     const GpuScope scope(queue_.gpu);

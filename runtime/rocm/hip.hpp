@@ -5,13 +5,14 @@
 #include <cstdint>
 
 // NOLINTBEGIN(readability-identifier-naming, performance-enum-size): the names and sizes are AMD's
-enum hipError_t : int { hipSuccess = 0, hipErrorOutOfMemory = 2, hipErrorNoDevice = 100 };
+enum hipError_t : int { hipSuccess = 0, hipErrorOutOfMemory = 2, hipErrorNoDevice = 100, hipErrorNotReady = 600 };
 using hipStream_t = struct ihipStream_t*;
+using hipEvent_t = struct ihipEvent_t*;
 using hipModule_t = struct ihipModule_t*;
 using hipFunction_t = struct ihipModuleSymbol_t*;
 
-inline constexpr unsigned hipStreamNonBlocking = 0x1;
-inline constexpr unsigned hipHostMallocMapped = 0x2, hipHostMallocCoherent = 0x40000000;
+inline constexpr unsigned hipStreamNonBlocking = 0x1, hipEventDefault = 0x0, hipEventDisableTiming = 0x2;
+inline constexpr unsigned hipHostMallocPortable = 0x1, hipHostMallocMapped = 0x2, hipHostMallocCoherent = 0x40000000;
 inline constexpr std::uintptr_t HIP_LAUNCH_PARAM_BUFFER_POINTER = 1, HIP_LAUNCH_PARAM_BUFFER_SIZE = 2,
                                 HIP_LAUNCH_PARAM_END = 3;
 
@@ -44,12 +45,22 @@ hipError_t hipGetDevice(int* device);
 hipError_t hipSetDevice(int device);
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags);
 hipError_t hipStreamSynchronize(hipStream_t stream);
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags);
+hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags);
+hipError_t hipEventDestroy(hipEvent_t event);
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream);
+hipError_t hipEventQuery(hipEvent_t event);
+hipError_t hipEventSynchronize(hipEvent_t event);
+hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop);
 hipError_t hipMalloc(void** memory, std::size_t bytes);
 hipError_t hipFree(void* memory);
 hipError_t hipHostMalloc(void** memory, std::size_t bytes, unsigned flags);
+hipError_t hipHostFree(void* memory);
 hipError_t hipHostGetDevicePointer(void** on_device, void* on_host, unsigned flags);
 hipError_t hipMemcpyHtoDAsync(void* to, const void* from, std::size_t bytes, hipStream_t stream);
 hipError_t hipMemcpyDtoHAsync(void* to, const void* from, std::size_t bytes, hipStream_t stream);
+hipError_t hipMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device, std::size_t bytes,
+                              hipStream_t stream);
 hipError_t hipModuleLoadData(hipModule_t* module, const void* image);
 hipError_t hipModuleUnload(hipModule_t module);
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name);

@@ -19,6 +19,19 @@ class AnnouncingDriver final : public runtime::Driver {
   void upload(void* to, std::span<const std::byte> from) override { rocm_.upload(to, from); }
   void download(std::span<std::byte> to, const void* from) override { rocm_.download(to, from); }
   void wait() override { rocm_.wait(); }
+  Addresses addresses() const override { return rocm_.addresses(); }
+  void* native_stream() const override { return rocm_.native_stream(); }
+  void* allocate_pinned(std::size_t bytes) override { return rocm_.allocate_pinned(bytes); }
+  void release_pinned(void* memory) noexcept override { rocm_.release_pinned(memory); }
+  void queue_upload(void* to, std::span<const std::byte> from) override { rocm_.queue_upload(to, from); }
+  void queue_download(std::span<std::byte> to, const void* from) override { rocm_.queue_download(to, from); }
+  std::unique_ptr<runtime::Event> mark() override { return rocm_.mark(); }
+  std::unique_ptr<runtime::Stamp> stamp() override { return rocm_.stamp(); }
+
+  bool copy_from(Hardware& source, void* to, const void* from, std::size_t bytes) override {
+    const auto* peer = dynamic_cast<AnnouncingDriver*>(&source);
+    return rocm_.copy_from(peer != nullptr ? peer->rocm_ : source, to, from, bytes);
+  }
 
   runtime::Binary compile(const kir::Kernel& kernel, bool with_listings) override {
     return rocm_.compile(kernel, with_listings);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -21,8 +22,8 @@
 namespace ingot::hip_double {
 namespace {
 
-constexpr int success = 0, out_of_memory = 2, not_found = 500, launch_failure = 719;
-constexpr unsigned non_blocking = 0x1, mapped = 0x2, coherent = 0x40000000;
+constexpr int success = 0, out_of_memory = 2, not_found = 500, not_ready = 600, launch_failure = 719;
+constexpr unsigned non_blocking = 0x1, disable_timing = 0x2, portable = 0x1, mapped = 0x2, coherent = 0x40000000;
 constexpr std::size_t memory_bytes = std::size_t{1} << 30, workgroup_memory_bytes = 65536, max_argument_bytes = 4096;
 constexpr int max_workgroup_size = 1024;
 constexpr int processors = 4;  // so that small tensors already fill it
@@ -43,7 +44,19 @@ struct Allocation {
 
 struct Stream {
   int gpu;
-  std::vector<std::function<void()>> queued = {};
+  std::deque<std::function<void()>> queued = {};
+  std::size_t done = 0;  ///< how many have left the queue. Each takes a millisecond
+
+  std::size_t end() const { return done + queued.size(); }
+};
+
+struct Event {
+  int gpu;
+  bool is_timed;
+  Stream* stream = nullptr;  ///< once recorded
+  std::size_t place = 0;
+
+  bool is_reached() const { return stream == nullptr || stream->done >= place; }
 };
 
 /// Its one function has the same handle.
@@ -61,6 +74,7 @@ struct Machine {
   bool is_initialized = false;
   std::map<const void*, Allocation> allocations;
   Handles<Stream> streams;
+  Handles<Event> events;
   Handles<Module> modules;
   std::map<std::string, int> failures;
 };
@@ -122,13 +136,13 @@ int allocate(void** memory, std::size_t bytes, bool is_on_host) {
   return success;
 }
 
-void require_reachable(const void* start, std::size_t bytes) {
+void require_reachable(const void* start, std::size_t bytes, int gpu = thread_gpu) {
   auto holder = machine.allocations.upper_bound(start);
   require(holder != machine.allocations.begin(), "memory is not allocated");
   const Allocation& allocation = (--holder)->second;
   require(static_cast<const std::byte*>(start) + bytes <= allocation.bytes.data() + allocation.bytes.size(),
           "memory is not all allocated");
-  require(allocation.gpu == thread_gpu, "memory is of another GPU");
+  require(allocation.gpu == gpu, "memory is of another GPU");
 }
 
 void queue_copy(void* stream, void* to, const void* from, std::size_t bytes, const void* on_gpu) {
@@ -173,11 +187,23 @@ void run(const void* function, unsigned workgroups, const std::vector<std::uint6
   interpreter->run(workgroups, arguments);
 }
 
-int drain(Stream& stream) {
+void run_up_to(Stream& stream, std::size_t place) {
+  while (stream.done < place) {
+    const std::function<void()> work = std::move(stream.queued.front());
+    stream.queued.pop_front();
+    ++stream.done;
+    const int outer = std::exchange(thread_gpu, stream.gpu);
+    work();
+    thread_gpu = outer;
+  }
+}
+
+int drain(Stream& stream, std::size_t place) {
   try {
-    for (const std::function<void()>& work : std::exchange(stream.queued, {})) work();
+    run_up_to(stream, place);
     return success;
   } catch (const Error& error) {
+    stream.done += std::exchange(stream.queued, {}).size();
     std::fputs(fmt::format("HIP's double: {}\n", error.what()).c_str(), stderr);
     return launch_failure;
   }
@@ -246,7 +272,53 @@ int hipStreamCreateWithFlags(void** stream, unsigned flags) {
 }
 
 int hipStreamSynchronize(void* stream) {
-  return call(__func__, [&] { return drain(find(machine.streams, stream)); });
+  return call(__func__, [&] { return drain(find(machine.streams, stream), find(machine.streams, stream).end()); });
+}
+
+int hipStreamWaitEvent(void* stream, void* event, unsigned flags) {
+  return call(__func__, [&] {
+    require(flags == 0, "the flags are not zero");
+    require(machine.events.contains(event) && machine.events.at(event)->stream != nullptr, "the event is not recorded");
+    find(machine.streams, stream).queued.emplace_back([awaited = *machine.events.at(event)] {
+      run_up_to(*awaited.stream, awaited.place);
+    });
+  });
+}
+
+int hipEventCreateWithFlags(void** event, unsigned flags) {
+  return call(__func__, [&] { *event = add(machine.events, Event{thread_gpu, (flags & disable_timing) == 0}); });
+}
+
+int hipEventDestroy(void* event) {
+  return call(__func__, [&] { require(machine.events.erase(event) == 1, "a handle is not alive"); });
+}
+
+int hipEventRecord(void* handle, void* stream) {
+  return call(__func__, [&] {
+    Event& event = find(machine.events, handle);
+    event.stream = &find(machine.streams, stream);
+    event.place = event.stream->end();
+  });
+}
+
+int hipEventQuery(void* event) {
+  return call(__func__, [&] { return find(machine.events, event).is_reached() ? success : not_ready; });
+}
+
+int hipEventSynchronize(void* handle) {
+  return call(__func__, [&] {
+    const Event& event = find(machine.events, handle);
+    return event.is_reached() ? success : drain(*event.stream, event.place);
+  });
+}
+
+int hipEventElapsedTime(float* milliseconds, void* start, void* stop) {
+  return call(__func__, [&] {
+    const Event &first = find(machine.events, start), &last = find(machine.events, stop);
+    require(first.is_timed && last.is_timed, "an event has no timing");
+    require(first.is_reached() && last.is_reached(), "an event is not reached");
+    *milliseconds = static_cast<float>(last.place) - static_cast<float>(first.place);
+  });
 }
 
 int hipMalloc(void** memory, std::size_t bytes) {
@@ -262,8 +334,15 @@ int hipFree(void* memory) {
 
 int hipHostMalloc(void** memory, std::size_t bytes, unsigned flags) {
   return call(__func__, [&] {
-    require(flags == (mapped | coherent), "the memory is not mapped and coherent");
+    require(flags == portable || flags == (mapped | coherent), "the memory is neither for staging nor for flags");
     return allocate(memory, bytes, true);
+  });
+}
+
+int hipHostFree(void* memory) {
+  return call(__func__, [&] {
+    const auto freed = machine.allocations.extract(memory);
+    require(freed && freed.mapped().is_on_host, "the memory is not from hipHostMalloc");
   });
 }
 
@@ -282,6 +361,14 @@ int hipMemcpyHtoDAsync(void* to, const void* from, std::size_t bytes, void* stre
 
 int hipMemcpyDtoHAsync(void* to, const void* from, std::size_t bytes, void* stream) {
   return call(__func__, [&] { queue_copy(stream, to, from, bytes, from); });
+}
+
+int hipMemcpyPeerAsync(void* to, int to_gpu, const void* from, int from_gpu, std::size_t bytes, void* stream) {
+  return call(__func__, [&] {
+    require_reachable(to, bytes, to_gpu);
+    require_reachable(from, bytes, from_gpu);
+    queue_copy(stream, to, from, bytes, to);
+  });
 }
 
 int hipModuleLoadData(void** handle, const void* image) {

@@ -1,0 +1,71 @@
+#include "runtime/cpu/threads.hpp"
+
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+#include <atomic>
+
+namespace ingot::runtime::cpu {
+namespace {
+
+/// The calling thread's arena, so that a program's own limits on oneTBB hold.
+class CallersArena : public Executor {
+ public:
+  int threads() const override { return tbb::this_task_arena::max_concurrency(); }
+
+  // The caller holds its stream, so while it waits it must not pick up the host program's own TBB tasks.
+  void run(int count, const std::function<void(int)>& task) override {
+    tbb::this_task_arena::isolate([&] { tbb::parallel_for(0, count, task, tbb::static_partitioner()); });
+  }
+};
+
+class OwnArena final : public CallersArena {
+ public:
+  explicit OwnArena(int threads) : threads_(threads), arena_(threads) {}
+
+  int threads() const override { return threads_; }
+  void run(int count, const std::function<void(int)>& task) override {
+    tbb::this_task_arena::isolate([&] { arena_.execute([&] { CallersArena::run(count, task); }); });
+  }
+
+ private:
+  int threads_;
+  tbb::task_arena arena_;
+};
+
+}  // namespace
+
+int core_count() { return tbb::info::default_concurrency(); }
+
+void Threads::use(int count, std::shared_ptr<Executor> executor) {
+  if (executor == nullptr && count == 0) executor = std::make_shared<CallersArena>();
+  if (executor == nullptr) executor = std::make_shared<OwnArena>(std::min(count, core_count()));
+  const std::scoped_lock lock(mutex_);
+  executor_.swap(executor);
+}
+
+void Threads::share_out(std::int64_t tasks, const std::function<void(std::int64_t)>& task) const {
+  const std::shared_ptr<Executor> executor = (std::scoped_lock(mutex_), executor_);
+  // Taking tasks one by one evens threads out better than stealing ranges of them does.
+  std::atomic<std::int64_t> next = 0;
+  std::atomic_flag has_failed;
+  std::exception_ptr failure;
+  const auto work = [&](int /*thread*/) {
+    try {
+      for (std::int64_t number = next++; number < tasks; number = next++) task(number);
+    } catch (...) {
+      if (!has_failed.test_and_set()) failure = std::current_exception();
+    }
+  };
+  const auto threads = static_cast<int>(std::min<std::int64_t>(tasks, executor->threads()));
+  if (threads > 1) {
+    executor->run(threads, std::cref(work));
+  } else {
+    work(0);
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace ingot::runtime::cpu

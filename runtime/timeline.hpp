@@ -1,0 +1,48 @@
+// Gathers a device's profile. Where the device has a clock, stamps in its queue enclose each kernel and are read later.
+#pragma once
+#include <chrono>
+#include <deque>
+#include <mutex>
+
+#include "ingot/profiler.hpp"
+#include "runtime/backend.hpp"
+
+namespace ingot::runtime {
+
+class Timeline final : public KernelTimer {
+ public:
+  explicit Timeline(Hardware& hardware) : hardware_(hardware) {}
+
+  /// False if it is on already.
+  bool start();
+  Profile end();
+  void abandon() noexcept;
+  bool is_on() const { return is_on_.load(std::memory_order_relaxed); }
+
+  void time_flush(const std::function<void()>& flush);
+  void time(std::string_view name, const ir::Origin& origin, const std::function<void()>& launch) override;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Unread {
+    std::size_t kernel;
+    std::unique_ptr<Stamp> before, after;
+  };
+
+  double seconds_at(Clock::time_point time) const { return std::chrono::duration<double>(time - start_).count(); }
+  bool covers(Clock::time_point time) const { return is_on() && time >= start_; }
+  void read_oldest();
+
+  Hardware& hardware_;
+  std::atomic<bool> is_on_ = false;
+  std::recursive_mutex mutex_;  // what is timed may be a user's callback, which may flush
+  Clock::time_point start_;
+  Profile profile_;
+  std::deque<Unread> unread_;
+  // Each stamp is measured from the last, since a long span has too few digits. None if the device has no clock.
+  std::unique_ptr<Stamp> last_read_;
+  double last_read_seconds_ = 0;
+};
+
+}  // namespace ingot::runtime
