@@ -10,39 +10,14 @@ include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(third_party/dependencies.cmake)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS ir/*.cpp fusion/*.cpp codegen/*.cpp runtime/host/*.cpp runtime/jit/*.cpp
-     runtime/inspect/*.cpp tensor/*.cpp autodiff/*.cpp nn/*.cpp program/*.cpp)
-file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
-include(cmake/source_digest.cmake)
-add_library(ingot SHARED ${sources} ${runtime_sources} ${digest_source})
-add_library(ingot::ingot ALIAS ingot)
-target_include_directories(ingot PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE .)
-target_compile_features(ingot PUBLIC cxx_std_20)
-# These keep recording quick: no call goes through the dynamic linker, not even to reach a thread's few variables.
-target_compile_options(ingot PRIVATE -ftls-model=initial-exec -fno-semantic-interposition -fvisibility-inlines-hidden)
-target_link_options(ingot PRIVATE LINKER:-Bsymbolic-functions)
-target_link_libraries(ingot PRIVATE ingot_plumbing ${CMAKE_DL_LIBS})
+# A folder of runtime/ that has its own CMakeLists.txt is a plug-in. The others are part of the library.
+file(GLOB plug_in_folders CONFIGURE_DEPENDS runtime/*/CMakeLists.txt)
+list(TRANSFORM plug_in_folders REPLACE "/CMakeLists.txt$" "")
 
-include(cmake/page.cmake)
-
-# For plug-ins and tests, which also see the private headers.
-add_library(ingot_internal INTERFACE)
-target_include_directories(ingot_internal INTERFACE .)
-target_link_libraries(ingot_internal INTERFACE ingot ingot_plumbing)
-
-foreach(device cuda rocm cpu vulkan wgpu)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/runtime/${device}/CMakeLists.txt)
-    add_subdirectory(runtime/${device})
-  endif()
-endforeach()
-
-# Plug-ins are opened at run time, so nothing links them. A program that needs them built depends on this.
-add_custom_target(ingot-plugins)
-foreach(plugin ingot-cuda ingot-rocm ingot-cpu ingot-cpu-compiler ingot-vulkan ingot-wgpu ingot-metal)
-  if(TARGET ${plugin})
-    add_dependencies(ingot-plugins ${plugin})
-    install(TARGETS ${plugin} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-  endif()
+include(cmake/library.cmake)
+include(cmake/plug_in.cmake)
+foreach(folder IN LISTS plug_in_folders)
+  add_subdirectory(${folder})
 endforeach()
 
 if(INGOT_BUILD_PROGRAMS)

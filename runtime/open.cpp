@@ -1,5 +1,4 @@
 // Finds devices by name, loading their plug-ins on first use.
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include "runtime/jit/backend.hpp"
 #include "runtime/jit/target_dumps.hpp"
 #include "runtime/plug_in.hpp"
+#include "runtime/plug_in/load.hpp"
 #include "runtime/settings.hpp"
 
 namespace ingot::runtime {
@@ -60,15 +60,6 @@ Name parse(std::string_view text) {
   if (name.ordinal != 0 && (name.kind == "host" || name.kind == "cpu")) fail_unknown(text);
   return name;
 }
-
-// Found when the library is loaded, since the path may be relative to a working directory that changes later.
-std::filesystem::path find_library_folder() noexcept {
-  Dl_info library{};
-  dladdr(reinterpret_cast<const void*>(&open_device), &library);
-  std::error_code ignored;
-  return std::filesystem::canonical(library.dli_fname, ignored).parent_path();
-}
-const std::filesystem::path& library_folder = *new std::filesystem::path(find_library_folder());
 
 Driver& load_driver(const Name& name) {
   return *reinterpret_cast<decltype(&ingot_open_driver)>(find_in_plug_in(name.kind, "ingot_open_driver"))(name.ordinal);
@@ -143,16 +134,13 @@ Context& open_whole_device(std::string_view kind, std::string_view name) {
 }  // namespace
 
 void* find_in_plug_in(std::string_view kind, const char* symbol) {
-  const std::filesystem::path file = library_folder / fmt::format("libingot-{}.so", kind);
+  const std::filesystem::path file = plug_in_file(kind);
   if (std::error_code ignored; !std::filesystem::exists(file, ignored)) {
     const std::string_view device = kind.substr(0, kind.find('-'));
     if (!is_among(driver_kinds, device) && !is_among(backend_kinds, device)) fail_unknown(kind);
     fail(Error::Kind::Device, "{} is not available: its plug-in {} was not found", kind, file.string());
   }
-  void* plug_in = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = plug_in == nullptr ? nullptr : dlsym(plug_in, symbol);
-  if (entry == nullptr) fail(Error::Kind::Device, "{} is not available: {}", kind, dlerror());
-  return entry;
+  return load_from_plug_in(kind, symbol);
 }
 
 Context& open_device(std::string_view name) {

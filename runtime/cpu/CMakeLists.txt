@@ -20,20 +20,19 @@ llvm_map_components_to_libnames(llvm_compiler nativecodegen ${LLVM_NATIVE_ARCH}A
 llvm_map_components_to_libnames(llvm_loader orcjit)
 
 # The compiler is a plug-in of its own, which saved kernels do without.
-add_library(ingot-cpu-compiler MODULE compiler.cpp lowering.cpp)
+ingot_add_plug_in(cpu-compiler PART_OF cpu SOURCES compiler.cpp lowering.cpp)
 target_link_libraries(
   ingot-cpu-compiler PRIVATE MLIRParser MLIRArithToLLVM MLIRControlFlowToLLVM MLIRMathToLLVM MLIRSCFToControlFlow
                              MLIRUBToLLVM MLIRVectorToLLVM MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation
                              ${llvm_compiler})
 
-add_library(ingot-cpu MODULE driver.cpp loader.cpp memory.cpp processor.cpp threads.cpp)
+ingot_add_plug_in(cpu SUMMARY "the cpu device, with its own LLVM"
+                  SOURCES driver.cpp loader.cpp memory.cpp processor.cpp threads.cpp)
 target_link_libraries(ingot-cpu PRIVATE TBB::tbb ${llvm_loader})
 add_dependencies(ingot-cpu ingot-cpu-compiler)
 
 foreach(plugin ingot-cpu ingot-cpu-compiler)
   target_include_directories(${plugin} SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
-  target_link_libraries(${plugin} PRIVATE ingot_internal)
-  target_link_options(${plugin} PRIVATE LINKER:--exclude-libs,ALL,--gc-sections,--as-needed,--no-undefined,--strip-debug)
-  set_target_properties(${plugin} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
-                                             INSTALL_RPATH $ORIGIN)
+  target_link_options(${plugin} PRIVATE LINKER:--strip-debug)
+  set_target_properties(${plugin} PROPERTIES VISIBILITY_INLINES_HIDDEN ON)
 endforeach()

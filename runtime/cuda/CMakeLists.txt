@@ -11,8 +11,9 @@ cmake_path(GET INGOT_CUDA_INCLUDE_DIR PARENT_PATH toolkit)
 add_library(ingot_cuda_compiler STATIC compiler.cpp)
 target_include_directories(ingot_cuda_compiler SYSTEM PUBLIC ${INGOT_CUDA_INCLUDE_DIR})
 target_compile_definitions(ingot_cuda_compiler PRIVATE INGOT_CUDA_TOOLKIT="${toolkit}")
-target_link_libraries(ingot_cuda_compiler PUBLIC ingot_internal ${CMAKE_DL_LIBS})
+target_link_libraries(ingot_cuda_compiler PUBLIC ingot_stateless)
+set_target_properties(ingot_cuda_compiler PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
-add_library(ingot-cuda MODULE api.cpp driver.cpp event.cpp gpu.cpp graph.cpp kernel.cpp ranges.cpp)
+ingot_add_plug_in(cuda SUMMARY "the cuda device, for NVIDIA GPUs"
+                  SOURCES api.cpp driver.cpp event.cpp gpu.cpp graph.cpp kernel.cpp ranges.cpp)
 target_link_libraries(ingot-cuda PRIVATE ingot_cuda_compiler)
-set_target_properties(ingot_cuda_compiler ingot-cuda PROPERTIES CXX_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN)

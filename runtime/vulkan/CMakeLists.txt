@@ -13,8 +13,9 @@ if(NOT (is_recent AND INGOT_SHADERC_INCLUDE_DIR AND INGOT_SPIRV_TOOLS_INCLUDE_DI
 endif()
 cmake_path(GET INGOT_SHADERC_INCLUDE_DIR PARENT_PATH prefix)
 
-add_library(ingot-vulkan MODULE api.cpp commands.cpp compiler.cpp driver.cpp gpu.cpp kernel.cpp matrices.cpp memory.cpp
-                                queue.cpp replay.cpp stopwatch.cpp vma.cpp)
+ingot_add_plug_in(vulkan SUMMARY "the vulkan device" DEPENDS libvulkan1
+                  SOURCES api.cpp commands.cpp compiler.cpp driver.cpp gpu.cpp kernel.cpp matrices.cpp memory.cpp
+                          queue.cpp replay.cpp stopwatch.cpp vma.cpp)
 target_include_directories(ingot-vulkan SYSTEM PRIVATE ${INGOT_VULKAN_INCLUDE_DIR} ${INGOT_VMA_INCLUDE_DIR}
                                                        ${INGOT_SHADERC_INCLUDE_DIR} ${INGOT_SPIRV_TOOLS_INCLUDE_DIR})
 target_compile_definitions(
@@ -22,5 +23,3 @@ target_compile_definitions(
                        VMA_DYNAMIC_VULKAN_FUNCTIONS=1 VMA_STATS_STRING_ENABLED=0)
 # Vulkan's structures are meant to be left zero in most fields.
 target_compile_options(ingot-vulkan PRIVATE -Wno-missing-field-initializers)
-target_link_libraries(ingot-vulkan PRIVATE ingot_internal ${CMAKE_DL_LIBS})
-set_target_properties(ingot-vulkan PROPERTIES CXX_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN)

@@ -12,11 +12,10 @@ target_include_directories(ingot_wgpu_driver SYSTEM PUBLIC ${INGOT_WGPU_INCLUDE_
 target_compile_definitions(ingot_wgpu_driver PRIVATE INGOT_WGPU_LIBRARIES="${prefix}/lib")
 # WebGPU's structures are meant to be left zero in most fields.
 target_compile_options(ingot_wgpu_driver PRIVATE -Wno-missing-field-initializers)
-target_link_libraries(ingot_wgpu_driver PUBLIC ingot_internal ${CMAKE_DL_LIBS})
+target_link_libraries(ingot_wgpu_driver PUBLIC ingot_stateless)
+set_target_properties(ingot_wgpu_driver PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
-foreach(device wgpu metal)
-  add_library(ingot-${device} MODULE ${device}.cpp)
-  target_link_libraries(ingot-${device} PRIVATE ingot_wgpu_driver)
-endforeach()
-set_target_properties(ingot_wgpu_driver ingot-wgpu ingot-metal PROPERTIES CXX_VISIBILITY_PRESET hidden
-                                                                          INSTALL_RPATH $ORIGIN)
+ingot_add_plug_in(wgpu SUMMARY "the wgpu and metal devices, through wgpu-native" SOURCES wgpu.cpp)
+ingot_add_plug_in(metal PART_OF wgpu SOURCES metal.cpp)
+target_link_libraries(ingot-wgpu PRIVATE ingot_wgpu_driver)
+target_link_libraries(ingot-metal PRIVATE ingot_wgpu_driver)

@@ -39,7 +39,7 @@ check_consumer "$scratch/consumer"
 # GPU servers get these as they are, with no packages to go with them.
 shopt -s nullglob
 for file in "$prefix"/bin/* "$prefix/$libdir"/libingot.so "$prefix/$libdir"/libingot-{cuda,rocm}*.so; do
-  if ldd "$file" | grep -vE "vdso|ld-linux|lib(c|m|dl|pthread|gcc_s|stdc\+\+|[at]san|ubsan)\.so|libingot\.so => $prefix/"; then
+  if ldd "$file" | grep -vE "vdso|ld-linux|lib(c|m|dl|pthread|gcc_s|stdc\+\+|[at]san|ubsan)\.so|libingot\.so\.[0-9]+ => $prefix/"; then
     fail "$file needs the libraries above"
   fi
 done

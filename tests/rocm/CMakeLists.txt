@@ -1,11 +1,12 @@
 # HIP's double has the real library's name, and a folder of its own so that nothing finds it by chance.
 add_library(ingot_hip_double SHARED code_object.cpp hip_double.cpp)
-target_link_libraries(ingot_hip_double PUBLIC ingot_internal PRIVATE ingot_simulator)
+target_link_libraries(ingot_hip_double PUBLIC ingot_headers PRIVATE ingot_simulator)
+target_link_options(ingot_hip_double PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_options(ingot_hip_double PRIVATE -O0)
 set_target_properties(ingot_hip_double PROPERTIES OUTPUT_NAME amdhip64 SOVERSION 7
                                                   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/hip-double)
 
-add_library(ingot-simrocm MODULE driver.cpp)
+ingot_add_plug_in(simrocm SOURCES driver.cpp)
 target_link_libraries(ingot-simrocm PRIVATE ingot_hip_double)
 add_dependencies(ingot-simrocm ingot-rocm)
 
