@@ -6,6 +6,7 @@
 
 #include "fusion/products.hpp"
 #include "fusion/simplify.hpp"
+#include "ir/strides.hpp"
 
 namespace ingot::fusion {
 namespace {
@@ -40,25 +41,6 @@ Dims counting(std::size_t count) {
 
 Dims inverse(const Dims& order) { return placed(counting(order.size()), order); }
 
-/// The strides of a reshaped tensor, if each of its axes is still one run through memory.
-std::optional<Dims> reshaped_strides(const Shape& from, const Dims& strides, const Shape& to) {
-  Dims result = to;
-  std::int64_t axis = std::ssize(from), left = 1,
-               stride = 1;  // `left` elements of the current run remain, `stride` apart
-  for (std::int64_t i = std::ssize(to) - 1; i >= 0; --i) {
-    while (left % to[i] != 0) {
-      if (from[--axis] == 1) continue;
-      if (left == 1) stride = strides[axis];
-      if (strides[axis] != stride * left) return std::nullopt;
-      left *= from[axis];
-    }
-    result[i] = stride;
-    stride *= to[i];
-    left /= to[i];
-  }
-  return result;
-}
-
 class Sinker {
  public:
   Sinker(const ir::Graph& graph, const std::vector<bool>& alone)
@@ -70,6 +52,7 @@ class Sinker {
       turned_.push_back(alone_[id_] ? std::nullopt : sink(node));
       result_.renamed.push_back(turned_.back() ? permute(turned_.back()->inner, turned_.back()->order) : copy(node));
       result_.graph.nodes.back().held = node.held;
+      result_.graph.nodes.back().is_apart = node.is_apart;
     }
     for (const NodeId output : old_.outputs) result_.graph.outputs.push_back(result_.renamed[output]);
     return std::move(result_);
@@ -125,7 +108,7 @@ class Sinker {
   // The same operation, on operands whose axes are in another order.
   Turned redone(ir::Node node, const Dims& order, const std::vector<NodeId>& operands) {
     std::ranges::copy(operands, node.operand_ids.begin());
-    node.held = false;
+    node.held = node.is_apart = false;
     node.shape = placed(node.shape, order);
     if (ir::is_reduction(node.op)) {
       node.bits = 0;
@@ -166,7 +149,7 @@ class Sinker {
     Dims strides;
     for (const std::int64_t axis : operand.order)
       strides.push_back(ir::stride_of(result_.graph[operand.inner].shape, static_cast<int>(axis)));
-    const std::optional<Dims> reshaped = reshaped_strides(old_[node.operand_ids[0]].shape, strides, node.shape);
+    const std::optional<Dims> reshaped = ir::reshaped_strides(old_[node.operand_ids[0]].shape, strides, node.shape);
     if (!reshaped) return std::nullopt;
     std::vector<std::int64_t> by_stride(node.shape.size());
     std::iota(by_stride.begin(), by_stride.end(), 0);

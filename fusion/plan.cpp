@@ -9,6 +9,8 @@
 #include "fusion/layouts.hpp"
 #include "fusion/order.hpp"
 #include "fusion/simplify.hpp"
+#include "ir/calls.hpp"
+#include "ir/fail.hpp"
 
 namespace ingot::fusion {
 namespace {
@@ -81,6 +83,7 @@ void restore_names(const Rewritten& rewritten, Plan& plan) {
 }  // namespace
 
 Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone) {
+  if (ir::has_calls(graph)) fail(Error::Kind::Unsupported, "a graph with custom calls is planned only as it runs");
   const Rewritten rewritten = sink_permutes(graph, alone);
   const Simplified simplified = simplify(rewritten.graph);
   std::vector<bool> is_alone, is_stored(rewritten.origins.size());

@@ -102,12 +102,18 @@ class Assigner {
 
     for (const NodeId output : graph.outputs) {
       const ir::Node& node = graph[output];
+      const bool is_apart = graph_[sources[output]].is_apart;
       const auto donor = std::ranges::find_if(dying, [&](NodeId input) {
+        if (is_apart) return ir::is_update(node.op) && input == node.operand_ids[0];
         return in_place[input] && graph[input].size() == node.size() && graph[input].bytes() == node.bytes();
       });
       int& slot = storage_.slot_of[sources[output]];
-      slot = donor == dying.end() ? free_or_new_slot(node.bytes()) : storage_.slot_of[sources[*donor]];
-      if (donor != dying.end()) dying.erase(donor);
+      if (donor == dying.end()) {
+        slot = is_apart ? storage_.add_slot({node.bytes()}) : free_or_new_slot(node.bytes());
+      } else {
+        slot = storage_.slot_of[sources[*donor]];
+        dying.erase(donor);
+      }
       storage_.overwrites_inputs |= storage_.slots[slot].input != ir::no_node;
     }
     for (const NodeId input : dying) {

@@ -38,6 +38,7 @@ Json node_json(const Node& node, NodeId id) {
   if (node.approximate) json["approximate"] = true;
   if (node.held) json["held"] = true;
   if (node.disposable) json["disposable"] = true;
+  if (node.is_apart) json["apart"] = true;
   if (*node.origin.operation != '\0') json["call"] = node.origin.operation;
   if (const std::string place = place_of(node.origin); !place.empty()) json["line"] = place;
   return json;
@@ -45,7 +46,7 @@ Json node_json(const Node& node, NodeId id) {
 
 std::vector<std::string_view> keys_of(Op op) {
   std::vector<std::string_view> keys{"id", "op", "operands", "dtype", "shape", "approximate", "held", "call", "line"};
-  if (op == Op::Input) keys.emplace_back("disposable");
+  keys.emplace_back(op == Op::Input ? "disposable" : "apart");
   if (is_constant(op)) keys.emplace_back("value");
   if (has_axes(op)) keys.emplace_back("axes");
   if (has_axis(op)) keys.emplace_back("axis");
@@ -55,7 +56,9 @@ std::vector<std::string_view> keys_of(Op op) {
 
 Op read_op(const JsonField& field) {
   const auto* found = std::ranges::find(op_table, field.text(), &OpInfo::name);
-  if (found == op_table.end()) field.refuse(fmt::format("there is no operation {}", in_quotes(field.text())));
+  if (found == op_table.end() || found->op_class == OpClass::Call) {
+    field.refuse(fmt::format("there is no operation {}", in_quotes(field.text())));
+  }
   return static_cast<Op>(found - op_table.begin());
 }
 
@@ -113,6 +116,7 @@ void read_attributes(const JsonField& field, Node& node) {
   node.approximate = field.flag("approximate");
   node.held = field.flag("held");
   node.disposable = field.flag("disposable");
+  node.is_apart = field.flag("apart");
 }
 
 Node read_node(const JsonField& field, NodeId id) {

@@ -5,6 +5,7 @@
 #include "ingot/gradients.hpp"
 #include "ingot/views.hpp"
 #include "nn/checks.hpp"
+#include "tensor/calls.hpp"
 #include "tensor/composite.hpp"
 #include "tensor/indexing.hpp"
 
@@ -57,10 +58,17 @@ Tensor gelu_tanh_of(const Tensor& v) {
 
 Tensor hardsigmoid_of(const Tensor& v) { return relu6(v + literal(3)) * literal(1.0 / 6); }
 
+/// A composite that users may give a rule of their own.
+Tensor activation(const char* operation, const Operand& x, const auto& formula) {
+  const Composite call(operation, x.line());
+  const Tensor& input = call.input(x);
+  return overridden(operation, call, formula(input), {&input});
+}
+
 }  // namespace
 
 Tensor relu(Operand x) {
-  return composite("relu", x, [](const Tensor& v) { return at_least(v, literal(0)); });
+  return activation("relu", x, [](const Tensor& v) { return at_least(v, literal(0)); });
 }
 
 Tensor relu6(Operand x) {
@@ -109,18 +117,19 @@ Tensor selu(Operand x) {
 }
 
 Tensor sigmoid(Operand x) {
-  return composite("sigmoid", x, in_f32([](const Tensor& v) { return gated(literal(1), -v); }));
+  return activation("sigmoid", x, in_f32([](const Tensor& v) { return gated(literal(1), -v); }));
 }
 
 Tensor silu(Operand x) {
-  return composite("silu", x, in_f32([](const Tensor& v) { return gated(v, -v); }));
+  return activation("silu", x, in_f32([](const Tensor& v) { return gated(v, -v); }));
 }
 
-Tensor gelu(Operand x) { return composite("gelu", x, in_f32(gelu_of)); }
-Tensor gelu_tanh(Operand x) { return composite("gelu_tanh", x, in_f32(gelu_tanh_of)); }
+Tensor gelu(Operand x) { return activation("gelu", x, in_f32(gelu_of)); }
+Tensor gelu_tanh(Operand x) { return activation("gelu_tanh", x, in_f32(gelu_tanh_of)); }
 
 Tensor softplus(Operand x) {
-  return composite("softplus", x, in_f32([](const Tensor& v) { return at_least(v, literal(0)) + softplus_excess(v); }));
+  return activation("softplus", x,
+                    in_f32([](const Tensor& v) { return at_least(v, literal(0)) + softplus_excess(v); }));
 }
 
 Tensor logsigmoid(Operand x) {

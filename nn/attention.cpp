@@ -10,6 +10,7 @@
 #include "ingot/products.hpp"
 #include "ingot/reductions.hpp"
 #include "ingot/views.hpp"
+#include "tensor/calls.hpp"
 #include "tensor/checks.hpp"
 
 namespace ingot {
@@ -226,7 +227,11 @@ Tensor attention(Operand q, Operand k, Operand v, AttentionOptions options) {
   const Attention attend = checked_options(call, options, in.q);
   const Shape shape = with_extent(in.q.shape(), -1, in.v.shape()[-1]);
   check_shape(call, shape);
-  if (in.v.size() > 0 && ir::element_count(shape) > 0) return reshaped(call, attend(grouped(call, in)), shape);
+  if (in.v.size() > 0 && ir::element_count(shape) > 0) {
+    return overridden("attention", call, reshaped(call, attend(grouped(call, in)), shape),
+                      {&in.q, &in.k, &in.v, &in.mask},
+                      {attend.scale, options.causal ? 1.0 : 0.0, options.softcap.value_or(0)});
+  }
 
   Tensor nothing = filled(call, shape, literal(0), in.q.dtype(), in.q.device());
   for (const Tensor& input : in.list()) nothing = call.depending_on(nothing, input);

@@ -3,6 +3,7 @@
 
 #include "ingot/gradients.hpp"
 #include "nn/checks.hpp"
+#include "tensor/calls.hpp"
 #include "tensor/reduction.hpp"
 
 namespace ingot {
@@ -64,6 +65,8 @@ Tensor moved_towards(const Call& call, const Tensor& running, const Tensor& seen
   return astype(fma(reshaped(call, detach(seen), running.shape()), momentum, kept), real_type(running.dtype()));
 }
 
+const Tensor* given(const MaybeTensor& parameter) { return parameter ? &*parameter : nullptr; }
+
 }  // namespace
 
 Tensor layer_norm(Operand x, const MaybeTensor& weight, const MaybeTensor& bias, double eps) {
@@ -74,7 +77,9 @@ Tensor layer_norm(Operand x, const MaybeTensor& weight, const MaybeTensor& bias,
   const auto formula = [&](const Tensor& v) {
     return affine(rows, standardised(rows, v, eps), weight, bias, rows.count());
   };
-  return in_f32(formula)(rows.operand());
+  const Tensor& input = rows.operand();
+  return overridden("layer_norm", rows, in_f32(formula)(input), {&input, given(weight), given(bias)},
+                    {eps, weight ? 1.0 : 0.0});
 }
 
 Tensor rms_norm(Operand x, const MaybeTensor& weight, double eps) {
@@ -82,7 +87,7 @@ Tensor rms_norm(Operand x, const MaybeTensor& weight, double eps) {
   check_parameter(rows, "weight", weight, rows.operand(), -1);
   check_not_negative(rows, "eps", eps);
   const auto formula = [&](const Tensor& v) { return affine(rows, rescaled(rows, v, eps), weight, {}, rows.count()); };
-  return in_f32(formula)(rows.operand());
+  return overridden("rms_norm", rows, in_f32(formula)(rows.operand()), {&rows.operand(), given(weight)}, {eps});
 }
 
 Tensor group_norm(Operand x, int groups, const MaybeTensor& weight, const MaybeTensor& bias, double eps) {
@@ -97,7 +102,8 @@ Tensor group_norm(Operand x, int groups, const MaybeTensor& weight, const MaybeT
   const auto formula = [&](const Tensor& v) {
     return affine(call, standardised(rows, v, eps), weight, bias, {shape[1], shape[2], 1});
   };
-  return reshaped(call, in_f32(formula)(rows.operand()), input.shape());
+  return overridden("group_norm", call, reshaped(call, in_f32(formula)(rows.operand()), input.shape()),
+                    {&input, given(weight), given(bias)}, {eps, weight ? 1.0 : 0.0, static_cast<double>(groups)});
 }
 
 Tensor instance_norm(Operand x, const MaybeTensor& weight, const MaybeTensor& bias, double eps) {

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "fusion/stages.hpp"
 #include "ingot/explain.hpp"
+#include "ir/calls.hpp"
+#include "ir/origin.hpp"
 #include "program/contents.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/context.hpp"
@@ -19,7 +22,17 @@ std::string explain_on(Device device, const ir::Graph& graph, std::span<const ru
     return fmt::format("no kernels on {}, which interprets each primitive alone:\n\n{}", device.name(),
                        ir::to_string(graph));
   }
-  return to_text(runtime::inspect::foresee(graph, *target, device.context().fuses, standings), device.name());
+  if (!ir::has_calls(graph)) {
+    return to_text(runtime::inspect::foresee(graph, *target, device.context().fuses, standings), device.name());
+  }
+  std::string text;
+  for (const fusion::Stage& stage : fusion::cut_at_calls(graph)) {
+    if (!stage.graph.outputs.empty()) text += explain_on(device, stage.graph) + '\n';
+    if (stage.call == ir::no_node) continue;
+    const ir::Origin& origin = graph[stage.call].origin;
+    text += fmt::format("a call of {} ({}), which nothing fuses with\n\n", origin.operation, ir::place_of(origin));
+  }
+  return text;
 }
 
 }  // namespace

@@ -79,6 +79,10 @@ Program Program::load(const fs::path& path, Caller caller) {
 void Program::save(const fs::path& path, Caller caller) const {
   const Call call("save", caller.line);
   const program::Definition& definition = contents().definition;
+  for (const ir::Node& node : definition.graph.nodes) {
+    if (node.op != ir::Op::Call) continue;
+    call.fail(Error::Kind::Unsupported, "the program calls {}, whose code a file cannot hold", node.origin.operation);
+  }
   const auto tensors = contents().constants();
   NamedTensors constants;
   for (std::size_t i = 0; i < tensors->size(); ++i) constants[definition.constants[i].port.name] = (*tensors)[i];

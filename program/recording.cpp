@@ -23,14 +23,15 @@ void check_name(const Call& call, const std::string& name) {
   if (!ir::is_utf8(name)) call.refuse("the name {} is not valid UTF-8", ir::in_quotes(name));
 }
 
-/// The captured values that the outputs depend on, in the order of their recording, which barriers rely on.
-std::vector<Value*> captured_behind(const NamedTensors& outputs) {
+/// The captured values that outputs and effects depend on, in the order of their recording, which barriers rely on.
+std::vector<Value*> captured_behind(const NamedTensors& outputs, const runtime::Capture& capture) {
   std::vector<Value*> found;
   std::unordered_set<const Value*> seen;
   const auto visit = [&](Value* value) {
     if (value != nullptr && runtime::is_captured(*value) && seen.insert(value).second) found.push_back(value);
   };
   for (const auto& [name, tensor] : outputs) visit(tensor.value());
+  for (const runtime::Reference& effect : capture.effects()) visit(effect.get());
   for (std::size_t next = 0; next < found.size();) std::ranges::for_each(found[next++]->operands, visit);
   std::ranges::sort(found, runtime::is_recorded_before);
   return found;
@@ -45,7 +46,7 @@ class Assembly {
       if (tensor.size() > 0) add(*tensor.value(), {tensor.value()->primitive});
       definition_.inputs.push_back(terminal(name, tensor));
     }
-    for (const Value* value : captured_behind(outputs)) {
+    for (const Value* value : captured_behind(outputs, capture_)) {
       if (!nodes_.contains(value)) add_captured(*value);
     }
     for (const auto& [name, tensor] : outputs) definition_.outputs.push_back(terminal(name, tensor));

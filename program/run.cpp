@@ -1,6 +1,7 @@
 // Runs a program: checks its inputs, and hands its whole graph to the stream, so a call records nothing.
 #include <algorithm>
 
+#include "ir/calls.hpp"
 #include "ir/json.hpp"
 #include "program/contents.hpp"
 #include "runtime/capture.hpp"
@@ -112,6 +113,7 @@ NamedTensors capture(const Call& call, const Program::Contents& contents, const 
     std::vector<Value*> operands;
     for (const NodeId operand : node.operands()) operands.push_back(values[operand]);
     values[id] = recorded.emplace_back(Tensor::adopt(runtime::record_captured(node, operands))).value();
+    if (ir::is_effect(node)) runtime::Capture::active()->add_effect(*values[id]);
   }
   return collect(call, contents.definition, values, device);
 }
@@ -134,7 +136,9 @@ std::vector<bool> settle_inputs(const Program::Contents& contents, const NamedTe
   device.context().stream().try_flush();  // pending work lets go of what it reads
   std::vector<bool> is_free(values.size());
   for (std::size_t i = 0; kind == Inputs::Given && i < values.size(); ++i) {
-    is_free[i] = contents.overwritable[i] && values[i]->references == 1 && values[i]->buffer.is_unique();
+    const Value& input = *values[i];
+    is_free[i] =
+        contents.overwritable[i] && input.references == 1 && input.buffer.is_unique() && !input.buffer.is_borrowed();
   }
   return is_free;
 }

@@ -6,6 +6,7 @@
 
 #include "ingot/device.hpp"
 #include "runtime/record.hpp"
+#include "runtime/reference.hpp"
 
 namespace ingot::runtime {
 
@@ -38,10 +39,15 @@ class Capture {
   std::uint64_t id() const { return id_; }
   std::uint64_t draws() const { return draws_; }
 
+  /// Calls that the program makes whether or not its outputs need them.
+  void add_effect(Value& call) { effects_.push_back(retained(call)); }
+  const std::vector<Reference>& effects() const { return effects_; }
+
  private:
   std::unique_ptr<DeviceScope> scope_;
   Capture* outer_;
   std::uint64_t id_, draws_ = 0;
+  std::vector<Reference> effects_;
 };
 
 /// Whether an operation on this device is captured.

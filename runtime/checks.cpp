@@ -32,6 +32,7 @@ void Checks::resolve() {
   for (const Gather& gather : gathers) {
     if (*gather.flag != 0) errors_.emplace(gather.node, index_error(*graph, gather));
   }
+  errors_.insert(failed_calls.begin(), failed_calls.end());
   for (const Input& input : inputs) {
     if (const Error* found = input.checks->error(input.node_there)) errors_.emplace(input.node, *found);
   }
@@ -74,12 +75,18 @@ void CheckLog::resolve() {
   hardware_.wait();
   for (const std::shared_ptr<Checks>& checks : unresolved_) {
     checks->resolve();
+    if (const Error* error = checks->error(checks->apart); error != nullptr && !unread_) unread_ = *error;
     for (const Checks::Gather& gather : std::exchange(checks->gathers, {})) {
       *gather.flag = 0;
       free_flags_.push_back(gather.flag);
     }
   }
   unresolved_.clear();
+}
+
+void CheckLog::throw_unread() {
+  const std::scoped_lock lock(mutex_);
+  if (const std::optional<Error> error = std::exchange(unread_, {})) throw Error(*error);
 }
 
 }  // namespace ingot::runtime

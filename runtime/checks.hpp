@@ -32,6 +32,8 @@ class Checks {
   std::vector<Gather> gathers;
   std::vector<Input> inputs;
   std::optional<Error> failure;  ///< of the run itself, which spoils every result
+  std::vector<std::pair<ir::NodeId, Error>> failed_calls;
+  ir::NodeId apart = ir::no_node;  ///< a result in the user's memory, which no read will ask about
 
   bool is_resolved() const { return resolved_.load(std::memory_order_acquire); }
   bool is_known_clean() const { return is_resolved() && errors_.empty(); }
@@ -56,12 +58,15 @@ class CheckLog {
   void add(std::shared_ptr<Checks> checks);
   /// Waits for the device, and resolves all that was added.
   void resolve();
+  /// Throws, once, the first error that has spoiled a result in the user's memory.
+  void throw_unread();
 
  private:
   Hardware& hardware_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<Checks>> unresolved_;
   std::vector<std::uint32_t*> free_flags_;
+  std::optional<Error> unread_;
 };
 
 }  // namespace ingot::runtime

@@ -6,11 +6,10 @@
 #include "ingot/error.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/context.hpp"
+#include "runtime/reference.hpp"
 
 namespace ingot::runtime {
 namespace {
-
-using Reference = std::unique_ptr<Value, decltype([](Value* value) { release(value); })>;
 
 Value* find(const Derived* link, ir::Hash key) {
   while (link != nullptr && link->key != key) link = link->next;
@@ -41,6 +40,7 @@ Value* added(Value& source, ir::Hash key, Reference value) {
 
 Value* derived(Value& source, ir::Hash key, const std::function<Value*()>& record) {
   if (!source.is_stored() || is_capture_device(*source.context)) return nullptr;
+  if (source.buffer && source.buffer.is_borrowed()) return nullptr;  // its owner may change it
   Value* value = find(source.derived.load(std::memory_order_acquire), key);
   if (value == nullptr) {
     Reference made = computed_aside(*source.context, record);

@@ -9,6 +9,7 @@
 #include "ir/fail.hpp"
 #include "runtime/context.hpp"
 #include "runtime/jit/saving/state_folder.hpp"
+#include "runtime/loans.hpp"
 #include "runtime/stream.hpp"
 #include "runtime/testing.hpp"
 
@@ -104,6 +105,8 @@ void Device::flush() const { context_->stream().flush(); }
 void Device::sync() const {
   flush();
   context_->checks.resolve();
+  runtime::settle_loans();
+  context_->checks.throw_unread();
 }
 
 void* Device::native_stream() const {
@@ -177,7 +180,7 @@ void Device::save_state(const std::filesystem::path& folder) const try {
   const std::vector<std::shared_ptr<runtime::BoundPlan>> plans = context_->plans.all();
   std::vector<const runtime::Executable*> executables;
   for (const auto& plan : plans) {
-    if (plan->executable) executables.push_back(plan->executable.get());
+    if (plan->executable) plan->executable->list_parts(executables);
   }
   runtime::SavedStates* states = context_->backend().saved_states();
   runtime::write_state(folder, states == nullptr ? runtime::State() : states->gather(executables));

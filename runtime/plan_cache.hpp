@@ -13,7 +13,8 @@ struct BoundPlan {
   std::shared_ptr<const ir::Graph> graph;
   std::unique_ptr<Executable> executable;  ///< none if the graph has no outputs
   std::vector<ir::NodeId> gathers, inputs;
-  std::vector<Want> wants;  ///< for the slots that no input brings
+  std::vector<Want> wants;         ///< for the slots that neither an input nor the user brings
+  ir::NodeId apart = ir::no_node;  ///< the output that goes to the user's memory
   std::atomic<std::int64_t> runs = 0;
 };
 

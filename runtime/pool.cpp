@@ -5,6 +5,7 @@
 
 #include "ir/fail.hpp"
 #include "runtime/driver.hpp"
+#include "runtime/loans.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -33,7 +34,7 @@ std::size_t class_of(std::int64_t capacity) {
 
 void BufferRef::drop() noexcept {
   if (is_unique() || buffer_->references.fetch_sub(1, std::memory_order_acq_rel) == 1) {
-    buffer_->pool->give_back(buffer_);
+    buffer_->pool == nullptr ? end_loan(buffer_) : buffer_->pool->give_back(buffer_);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/fail.hpp"
+#include "runtime/calls/rules.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/context.hpp"
 #include "runtime/stream.hpp"
@@ -24,6 +25,7 @@ BufferRef allocate_for_upload(Context& context, std::int64_t bytes) {
 Value* record(Context& context, const ir::Primitive& primitive, std::span<Value* const> operands) {
   if (captures(context)) return record_captured(primitive, operands);
   if (primitive.size() == 0) return context.stream().adopt(primitive, {});
+  if (Value* replaced = has_rules() ? record_by_rule(context, primitive, operands) : nullptr) return replaced;
   return context.stream().record(primitive, operands);
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "ir/calls.hpp"
+
 namespace ingot::runtime {
 namespace {
 
@@ -29,7 +31,8 @@ struct Facts {
   int recipe_cost = 0;
   std::int64_t pinned_bytes = 0;  // the largest buffer that only it would keep alive
   bool extends_recipe = false;    // it would carry an earlier recipe on, as a loop's running total does
-  bool survives = false;          // it is a recipe, or an operand of one
+  bool reads_borrowed = false;
+  bool survives = false;  // it is a recipe, or an operand of one
 
   bool is_free() const { return cost <= max_free_cost; }
   bool runs() const { return stored || consumed; }
@@ -60,6 +63,7 @@ class Chooser {
     const ir::Node& node = graph_[id];
     const Standing standing = standings_[id];
     Facts& facts = facts_[id];
+    if (!ir::has_elements(node.op)) return pass_on_call(id);
     facts.exposed |= standing.held;
     facts.wanted |= standing.is_recipe ? facts.exposed && facts.read_by_new : standing.held && !facts.consumed;
     const bool is_view = ir::is_view(node.op);
@@ -77,9 +81,23 @@ class Chooser {
     }
   }
 
+  // A call and its list of arguments are never stored. The stream holds an effect only until it has run.
+  void pass_on_call(NodeId id) {
+    const ir::Node& node = graph_[id];
+    Facts& facts = facts_[id];
+    facts.consumed |= ir::is_effect(node);
+    facts.survives = standings_[id].held && !ir::is_effect(node);
+    for (const NodeId operand : node.operands()) {
+      facts_[operand].consumed |= facts.consumed;
+      facts_[operand].read_by_new |= facts.consumed;
+    }
+  }
+
   void store_if_bad_recipe(NodeId id) {
     const ir::Node& node = graph_[id];
     Facts& facts = facts_[id];
+    if (!ir::has_elements(node.op)) return;
+    facts.reads_borrowed = standings_[id].is_borrowed;
     if (node.op == Op::Input) facts.pinned_bytes = facts.exposed ? 0 : node.bytes();
     const bool computes = node.arity() > 0 && !ir::is_view(node.op);
     facts.extends_recipe = standings_[id].is_recipe && computes;
@@ -88,6 +106,7 @@ class Chooser {
       if (operand.stored) continue;
       facts.depth = std::max(facts.depth, operand.depth + 1);
       facts.recipe_cost = std::max(facts.recipe_cost, operand.recipe_cost);
+      facts.reads_borrowed |= operand.reads_borrowed;
       if (operand.exposed) continue;
       facts.pinned_bytes = std::max(facts.pinned_bytes, operand.pinned_bytes);
       facts.extends_recipe |= operand.extends_recipe;
@@ -95,7 +114,7 @@ class Chooser {
     facts.recipe_cost += ir::info(node.op).cost;
     if (standings_[id].held && facts.depth > max_recipe_depth) facts.stored = true;
     if (!facts.exposed || !computes || !facts.consumed) return;
-    facts.stored |= standings_[id].is_saved_for_speed && facts.recipe_cost > max_saved_cost;
+    facts.stored |= facts.reads_borrowed || (standings_[id].is_saved_for_speed && facts.recipe_cost > max_saved_cost);
     facts.stored |= facts.pinned_bytes >= node.bytes() || (facts.extends_recipe && !standings_[id].is_recipe);
   }
 
@@ -103,6 +122,8 @@ class Chooser {
     ir::Node& node = graph_.nodes[id];
     Facts& facts = facts_[id];
     node.held = facts.exposed;
+    // So that no call runs twice.
+    facts.stored |= node.op == Op::Result && (facts.survives || facts.exposed) && facts_[node.operand_ids[0]].consumed;
     facts.survives = (facts.survives || facts.exposed) && !facts.stored;
     node.disposable = node.op == Op::Input && standings_[id].owns_buffer && !facts.survives;
     if (facts.stored) graph_.outputs.push_back(id);

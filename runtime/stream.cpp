@@ -4,6 +4,8 @@
 #include <bit>
 #include <mutex>
 
+#include "ir/calls.hpp"
+#include "runtime/calls/sequence.hpp"
 #include "runtime/context.hpp"
 
 namespace ingot::runtime {
@@ -11,6 +13,7 @@ namespace {
 
 // A plan that has run this often is worth tuning, and kernels for its exact sizes.
 constexpr std::int64_t hot_runs = 8;
+constexpr std::uint64_t has_destination = 1U << 31;
 
 template <class Action>
 class AtExit {
@@ -54,10 +57,12 @@ Value* Stream::new_value(const ir::Primitive& primitive) {
   return value;
 }
 
+inline void Stream::settle(Value* operand) {
+  if (operand->stream != this && !operand->is_stored()) operand->stream->evaluate({&operand, 1});
+}
+
 Value* Stream::record(const ir::Primitive& primitive, std::span<Value* const> operands) {
-  for (Value* const& operand : operands) {
-    if (operand->stream != this && !operand->is_stored()) operand->stream->evaluate({&operand, 1});
-  }
+  for (Value* operand : operands) settle(operand);
   const std::scoped_lock lock(mutex_);
   Value* value = new_value(primitive);
   window_.append(value, operands);
@@ -73,9 +78,62 @@ Value* Stream::adopt(const ir::Primitive& primitive, BufferRef buffer) {
   return value;
 }
 
+std::vector<Value*> Stream::record_call(const ir::Primitive& call, Value* arguments,
+                                        std::span<const ir::Primitive> results) {
+  const std::scoped_lock lock(mutex_);
+  include_effects();
+  const auto append = [&](const ir::Primitive& primitive, Value* operand) {
+    Value* value = new_value(primitive);
+    if (primitive.size() == 0) {
+      value->stored.store(true, std::memory_order_release);
+      return value;
+    }
+    window_.append(value, {&operand, 1});
+    if (ir::is_effect(call)) effects_.push_back(retained(*value));
+    return value;
+  };
+  const Reference head(append(call, arguments));
+  std::vector<Value*> values;
+  for (const ir::Primitive& result : results) values.push_back(append(result, head.get()));
+  if (window_.is_full()) try_submit();
+  return values;
+}
+
+// A flush that fails leaves them as recipes.
+void Stream::include_effects() {
+  for (const Reference& effect : effects_) window_.include(effect.get());
+}
+
 void Stream::evaluate(std::span<Value* const> values) {
   context_.require_usable();
   const std::scoped_lock lock(mutex_);
+  submit_asked(values);
+}
+
+bool Stream::try_evaluate_into(const ir::Primitive& primitive, std::span<Reference> operands, BufferRef destination) {
+  std::array<Value*, 3> values{};
+  std::ranges::transform(operands, values.begin(), &Reference::get);
+  for (const Reference& operand : operands) settle(operand.get());
+  const std::scoped_lock lock(mutex_);
+  include_effects();
+  for (const Reference& operand : operands) window_.include(operand.get());
+  if (window_.reads(destination.memory(), primitive.bytes())) return false;
+
+  const Reference result(new_value(primitive));
+  window_.append(result.get(), {values.data(), operands.size()});
+  for (Reference& operand : operands) operand.reset();
+  destined_ = result.get();
+  destination_ = std::move(destination);
+  const AtExit forget([&] {
+    destined_ = nullptr;
+    destination_ = {};
+  });
+  submit_asked(std::array{result.get()});
+  return true;
+}
+
+void Stream::submit_asked(std::span<Value* const> values) {
+  const AtExit give_up_effects([&] { effects_.clear(); });  // if they have not run, the caller learns why
   ask(values);
   {
     const AtExit empty([&] { empty_window(); });
@@ -91,6 +149,7 @@ void Stream::evaluate(std::span<Value* const> values) {
 }
 
 void Stream::ask(std::span<Value* const> values) {
+  include_effects();
   for (Value* value : values) {
     if (value->stream == this && !value->is_stored()) window_.ask(value);
   }
@@ -98,6 +157,7 @@ void Stream::ask(std::span<Value* const> values) {
 
 void Stream::flush() {
   const std::scoped_lock lock(mutex_);
+  const AtExit give_up_effects([&] { effects_.clear(); });
   submit();
 }
 
@@ -115,6 +175,7 @@ void Stream::try_submit() {
 
 void Stream::submit() {
   const AtExit empty([&] { empty_window(); });
+  include_effects();
   run_window();
 }
 
@@ -127,10 +188,29 @@ void Stream::run_window() {
   if (window_.is_empty()) return;
   context_.counters.ops += window_.recorded();
   const Preparation preparation = preparation_of(context_);
+  const std::uint64_t settings = word_of(preparation) | (destined_ != nullptr ? has_destination : 0);
+  const auto make_graph = [&] {
+    ir::Graph graph = window_.graph();
+    if (destined_ != nullptr) graph.nodes[destined_->node].is_apart = true;
+    return graph;
+  };
   context_.submit([&] {
-    const auto plan = find_plan(window_.close(word_of(preparation)), preparation, [&] { return window_.graph(); });
+    const auto plan = find_plan(window_.close(settings), preparation, make_graph);
     if (plan->executable) run(*plan, window_);
   });
+  effects_.clear();
+}
+
+std::vector<Reference> Stream::views_behind(Value& value) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Reference> chain;
+  for (Value* link = &value;;
+       link = link->node == ir::no_node ? link->operands[0] : &window_.first_operand(link->node)) {
+    chain.push_back(retained(*link));
+    if (link->is_stored() || !ir::is_view(link->primitive.op)) break;
+  }
+  std::ranges::reverse(chain);
+  return chain;
 }
 
 Preview Stream::preview(std::span<Value* const> values) {
@@ -183,13 +263,18 @@ std::shared_ptr<BoundPlan> Stream::prepare(std::shared_ptr<const ir::Graph> grap
   for (ir::NodeId id = 0; id < graph->size(); ++id) {
     if ((*graph)[id].op == ir::Op::Input) plan->inputs.push_back(id);
     if (ir::checks_indices((*graph)[id].op)) plan->gathers.push_back(id);
+    if ((*graph)[id].is_apart) plan->apart = id;
   }
-  if (graph->outputs.empty()) return plan;
+  if (graph->outputs.empty() && std::ranges::none_of(graph->nodes, ir::is_effect)) return plan;
   ir::verify(*graph);
-  plan->executable = context_.backend().prepare(std::move(graph), preparation, context_.counters);
+  plan->executable = ir::has_calls(*graph)
+                         ? prepare_sequence(context_, std::move(graph), preparation)
+                         : context_.backend().prepare(std::move(graph), preparation, context_.counters);
   if (plan->executable == nullptr) return plan;
-  for (int slot = 0; const auto& [bytes, input] : plan->executable->storage.slots) {
-    if (input == ir::no_node) plan->wants.push_back({bytes, slot});
+  const fusion::Storage& storage = plan->executable->storage;
+  for (int slot = 0; const auto& [bytes, input] : storage.slots) {
+    if (input == ir::no_node && (plan->apart == ir::no_node || slot != storage.slot_of[plan->apart]))
+      plan->wants.push_back({bytes, slot});
     ++slot;
   }
   return plan;
@@ -200,24 +285,33 @@ void Stream::run(BoundPlan& plan, auto& values) {
   const fusion::Storage& storage = plan.executable->storage;
   buffers_.resize(storage.slots.size());
   context_.pool.allocate(plan.wants, buffers_);
+  if (plan.apart != ir::no_node) buffers_[storage.slot_of[plan.apart]] = destination_;
   memory_.clear();
   for (const auto& [bytes, input] : storage.slots) {
     memory_.push_back((input == ir::no_node ? buffers_[memory_.size()] : values[input].buffer).memory());
   }
 
   std::shared_ptr<Checks> checks = gather_checks(plan, values);
+  const auto doubt = [&]() -> Checks& {
+    if (!checks) checks = std::make_shared<Checks>();
+    checks->graph = plan.graph;
+    return *checks;
+  };
   try {
-    context_.run(*plan.executable, {values.words(), memory_});
+    context_.run(*plan.executable, {values.words(), memory_, &failed_calls_});
   } catch (const Error& error) {
     if (!storage.overwrites_inputs) {
+      failed_calls_.clear();
       if (checks) context_.checks.add(checks);
       throw;
     }
-    if (!checks) checks = std::make_shared<Checks>();
-    checks->graph = plan.graph;
-    checks->failure = error;
+    doubt().failure = error;
   }
-  if (checks) context_.checks.add(checks);
+  if (!failed_calls_.empty()) doubt().failed_calls = std::exchange(failed_calls_, {});
+  if (checks) {
+    checks->apart = plan.apart;
+    context_.checks.add(checks);
+  }
   context_.counters.launches += plan.executable->launches;
 
   for (const ir::NodeId node : storage.results) {

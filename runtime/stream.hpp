@@ -7,6 +7,7 @@
 
 #include "runtime/light_lock.hpp"
 #include "runtime/plan_cache.hpp"
+#include "runtime/reference.hpp"
 #include "runtime/window.hpp"
 
 namespace ingot::runtime {
@@ -24,15 +25,23 @@ class Stream {
   /// Both return a value with one reference.
   Value* record(const ir::Primitive& primitive, std::span<Value* const> operands);
   Value* adopt(const ir::Primitive& primitive, BufferRef buffer);
+  /// Records a Call and its Results at once, so that no flush comes between them. Returns the latter.
+  std::vector<Value*> record_call(const ir::Primitive& call, Value* arguments, std::span<const ir::Primitive> results);
 
   /// Stores those of `values` that belong to this stream, along with whatever else the window should store.
   void evaluate(std::span<Value* const> values);
+  /// Records a primitive and flushes it into `destination`, where nothing keeps it. A Scatter's base is that memory
+  /// too. Records nothing and returns false if the flush would also read the memory.
+  bool try_evaluate_into(const ir::Primitive& primitive, std::span<Reference> operands, BufferRef destination);
   void flush();
   /// Like flush(), but leaves a failure to whoever reads a value that it concerns.
   void try_flush();
 
   /// What evaluating these, which belong to this stream, would hand to the backend. Changes nothing.
   Preview preview(std::span<Value* const> values);
+
+  /// The views that lead from a stored value, or one that computes, to this one of this stream: that value comes first.
+  std::vector<Reference> views_behind(Value& value);
 
   void plan(const Job& job);
   /// `values` and `words` are by node. The inputs' values are stored, and the outputs' get their buffers.
@@ -45,6 +54,9 @@ class Stream {
  private:
   Value* new_value(const ir::Primitive& primitive);
   void ask(std::span<Value* const> values);
+  void settle(Value* operand);
+  void include_effects();
+  void submit_asked(std::span<Value* const> values);
   void submit();
   void run_window();
   void empty_window() noexcept;
@@ -62,6 +74,10 @@ class Stream {
   Window window_;
   std::vector<BufferRef> buffers_;  // by slot, during a flush
   std::vector<void*> memory_;
+  std::vector<std::pair<ir::NodeId, Error>> failed_calls_;
+  std::vector<Reference> effects_;   // the calls that have yet to run, in order, each followed by its results
+  const Value* destined_ = nullptr;  // during try_evaluate_into
+  BufferRef destination_;
 };
 
 }  // namespace ingot::runtime

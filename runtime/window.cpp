@@ -127,6 +127,14 @@ bool Window::pins_too_much() {
   return bytes >= max_pinned_bytes;
 }
 
+bool Window::reads(const void* memory, std::int64_t bytes) const {
+  return std::ranges::any_of(inputs_, [&](NodeId node) {
+    const Value& input = *entries_[node].value;
+    const auto distance = std::bit_cast<std::intptr_t>(memory) - std::bit_cast<std::intptr_t>(input.buffer.memory());
+    return input.buffer.is_borrowed() && distance > -bytes && distance < input.primitive.bytes();
+  });
+}
+
 ir::Hash Window::close(std::uint64_t settings) {
   constexpr std::size_t standing_bits = 8, standings_per_word = 64 / standing_bits;
   Cursor cursor{make_room(entries_.size() / standings_per_word + 3)};
@@ -135,7 +143,7 @@ ir::Hash Window::close(std::uint64_t settings) {
     Standing& standing = entry.standing;
     note_holders(standing, *entry.value, entry.op == Op::Input, 1);
     const int bits = int{standing.asked} | standing.held << 1 | standing.is_recipe << 2 | standing.owns_buffer << 3 |
-                     standing.is_saved << 4 | standing.is_saved_for_speed << 5;
+                     standing.is_saved << 4 | standing.is_saved_for_speed << 5 | standing.is_borrowed << 6;
     packed = packed << standing_bits | static_cast<std::uint64_t>(bits);
     if (++count % standings_per_word == 0) cursor.push_back(packed);
   }

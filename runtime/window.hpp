@@ -20,13 +20,14 @@ struct Preview {
 
 /// Notes who holds a value, beyond the references that a window has to it.
 inline void note_holders(Standing& standing, const Value& value, bool is_input, std::int32_t inner_references) {
+  standing.is_borrowed = is_input && value.buffer.is_borrowed();
   // Most values are temporaries, which only the window holds.
   if (value.references.load(std::memory_order_acquire) > inner_references) {
     const std::int64_t saves = value.saves.load(std::memory_order_relaxed);
     standing.held = true;
     standing.is_saved = saves != 0;
     standing.is_saved_for_speed = saves % Value::saved_to_recompute != 0;
-  } else if (is_input) {
+  } else if (is_input && !standing.is_borrowed) {
     standing.owns_buffer = value.buffer.is_unique();
   }
 }
@@ -37,12 +38,17 @@ class Window {
   void append(Value* value, std::span<Value* const> operands);
   /// Marks a value of this stream as one that the flush must store.
   void ask(Value* value) { entries_[enter(value)].standing.asked = true; }
+  /// Adds a value that is stored or of this stream, if it is not in the window.
+  void include(Value* value) { enter(value); }
+  /// Whether an input is borrowed, and may lie in this memory.
+  bool reads(const void* memory, std::int64_t bytes) const;
 
   bool is_empty() const { return entries_.empty(); }
   /// Whether this is a good place to flush, by the count of operations or by the bytes that only the window holds.
   bool is_full() { return is_at_cut_ || (unchecked_bytes_ >= bytes_between_checks && pins_too_much()); }
   std::int64_t recorded() const { return recorded_; }
   Value& operator[](ir::NodeId node) const { return *entries_[node].value; }
+  Value& first_operand(ir::NodeId node) const { return (*this)[entries_[node].operands[0]]; }
   const ir::Origin& origin(ir::NodeId node) const { return entries_[node].value->primitive.origin; }
   /// By node: a Number's bits, and room for a Gather's flag.
   std::span<std::uint64_t> words() { return words_; }

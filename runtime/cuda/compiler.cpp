@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "codegen/cxx/emit.hpp"
+#include "codegen/user_kernel.hpp"
 #include "runtime/library.hpp"
 
 namespace ingot::runtime::cuda {
@@ -140,6 +141,14 @@ Binary compile(const kir::Kernel& kernel, const ir::Target& target, Output outpu
   if (with_listings) binary.listings = {{"cu", source}, {"ptx", program.ptx()}};
   if (tells_usage) binary.listings.push_back({"usage", usage_in(program.log())});
   return binary;
+}
+
+Binary compile(const codegen::UserKernel& kernel, const ir::Target& target) {
+  Program program(kernel.cuda_source(), fmt::format("{}.cu", kernel.name));
+  const nvrtcResult result = program.compile(target.architecture, false, false);
+  if (result == NVRTC_ERROR_COMPILATION) fail(Error::Kind::Argument, "its kernel does not compile:\n{}", program.log());
+  nvrtc().check(result);
+  return {program.cubin(), {}};
 }
 
 }  // namespace ingot::runtime::cuda

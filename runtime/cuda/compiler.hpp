@@ -14,5 +14,7 @@ enum class Output : std::uint8_t { Ptx, Cubin };
 
 /// The listings are "cu" and "ptx".
 Binary compile(const kir::Kernel& kernel, const ir::Target& target, Output output, bool with_listings);
+/// A mistake in the source is an Argument error.
+Binary compile(const codegen::UserKernel& kernel, const ir::Target& target);
 
 }  // namespace ingot::runtime::cuda

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "codegen/cxx/emit.hpp"
+#include "codegen/user_kernel.hpp"
 #include "runtime/cuda/compiler.hpp"
 #include "runtime/cuda/event.hpp"
 #include "runtime/cuda/gpu.hpp"
@@ -152,6 +153,12 @@ class CudaDriver : public Driver {
 
   void launch(const Dispatch& dispatch) override {
     dynamic_cast<const CudaKernel&>(*dispatch.kernel).launch_on(queue_, dispatch.workgroups, dispatch.arguments);
+  }
+
+  std::unique_ptr<LoadedKernel> load_source(const codegen::UserKernel& kernel) override {
+    Queue in_order = queue_;
+    in_order.overlaps_launches = false;  // a user's kernel does not wait for its predecessor by itself
+    return std::make_unique<CudaKernel>(in_order, kernel.interface(), cuda::compile(kernel, gpu_.target));
   }
 
   std::unique_ptr<Replay> record(std::span<const Dispatch> dispatches) override {

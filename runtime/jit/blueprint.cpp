@@ -20,7 +20,8 @@ ir::Hash Blueprint::key() const {
   const auto [structure, extents] = GraphKey::of(*graph);
   const auto pair = [](bool first, bool second) { return (first ? 2U : 0U) | (second ? 1U : 0U); };
   ir::Words words{structure.low, structure.high, extents.low, extents.high, pair(fuse, is_deterministic)};
-  for (const ir::Node& node : graph->nodes) words.push_back(pair(node.held, node.disposable));
+  for (const ir::Node& node : graph->nodes)
+    words.push_back(pair(node.is_apart, false) << 1 | pair(node.held, node.disposable));
   return ir::hash(words);
 }
 

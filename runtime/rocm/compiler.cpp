@@ -3,6 +3,7 @@
 #include <set>
 
 #include "codegen/cxx/emit.hpp"
+#include "codegen/user_kernel.hpp"
 #include "runtime/rocm/disassembly.hpp"
 #include "runtime/rocm/hip.hpp"
 #include "runtime/rocm/libraries.hpp"
@@ -129,6 +130,18 @@ Binary compile(const kir::Kernel& kernel, const ir::Target& target, bool with_li
                      {"amdgcn", disassemble(hiprtc().comgr, target.architecture, code)},
                      {"usage", describe_usage(hiprtc().comgr, code)}};
   return binary;
+}
+
+Binary compile(const codegen::UserKernel& kernel, const ir::Target& target) {
+  require_architecture(target.architecture);
+  Program program(kernel.hip_source(), fmt::format("{}.hip", kernel.name));
+  const hiprtcResult result = program.compile(target.architecture);
+  if (result == HIPRTC_ERROR_COMPILATION)
+    fail(Error::Kind::Argument, "its kernel does not compile:\n{}", program.log());
+  hiprtc().check(result);
+  const std::string code = program.code();
+  const std::span bytes = std::as_bytes(std::span(code));
+  return {{bytes.begin(), bytes.end()}, {}};
 }
 
 }  // namespace ingot::runtime::rocm

@@ -14,5 +14,7 @@ void require_architecture(const std::string& name);
 
 /// The listings are "hip", "hsaco", which is the code itself, "amdgcn" and "usage".
 Binary compile(const kir::Kernel& kernel, const ir::Target& target, bool with_listings);
+/// A mistake in the source is an Argument error.
+Binary compile(const codegen::UserKernel& kernel, const ir::Target& target);
 
 }  // namespace ingot::runtime::rocm

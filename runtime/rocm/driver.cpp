@@ -5,6 +5,7 @@
 
 #include "codegen/cxx/emit.hpp"
 #include "codegen/targets.hpp"
+#include "codegen/user_kernel.hpp"
 #include "runtime/plug_in.hpp"
 #include "runtime/rocm/api.hpp"
 #include "runtime/rocm/compiler.hpp"
@@ -281,6 +282,10 @@ class RocmDriver final : public Driver {
 
   std::unique_ptr<LoadedKernel> load(const kir::Kernel& kernel, const Binary& binary) override {
     return std::make_unique<RocmKernel>(queue_, kernel, binary);
+  }
+
+  std::unique_ptr<LoadedKernel> load_source(const codegen::UserKernel& kernel) override {
+    return load(kernel.interface(), rocm::compile(kernel, target_));
   }
 
  private:

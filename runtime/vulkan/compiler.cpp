@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "codegen/glsl/emit.hpp"
+#include "codegen/user_kernel.hpp"
 #include "runtime/library.hpp"
 
 namespace ingot::runtime::vulkan {
@@ -71,13 +72,13 @@ const Tools& tools() {
   return instance;
 }
 
-Words translate(const std::string& source, const std::string& name) {
+Words translate(const std::string& source, const std::string& name, Error::Kind fault) {
   const Owned<shaderc_compilation_result> result(
       tools().shaderc_compile_into_spv(tools().compiler, source.data(), source.size(), shaderc_compute_shader,
                                        name.c_str(), "main", tools().options),
       tools().shaderc_result_release);
   if (tools().shaderc_result_get_compilation_status(result.get()) != shaderc_compilation_status_success) {
-    fail(Error::Kind::Internal, "shaderc could not compile {}", tools().shaderc_result_get_error_message(result.get()));
+    fail(fault, "shaderc could not compile {}", tools().shaderc_result_get_error_message(result.get()));
   }
   Words words(tools().shaderc_result_get_length(result.get()) / sizeof(std::uint32_t));
   std::memcpy(words.data(), tools().shaderc_result_get_bytes(result.get()), words.size() * sizeof(std::uint32_t));
@@ -146,7 +147,7 @@ std::string compiler_version() { return stamp_of_library("libshaderc.so.1", {ING
 
 Binary compile(const kir::Kernel& kernel, const ir::Target& target, const Features& features, bool with_listings) {
   const std::string source = codegen::glsl::emit(kernel, target, features);
-  Words module = translate(source, kernel.name);
+  Words module = translate(source, kernel.name, Error::Kind::Internal);
   declare_float_modes(module, features);
   module = optimize(module, kernel.name);
   validate(module, kernel.name);
@@ -154,6 +155,14 @@ Binary compile(const kir::Kernel& kernel, const ir::Target& target, const Featur
   Binary binary{{bytes.begin(), bytes.end()}, {}};
   if (with_listings) binary.listings = {{"comp", source}, {"spvasm", disassemble(module)}};
   return binary;
+}
+
+Binary compile(const codegen::UserKernel& kernel, const Features& features) {
+  const std::string name(kernel.name);
+  const Words module = translate(kernel.glsl_source(features.max_inline_argument_bytes), name, Error::Kind::Argument);
+  validate(module, name);
+  const std::span bytes = std::as_bytes(std::span(module));
+  return {{bytes.begin(), bytes.end()}, {}};
 }
 
 }  // namespace ingot::runtime::vulkan

@@ -13,5 +13,7 @@ std::string compiler_version();
 /// Validated and optimised. The listings are "comp" and "spvasm".
 Binary compile(const kir::Kernel& kernel, const ir::Target& target, const codegen::shader::Features& features,
                bool with_listings);
+/// A mistake in the source is an Argument error.
+Binary compile(const codegen::UserKernel& kernel, const codegen::shader::Features& features);
 
 }  // namespace ingot::runtime::vulkan

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "codegen/user_kernel.hpp"
 #include "runtime/plug_in.hpp"
 #include "runtime/vulkan/kernel.hpp"
 #include "runtime/vulkan/replay.hpp"
@@ -71,6 +72,10 @@ class VulkanDriver final : public Driver {
 
   std::unique_ptr<LoadedKernel> load(const kir::Kernel& kernel, const Binary& binary) override {
     return std::make_unique<VulkanKernel>(state_, kernel, binary);
+  }
+
+  std::unique_ptr<LoadedKernel> load_source(const codegen::UserKernel& kernel) override {
+    return load(kernel.interface(), vulkan::compile(kernel, state_.gpu.features));
   }
 
   std::string binary_kind() const override {
