@@ -14,6 +14,8 @@ struct Features {
   bool f16_casts = false;
   /// Whether those of F16 have to be told to keep subnormals.
   bool has_f16_subnormal_mode = false;
+  /// The widths, as a mask, that must be told together how to round, and whether to keep subnormals.
+  int rounding_widths = 16, subnormal_widths = 16;
   /// Atomic addition of F32, and atomic exchange of 64 bits.
   bool f32_atomics = false, wide_atomics = false;
   /// Of the arguments that travel with a launch itself. More go by way of memory.

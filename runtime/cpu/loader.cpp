@@ -14,6 +14,8 @@ namespace {
 
 namespace orc = llvm::orc;
 
+constexpr std::uint64_t objects_between_sweeps = 4096;
+
 [[noreturn]] void throw_load_error(llvm::Error error) {
   throw Error(Error::Kind::Device, "cpu: cannot load a kernel: " + llvm::toString(std::move(error)));
 }
@@ -46,6 +48,8 @@ void unload(orc::JITDylib& library) { llvm::consumeError(linker().session.remove
 
 LoadedObject::LoadedObject(std::span<const std::byte> object_code)
     : library_(linker().session.createBareJITDylib(std::to_string(linker().objects++))) {
+  // The session keeps the names of unloaded kernels until it is told to look for them.
+  if (linker().objects % objects_between_sweeps == 0) linker().session.getSymbolStringPool()->clearDeadEntries();
   library_.addToLinkOrder(linker().c_library);
   const llvm::StringRef bytes(reinterpret_cast<const char*>(object_code.data()), object_code.size());
   if (llvm::Error error = linker().layer.add(library_, llvm::MemoryBuffer::getMemBufferCopy(bytes))) {

@@ -26,6 +26,8 @@ Properties find_gpu(int ordinal) {
   int count = 0;
   if (const hipError_t result = api().hipGetDeviceCount(&count); result != hipErrorNoDevice) {
     check(result, "count the GPUs");
+  } else {
+    api().hipGetLastError();
   }
   if (ordinal < 0 || ordinal >= count) {
     fail(Error::Kind::Device, "rocm:{} is not available: this machine has {} AMD GPU{}", ordinal, count,

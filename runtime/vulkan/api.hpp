@@ -3,6 +3,7 @@
 #include <vulkan/vulkan_core.h>
 
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "runtime/library.hpp"
@@ -33,7 +34,6 @@ struct Api {
   INGOT_IMPORT(vkEndCommandBuffer);
   INGOT_IMPORT(vkCreateShaderModule);
   INGOT_IMPORT(vkDestroyShaderModule);
-  INGOT_IMPORT(vkCreatePipelineCache);
   INGOT_IMPORT(vkCreatePipelineLayout);
   INGOT_IMPORT(vkCreateComputePipelines);
   INGOT_IMPORT(vkDestroyPipeline);
@@ -64,7 +64,11 @@ std::vector<Element> enumerate_as(const Element& blank, const auto& function, au
   std::uint32_t count = 0;
   function(arguments..., &count, nullptr);
   std::vector<Element> elements(count, blank);
-  function(arguments..., &count, elements.data());
+  if constexpr (std::is_void_v<decltype(function(arguments..., &count, nullptr))>) {
+    function(arguments..., &count, elements.data());
+  } else if (function(arguments..., &count, elements.data()) < VK_SUCCESS) {
+    count = 0;  // what a failed call leaves is undefined
+  }
   elements.resize(count);
   return elements;
 }

@@ -102,11 +102,12 @@ void declare_float_modes(Words& module, const Features& features) {
     modes.insert(modes.end(), {4 << length_shift | op_execution_mode, entry[2], mode.mode, width});
     capabilities.insert(capabilities.end(), {2 << length_shift | op_capability, mode.capability});
   };
-  declare(keep_special_values, 32);
-  if (features.f64) declare(keep_special_values, 64);
-  if (features.f16_casts) {
-    for (const Mode mode : {keep_special_values, round_to_even}) declare(mode, 16);
-    if (features.has_f16_subnormal_mode) declare(keep_subnormals, 16);
+  for (const int width : {16, 32, 64}) {
+    if ((width == 16 && !features.f16_casts) || (width == 64 && !features.f64)) continue;
+    declare(keep_special_values, width);
+    if (!features.f16_casts) continue;
+    if ((features.rounding_widths & width) != 0) declare(round_to_even, width);
+    if (features.has_f16_subnormal_mode && (features.subnormal_widths & width) != 0) declare(keep_subnormals, width);
   }
   module.insert(entry + (*entry >> length_shift), modes.begin(), modes.end());
   module.insert(module.begin() + header_words, capabilities.begin(), capabilities.end());

@@ -22,11 +22,9 @@ constexpr std::uint32_t min_workgroup_size = 256;  // that the schedules count o
 
 void chain(auto& head, auto& link) { link.pNext = std::exchange(head.pNext, &link); }
 
-VkPipelineCache create_pipeline_cache(const Gpu& gpu) {
-  const VkPipelineCacheCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO};
-  VkPipelineCache cache = nullptr;
-  check(api().vkCreatePipelineCache(gpu.device, &info, nullptr, &cache), "create a pipeline cache");
-  return cache;
+int widths_tied_to_f16(VkShaderFloatControlsIndependence independence) {
+  if (independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) return 16;
+  return independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_32_BIT_ONLY ? 16 | 64 : 16 | 32 | 64;
 }
 
 /// Those that are used where a device has them.
@@ -125,7 +123,7 @@ class Candidate {
     }
     if (v12_.shaderSignedZeroInfNanPreserveFloat32 == VK_FALSE) return "shaderSignedZeroInfNanPreserveFloat32";
     if ((v11_.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT) == 0) return "subgroup shuffles";
-    if (limits().maxComputeWorkGroupInvocations < min_workgroup_size) return "workgroups of 256 threads";
+    if (max_workgroup_size() < min_workgroup_size) return "workgroups of 256 threads";
     return queue_family() == families_.size() ? "a compute queue" : nullptr;
   }
 
@@ -141,12 +139,14 @@ class Candidate {
             .target = target(),
             .features = shader_features()};
     gpu.device = create_device(gpu);
-    gpu.pipelines = create_pipeline_cache(gpu);
     return gpu;
   }
 
  private:
   const VkPhysicalDeviceLimits& limits() const { return core_.properties.limits; }
+  std::uint32_t max_workgroup_size() const {
+    return std::min(limits().maxComputeWorkGroupInvocations, limits().maxComputeWorkGroupSize[0]);
+  }
   bool is(VkPhysicalDeviceType type) const { return core_.properties.deviceType == type; }
 
   bool has(std::string_view extension) const {
@@ -175,8 +175,7 @@ class Candidate {
     target.architecture = "spirv";
     target.processors = processors();
     target.subgroup_size = static_cast<int>(v11_.subgroupSize);
-    target.max_workgroup_size =
-        static_cast<int>(std::min(limits().maxComputeWorkGroupInvocations, limits().maxComputeWorkGroupSize[0]));
+    target.max_workgroup_size = static_cast<int>(max_workgroup_size());
     target.workgroup_memory_bytes = static_cast<int>(limits().maxComputeSharedMemorySize);
     target.bytes_per_second = bytes_per_processor_second * target.processors;
     target.instructions_per_second = instructions_per_processor_second * target.processors;
@@ -195,6 +194,8 @@ class Candidate {
                           v12_.shaderSignedZeroInfNanPreserveFloat16) != 0 &&
                          keeps_f16_subnormals,
             .has_f16_subnormal_mode = has_mode,
+            .rounding_widths = widths_tied_to_f16(v12_.roundingModeIndependence),
+            .subnormal_widths = widths_tied_to_f16(v12_.denormBehaviorIndependence),
             .f32_atomics = features_.float_atomics.shaderBufferFloat32AtomicAdd != VK_FALSE,
             .wide_atomics = features_.v12.shaderBufferInt64Atomics != VK_FALSE,
             .max_inline_argument_bytes = static_cast<int>(std::min(limits().maxPushConstantsSize, max_pushed_bytes))};

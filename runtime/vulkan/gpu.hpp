@@ -10,7 +10,6 @@ namespace ingot::runtime::vulkan {
 struct Gpu {
   VkPhysicalDevice physical = nullptr;
   VkDevice device = nullptr;
-  VkPipelineCache pipelines = nullptr;
   std::uint32_t queue_family = 0;
 
   std::string name;

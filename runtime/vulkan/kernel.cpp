@@ -22,8 +22,7 @@ VkPipeline create_pipeline(const State& state, const kir::Kernel& kernel, const 
   }
   check(api().vkCreateShaderModule(state.gpu.device, &code, nullptr, &info.stage.module), "load", kernel.name);
   VkPipeline pipeline = nullptr;
-  const VkResult result =
-      api().vkCreateComputePipelines(state.gpu.device, state.gpu.pipelines, 1, &info, nullptr, &pipeline);
+  const VkResult result = api().vkCreateComputePipelines(state.gpu.device, nullptr, 1, &info, nullptr, &pipeline);
   api().vkDestroyShaderModule(state.gpu.device, info.stage.module, nullptr);
   check(result, "load", kernel.name);
   return pipeline;

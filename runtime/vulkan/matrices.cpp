@@ -24,7 +24,7 @@ bool multiplies(const Shape& shape, VkComponentTypeKHR factor) {
   const auto suits = [](std::uint32_t extent) { return extent == min_extent || extent == max_extent; };
   return shape.scope == VK_SCOPE_SUBGROUP_KHR && shape.AType == factor && shape.BType == factor &&
          shape.CType == VK_COMPONENT_TYPE_FLOAT32_KHR && shape.ResultType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
-         std::ranges::all_of(extents(shape), suits);
+         shape.saturatingAccumulation == VK_FALSE && std::ranges::all_of(extents(shape), suits);
 }
 
 }  // namespace

@@ -45,7 +45,10 @@ std::optional<Allocation> Memory::try_allocate(std::size_t bytes, Kind kind) {
   VmaAllocationInfo placed{};
   const VkResult result = vmaCreateBufferWithAlignment(allocator_, &info, &wanted, alignment, &allocation.buffer,
                                                        &allocation.memory, &placed);
-  if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_OUT_OF_HOST_MEMORY) return std::nullopt;
+  if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_OUT_OF_HOST_MEMORY ||
+      result == VK_ERROR_TOO_MANY_OBJECTS) {
+    return std::nullopt;
+  }
   check(result, "allocate memory");
   const VkBufferDeviceAddressInfo which{.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
                                         .buffer = allocation.buffer};

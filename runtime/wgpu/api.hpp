@@ -12,6 +12,7 @@ namespace ingot::runtime::wgpu {
 
 struct Api {
   Library library;
+  INGOT_IMPORT(wgpuGetVersion);
   INGOT_IMPORT(wgpuCreateInstance);
   INGOT_IMPORT(wgpuInstanceEnumerateAdapters);
   INGOT_IMPORT(wgpuAdapterGetInfo);
@@ -67,6 +68,8 @@ std::string_view text(WGPUStringView view);
 
 /// A failed call returns an invalid object, and reports through this callback on the calling thread.
 WGPUUncapturedErrorCallbackInfo error_callback();
+/// Or through this one, if the device is lost. Without it, that ends the process.
+WGPUDeviceLostCallbackInfo loss_callback();
 
 struct Failure {
   WGPUErrorType type;

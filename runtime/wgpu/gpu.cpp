@@ -79,14 +79,11 @@ void request_device(const Candidate& candidate, Gpu& gpu) {
        {WGPUNativeFeature_ShaderInt64, WGPUNativeFeature_Subgroup, WGPUNativeFeature_ShaderF64}) {
     if (candidate.has(feature)) features.push_back(static_cast<WGPUFeatureName>(feature));
   }
-  // Without a callback, a lost device ends the process.
-  const auto ignore_loss = [](const WGPUDevice*, WGPUDeviceLostReason, WGPUStringView, void*, void*) {};
-  const WGPUDeviceDescriptor descriptor{
-      .requiredFeatureCount = features.size(),
-      .requiredFeatures = features.data(),
-      .requiredLimits = &gpu.limits,
-      .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowSpontaneous, .callback = ignore_loss},
-      .uncapturedErrorCallbackInfo = error_callback()};
+  const WGPUDeviceDescriptor descriptor{.requiredFeatureCount = features.size(),
+                                        .requiredFeatures = features.data(),
+                                        .requiredLimits = &gpu.limits,
+                                        .deviceLostCallbackInfo = loss_callback(),
+                                        .uncapturedErrorCallbackInfo = error_callback()};
   const auto answer = [](WGPURequestDeviceStatus, WGPUDevice device, WGPUStringView message, void* result,
                          void* cause) {
     *static_cast<WGPUDevice*>(result) = device;
@@ -106,7 +103,11 @@ void request_device(const Candidate& candidate, Gpu& gpu) {
 Owned<WGPUBuffer> Gpu::try_allocate(std::size_t bytes, WGPUBufferUsage usage) const {
   const WGPUBufferDescriptor descriptor{.usage = usage, .size = bytes};
   Owned<WGPUBuffer> buffer(api().wgpuDeviceCreateBuffer(device, &descriptor), api().wgpuBufferRelease);
-  if (take_failure()) buffer.reset();
+  const std::optional<Failure> failure = take_failure();
+  if (failure && failure->type != WGPUErrorType_OutOfMemory) {
+    fail(Error::Kind::Device, "{}: could not allocate memory: {}", device_kind, failure->message);
+  }
+  if (failure) buffer.reset();
   return buffer;
 }
 
