@@ -60,7 +60,8 @@ struct Scores {
 /// What is known of each query in the backward pass.
 struct Upstream {
   Tensor gradient, log_total;
-  Tensor delta;  ///< the weighted mean of the weights' gradients
+  Tensor delta;       ///< the weighted mean of the weights' gradients
+  Tensor shift = {};  ///< if the logarithm is that of the total under it
 };
 
 struct ScoreGradients {
@@ -110,13 +111,18 @@ struct Attention {
     const Tensor powers = exp(masked - shift);
     const Tensor total = maximum(sum(powers, -1, keepdims), smallest_normal(masked.dtype()));
     Tensors outputs{matmul(astype(powers * reciprocal(total), in.v.dtype()), in.v)};
-    if (with_log_total) outputs.push_back(shift + log(total));
+    if (!with_log_total) return outputs;
+    // A mask may put a whole row near -1e9, where a sum with the shift would round the logarithm away.
+    const bool keeps_shift = in.mask.defined() && in.mask.dtype() != DType::Bool;
+    outputs.push_back(keeps_shift ? log(total) : shift + log(total));
+    if (keeps_shift) outputs.push_back(shift);
     return outputs;
   }
 
   ScoreGradients score_gradients(const Inputs& in, const Upstream& upstream, Rows rows) const {
     const auto [masked, share_of_cap] = scores(in, rows);
-    const Tensor weights = exp(masked - oriented(upstream.log_total, rows));
+    const Tensor shifted = upstream.shift.defined() ? masked - oriented(upstream.shift, rows) : masked;
+    const Tensor weights = exp(shifted - oriented(upstream.log_total, rows));
     const Tensor of_masked = weights * (pairwise(upstream.gradient, in.v, rows) - oriented(upstream.delta, rows));
     return {weights, of_masked, softcap ? of_masked * fma(-share_of_cap, share_of_cap, literal(1)) : of_masked};
   }
@@ -127,7 +133,7 @@ struct Attention {
     const AccuracyScope accuracy(accuracy_for(in.q));
     const DType narrow = in.q.dtype(), wide = working_type(narrow);
     const Tensor delta = sum(astype(gradients[0], wide) * astype(outputs[0], wide), -1, keepdims) - gradients[1];
-    const Upstream upstream{gradients[0], outputs[1], delta};
+    const Upstream upstream{gradients[0], outputs[1], delta, outputs.size() > 2 ? detach(outputs[2]) : Tensor()};
     const ScoreGradients by_query = score_gradients(in, upstream, Rows::Queries);
     const ScoreGradients by_key = score_gradients(in, upstream, Rows::Keys);
 

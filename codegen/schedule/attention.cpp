@@ -35,6 +35,15 @@ std::vector<NodeId> results_of(const ir::Graph& graph, const std::vector<fusion:
   return outputs;
 }
 
+// With no floor, a row of minus infinities is shifted by minus infinity, so all its exponentials are NaN. A kernel
+// shifts by a finite number, since the row may yet rise, and has to make up for that at the end.
+Value spoiled_if_hidden(kir::Builder& b, const ir::Graph& graph, const fusion::Softmax& softmax, Value peak, Value x) {
+  const NodeId floor = softmax.floor;
+  if (floor != ir::no_node && ir::to_double(graph[floor].bits, graph[floor].dtype) != -infinity) return x;
+  const DType dtype = b.type(peak).dtype;
+  return b.select(b.equal(peak, b.real(dtype, -infinity)), b.real(dtype, std::numeric_limits<double>::quiet_NaN()), x);
+}
+
 }  // namespace
 
 Attention::Attention(const Problem& problem, const std::vector<fusion::Attention>& found, std::size_t number)
@@ -75,8 +84,6 @@ Value Attention::nothing(kir::Builder& b) const { return b.real(sum_type, has_so
 
 RowState Attention::first_state(kir::Builder& b) const { return {b.real(sum_type, -infinity), b.real(sum_type, 0)}; }
 
-// With no floor of its own, a row of minus infinities gets a total of zero, and so still the NaN that it would have
-// had.
 Value Attention::shift(kir::Builder& b, Value peak) const {
   const NodeId floor = parts.softmax.value().floor;
   const double lowest =
@@ -92,8 +99,9 @@ Value Attention::exponential(kir::Builder& b, Value x, Value shift) const {
 void Attention::bind(KernelWriter& writer, Evaluator& evaluator, const RowState& state) const {
   const fusion::Softmax& softmax = parts.softmax.value();
   evaluator.bind_row(softmax.peak, writer.builder().cast(state.peak, graph_[softmax.peak].dtype));
-  if (softmax.total != ir::no_node)
-    evaluator.bind_row(softmax.total, writer.builder().cast(state.total, graph_[softmax.total].dtype));
+  if (softmax.total == ir::no_node) return;
+  const Value total = spoiled_if_hidden(writer.builder(), graph_, softmax, state.peak, state.total);
+  evaluator.bind_row(softmax.total, writer.builder().cast(total, graph_[softmax.total].dtype));
 }
 
 void Attention::finish(KernelWriter& writer, Evaluator& evaluator, const Position& row, const RowState& state,
@@ -104,6 +112,7 @@ void Attention::finish(KernelWriter& writer, Evaluator& evaluator, const Positio
     bind(writer, evaluator, state);
     if (parts.softmax->scale != ir::no_node) scale = b.cast(evaluator.evaluate(parts.softmax->scale, row), sum_type);
     if (parts.softmax->divides) scale = b.apply(Op::Div, {b.real(sum_type, 1), scale});
+    scale = spoiled_if_hidden(b, graph_, *parts.softmax, state.peak, scale ? scale : b.real(sum_type, 1));
   }
   std::vector<kir::Values> results;
   for (const Value sum : sums) results.push_back({scale ? b.mul(sum, scale) : sum});

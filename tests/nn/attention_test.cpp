@@ -47,17 +47,61 @@ bool is_zero(const Tensor& x) { return all(to(x, "host") == 0).item<bool>(); }
 
 TEST_SUITE("attention") {
   TEST_CASE("a row that a mask hides gives zeros, and adds nothing to any gradient") {
-    const Tensors in = stored_alike(4, {1, 2, 5, 32}, device_is("cuda") ? BF16 : F32);
-    const Tensor is_shown = contiguous(reshape(arange(5) != 3, {5, 1}));
-    // Only the hidden row has a gradient to pass on.
-    const Tensor seed = contiguous(where(is_shown, 0, in[3]));
-    for (const Tensor& mask : {is_shown, contiguous(where(is_shown, 0.0, -infinity))}) {
-      const Tensors out = trained({in[0], in[1], in[2], seed}, {.mask = mask});
-      const Tensor result = to(out[0], "host");
-      CHECK(is_zero(slice(result, 2, {3, 4})));
-      CHECK(all(isfinite(result)).item<bool>());
-      CHECK_FALSE(is_zero(result));
-      for (int i = 1; i < 4; ++i) CHECK(is_zero(out[i]));
+    fused_and_unfused([] {
+      const Tensors in = stored_alike(4, {1, 2, 5, 32}, device_is("cuda") ? BF16 : F32);
+      const Tensor is_shown = contiguous(reshape(arange(5) != 3, {5, 1}));
+      // Only the hidden row has a gradient to pass on.
+      const Tensor seed = contiguous(where(is_shown, 0, in[3]));
+      for (const Tensor& mask : {is_shown, contiguous(where(is_shown, 0.0, -infinity))}) {
+        const Tensors out = trained({in[0], in[1], in[2], seed}, {.mask = mask});
+        const Tensor result = to(out[0], "host");
+        CHECK(is_zero(slice(result, 2, {3, 4})));
+        CHECK(all(isfinite(result)).item<bool>());
+        CHECK_FALSE(is_zero(result));
+        for (int i = 1; i < 4; ++i) CHECK(is_zero(out[i]));
+      }
+    });
+  }
+
+  TEST_CASE("a row under a huge finite mask weighs its keys equally, in the backward pass too") {
+    constexpr std::int64_t length = 32;
+    const Tensors in = stored_alike(3, {length, 32}, device_is("cuda") ? BF16 : F32);
+    const Tensor is_shown = reshape(arange(length) != 3, {length, 1});
+    const Tensor seed = contiguous(where(is_shown, 0, ones_like(in[0])));
+    fused_and_unfused([&] {
+      for (const double fill : {-1e12, -1e30, double{std::numeric_limits<float>::lowest()}}) {
+        CAPTURE(fill);
+        const Tensors out = trained({in[0], in[1], in[2], seed}, {.mask = contiguous(where(is_shown, 0.0, fill))});
+        CHECK(max(abs(to(out[3], "host") * length - 1)).item<float>() < 1e-5);
+      }
+    });
+  }
+
+  TEST_CASE("a row that is all masked gives NaN in attention by hand, as softmax does") {
+    for (const auto& each : {std::pair(F32, 3), {F32, 70}, {F16, 70}}) {
+      const DType dtype = each.first;
+      const std::int64_t rows = each.second;
+      const Tensor q = stored({rows, 32}, dtype), k = stored({40, 32}, dtype, 1);
+      const Tensor is_shown = expand_dims(arange(rows), 1) >= arange(40) + 2;
+      fused_and_unfused([&] {
+        INFO(dtype, " with ", rows, " rows");
+        const auto scores = [&] { return where(is_shown, matmul(q, transpose(k)) * 0.125, -infinity); };
+        const auto check = [](const Tensor& result) {
+          eval(result);
+          const Tensor is_nan = isnan(to(result, "host"));
+          CHECK(all(slice(is_nan, 0, {0, 2})).item<bool>());
+          CHECK_FALSE(any(slice(is_nan, 0, {2})).item<bool>());
+        };
+        const Tensor plain = matmul(softmax(scores()), k);
+        check(plain);
+        // With no division by a total of zero to make the NaN.
+        for (const bool divides : {false, true}) {
+          Tensor result = scores();
+          result = exp(result - max(result, {-1}, keepdims));
+          result = divides ? matmul(result, k) / (sum(result, {-1}, keepdims) + 1e-6) : matmul(result, k);
+          check(result);
+        }
+      });
     }
   }
 
