@@ -11,6 +11,8 @@ namespace ingot::ir {
 namespace {
 
 constexpr std::size_t max_quoted_bytes = 80;
+// Of one list. The JSON library copies a list to destroy it, and ends the process if it cannot.
+constexpr std::size_t max_items = 1'000'000;
 // Up to here a double holds every integer, so a formatter may have written one as 1e+15.
 constexpr double max_exact_double = 0x1p53;
 
@@ -58,6 +60,7 @@ class Builder final : public Json::json_sax_t {
     if (++values_ > max_json_values) refuse(fmt::format("the file holds more than {} values", max_json_values));
     if (open_.empty()) return root_ = std::move(value);
     Json& parent = *open_.back();
+    if (parent.size() == max_items) refuse(fmt::format("it has more than {} items", max_items));
     return parent.is_array() ? parent.emplace_back(std::move(value)) : parent[key_] = std::move(value);
   }
 

@@ -15,6 +15,9 @@ constexpr const char* metadata_key = "__metadata__";
 constexpr std::int64_t data_alignment = 8;
 /// The format needs 3 levels. A few more leave room for fields that it may gain.
 constexpr int deepest_nesting = 8;
+/// Of one tensor's entry, or of the metadata, which is built in full. The JSON library goes through a list each time
+/// that an object in it ends, so those are few.
+constexpr int most_parts = 1'000'000, most_nested_parts = 64;
 
 /// In the order of DType.
 constexpr auto type_names = std::to_array<std::string_view>(
@@ -121,9 +124,11 @@ class HeaderParser {
     if (depth == 0 && (event == Event::array_start || event == Event::value)) {
       file_.refuse("its header is not a JSON object");
     }
+    if (depth > 1) count_part(event);
     if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
     if (event == Event::key) {
       name_ = part.get<std::string>();
+      parts_ = nested_parts_ = 0;
       if (!names_.insert(name_).second) file_.refuse("its header names {} twice", excerpt(name_));
       return true;
     }
@@ -135,8 +140,17 @@ class HeaderParser {
     return false;
   }
 
+  void count_part(Event event) {
+    if (event == Event::value && ++parts_ > most_parts)
+      file_.refuse("{} holds more than {} values", excerpt(name_), most_parts);
+    if ((event == Event::object_start || event == Event::array_start) && ++nested_parts_ > most_nested_parts) {
+      file_.refuse("{} holds more than {} lists and objects", excerpt(name_), most_nested_parts);
+    }
+  }
+
   const File& file_;
   Header header_;
+  int parts_ = 0, nested_parts_ = 0;
   std::string name_;
   std::set<std::string> names_;
 };

@@ -28,20 +28,24 @@ Vjp returning(const Tensors& gradients) {
 
 TEST_SUITE("gradients") {
   TEST_CASE("the sum of an empty tensor has an empty gradient") {
-    const Tensor nothing = require_grad(zeros({0, 3})), x = require_grad(ones({2, 3}));
-    CHECK(backward(sum(nothing))[nothing].shape() == Shape{0, 3});
-    const Gradients found = backward(sum(concat({nothing, x})));
-    CHECK(found[nothing].shape() == Shape{0, 3});
-    CHECK(values(found[x]) == Floats(6, 1));
-    CHECK(gradient(slice(x, 0, {1, 1}), x) == Floats(6, 0));
+    fused_and_unfused([] {
+      const Tensor nothing = require_grad(zeros({0, 3})), x = require_grad(ones({2, 3}));
+      CHECK(backward(sum(nothing))[nothing].shape() == Shape{0, 3});
+      const Gradients found = backward(sum(concat({nothing, x})));
+      CHECK(found[nothing].shape() == Shape{0, 3});
+      CHECK(values(found[x]) == Floats(6, 1));
+      CHECK(gradient(slice(x, 0, {1, 1}), x) == Floats(6, 0));
+    });
   }
 
   TEST_CASE("a product's gradient is the product of the others, zeros or not") {
-    const Tensor one_zero = leaf({2, 0, 3, 4}), two_zeros = leaf({2, 0, 0, 4});
-    CHECK(gradient(prod(one_zero), one_zero) == Floats{0, 24, 0, 0});
-    CHECK(gradient(prod(two_zeros), two_zeros) == Floats{0, 0, 0, 0});
-    CHECK(gradient(cumprod(one_zero, 0), one_zero) == Floats{1, 32, 0, 0});
-    CHECK(gradient(derivative(prod(one_zero), one_zero), one_zero) == Floats{12, 26, 8, 6});
+    fused_and_unfused([] {
+      const Tensor one_zero = leaf({2, 0, 3, 4}), two_zeros = leaf({2, 0, 0, 4});
+      CHECK(gradient(prod(one_zero), one_zero) == Floats{0, 24, 0, 0});
+      CHECK(gradient(prod(two_zeros), two_zeros) == Floats{0, 0, 0, 0});
+      CHECK(gradient(cumprod(one_zero, 0), one_zero) == Floats{1, 32, 0, 0});
+      CHECK(gradient(derivative(prod(one_zero), one_zero), one_zero) == Floats{12, 26, 8, 6});
+    });
   }
 
   TEST_CASE("gradients stay finite where an intermediate overflows or vanishes") {
@@ -133,15 +137,17 @@ TEST_SUITE("gradients") {
   }
 
   TEST_CASE("dropout under a checkpoint has the same mask both times") {
-    const Function drop = [](const Tensors& in) { return Tensors{dropout(in[0], 0.5)}; };
-    const Function nested = [&](const Tensors& in) { return drop(checkpoint(drop, drop(in))); };
-    const Tensor x = require_grad(ones(200));
-    for (const Function& function : {drop, nested}) {
-      const Tensor y = checkpoint(function, {x})[0];
-      const Floats mask = values(y);
-      CHECK(values(drop({x})[0]) != mask);
-      CHECK(gradient(y, x) == mask);
-    }
+    fused_and_unfused([] {
+      const Function drop = [](const Tensors& in) { return Tensors{dropout(in[0], 0.5)}; };
+      const Function nested = [&](const Tensors& in) { return drop(checkpoint(drop, drop(in))); };
+      const Tensor x = require_grad(ones(200));
+      for (const Function& function : {drop, nested}) {
+        const Tensor y = checkpoint(function, {x})[0];
+        const Floats mask = values(y);
+        CHECK(values(drop({x})[0]) != mask);
+        CHECK(gradient(y, x) == mask);
+      }
+    });
   }
 
   TEST_CASE("nested checkpoints give gradients to what they capture, and have second derivatives") {
@@ -188,10 +194,12 @@ TEST_SUITE("gradients") {
   }
 
   TEST_CASE("forward passes with no backward pass keep memory flat") {
-    const Tensor weight = require_grad(stored({8, 16}));
-    const Counter counter;
-    for (int i = 0; i < 50; ++i) eval(sum(tanh(softmax(weight) * weight)));
-    CHECK(counter.bytes_in_use() == 0);
+    fused_and_unfused([] {
+      const Tensor weight = require_grad(stored({8, 16}));
+      const Counter counter;
+      for (int i = 0; i < 50; ++i) eval(sum(tanh(softmax(weight) * weight)));
+      CHECK(counter.bytes_in_use() == 0);
+    });
   }
 
   TEST_CASE("a tape of 300,000 steps is walked or dropped without overflowing the stack") {

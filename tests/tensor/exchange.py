@@ -20,6 +20,8 @@ def rewrite_npy(path: Path) -> None:
     np.save(path.with_suffix(".plain.npy"), array)
     np.save(path.with_suffix(".big.npy"), big_endian)
     np.save(path.with_suffix(".fortran.npy"), np.array(big_endian, order="F"))
+    with path.with_suffix(".second.npy").open("wb") as file:
+        np.lib.format.write_array(file, array, version=(2, 0))
     with path.with_suffix(".appended.npy").open("wb") as file:
         np.lib.format.write_array(file, array, version=(3, 0))
         np.save(file, np.arange(3))

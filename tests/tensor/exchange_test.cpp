@@ -25,11 +25,25 @@ TEST_SUITE("tensor: exchange") {
     for (const auto& [name, x] : ours) {
       check_same(theirs.at(name), x, name);
       if (x.dtype() == DType::BF16) continue;
-      for (const char* form : {".plain.npy", ".big.npy", ".fortran.npy", ".appended.npy"}) {
+      for (const char* form : {".plain.npy", ".big.npy", ".fortran.npy", ".second.npy", ".appended.npy"}) {
         check_same(load_npy(folder / (name + form)), x, name + form);
       }
     }
     check_same(load_npy(folder / "counting.npy"), tensor({{0, 3}, {1, 4}, {2, 5}}, {DType::F16}), "counting");
+  }
+
+  TEST_CASE("paths may have spaces and accents") {
+    const TemporaryFolder temporary;
+    const std::filesystem::path folder = temporary.path() / "mes modèles (été) 日本";
+    std::filesystem::create_directory(folder);
+    const Tensor x = tensor({{1, 2}, {3, 4}});
+    save_npy(folder / "à b.npy", x);
+    check_same(load_npy(folder / "à b.npy"), x, ".npy");
+    save(folder / "à b.safetensors", {{"x", x}});
+    check_same(load(folder / "à b.safetensors").at("x"), x, "safetensors");
+    Recording recording;
+    recording.finish({{"y", recording.input("scale", {}, DType::I32) * x}}).save(folder / "à b.json");
+    check_same(Program::load(folder / "à b.json")({{"scale", full({}, 1, {DType::I32})}}).at("y"), x, "a program");
   }
 }
 

@@ -11,6 +11,8 @@ namespace {
 
 // An extent that is a multiple of eight takes the widest loads of a half type.
 constexpr int max_alignment_bits = 3;
+// Past this, the memory starts afresh. The disk still has them.
+constexpr std::size_t max_tunings = 65536;
 
 }  // namespace
 
@@ -33,6 +35,7 @@ Tunings::Tunings(const Driver& driver)
 
 std::optional<int> Tunings::find(const ir::Hash& size_class) {
   if (const auto found = variants_.find(size_class); found != variants_.end()) return found->second;
+  if (variants_.size() >= max_tunings) variants_.clear();
   const std::optional<std::string> text = disk_.find(size_class);
   if (!text) return {};
   try {
