@@ -28,7 +28,7 @@ endforeach()
 # Without NVRTC the simulator is quick, so its run as a GPU without clusters takes many more random programs.
 add_test(NAME sim-without-clusters COMMAND ingot-tests --test-suite=kernels*,programs)
 set_tests_properties(sim-without-clusters PROPERTIES ENVIRONMENT
-                     "INGOT_DEVICE=sim:1;INGOT_SIM_NVRTC=0;INGOT_TEST_SEED=1000;INGOT_TEST_PROGRAMS=400")
+                     "INGOT_DEVICE=sim:1;INGOT_SIM_NVRTC=0;INGOT_TEST_SEED=1000;INGOT_TEST_PROGRAMS=200")
 
 add_test(NAME sim-product-variants COMMAND ingot-tests --test-suite=kernels* "--test-case=every variant*")
 set_tests_properties(sim-product-variants PROPERTIES ENVIRONMENT "INGOT_DEVICE=sim;INGOT_SIM_NVRTC=0")

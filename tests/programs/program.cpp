@@ -2,29 +2,33 @@
 
 #include <map>
 
-#include "tests/programs/terms.hpp"
+#include "ingot/ingot.hpp"
 
 namespace ingot::test {
 namespace {
 
+using Kind = Statement::Kind;
+
 constexpr std::int64_t fewest_definitions = 4;
 constexpr std::int64_t most_definitions = 14;
 
-std::string variable_name(std::size_t slot) { return "v" + std::to_string(slot); }
-
 class Author {
  public:
-  Author(std::uint64_t seed, std::int64_t most_elements) : dice_(seed), most_elements_(most_elements) {}
+  Author(std::uint64_t seed, std::int64_t most_elements, Variation variation)
+      : seeds_(seed), source_{Dice(~seed), most_elements, variation} {}
 
-  Program write() {
-    define(random_input(dice_, most_elements_));
-    for (std::int64_t left = dice_.between(fewest_definitions, most_definitions); left > 0; --left) {
-      define(dice_.one_in(10) ? random_input(dice_, most_elements_) : next_term());
+  Statements write() {
+    define(random_input(source_));
+    for (std::int64_t left = seeds_.between(fewest_definitions, most_definitions); left > 0; --left) {
+      // Each step has dice of its own, so that a rerun which has thrown them more often falls back into step.
+      dice_ = Dice(seeds_.bits());
+      define(dice_.one_in(10) ? random_input(source_) : next_term());
+      dice_ = Dice(seeds_.bits());
       if (live_.size() > 1 && dice_.one_in(2)) drop(older_slot());
       if (dice_.one_in(8)) read(any_slot());
-      if (dice_.one_in(12)) store(any_slot());
-      if (dice_.one_in(20))
-        program_.push_back({"default_device().flush();", [](Machine&) { default_device().flush(); }});
+      if (dice_.one_in(12)) program_.push_back({Kind::Store, {any_slot()}});
+      if (dice_.one_in(12)) program_.push_back({Kind::Store, {any_slot(), any_slot(), newest_slot()}});
+      if (dice_.one_in(20)) program_.push_back({Kind::Flush});
     }
     // Newest first, so that the others have become recipes by the time they are read.
     for (auto variable = live_.rbegin(); variable != live_.rend(); ++variable) read(variable->first);
@@ -38,68 +42,98 @@ class Author {
 
   /// Mostly builds on the newest variable, since chains are what fuses.
   Term next_term() {
-    std::vector<Term> variables;
-    variables.reserve(live_.size());
-    for (const auto& [slot, term] : live_) variables.push_back(term);
-    Term first =
-        random_operation(live_.at(dice_.one_in(3) ? any_slot() : newest_slot()), variables, dice_, most_elements_);
-    if (first.agreement == Agreement::Roughly || dice_.one_in(2)) return first;
-    return random_operation(first, variables, dice_, most_elements_);
+    source_.variables.clear();
+    for (const auto& [slot, term] : live_) source_.variables.push_back(term);
+    Term first = random_operation(live_.at(dice_.one_in(3) ? any_slot() : newest_slot()), source_);
+    if (first.agreement.is_rough || dice_.one_in(2)) return first;
+    return random_operation(first, source_);
   }
 
   void define(const Term& term) {
-    const std::size_t slot = slots_++;
-    program_.push_back(
-        {"Tensor " + variable_name(slot) + " = " + term.text + ";",
-         [evaluate = term.evaluate](Machine& machine) { machine.variables.push_back(evaluate(machine.variables)); }});
+    const std::size_t slot = source_.values.size();
+    source_.values.push_back(term.value);
+    program_.push_back({Kind::Define, {slot}, term});
     live_[slot] = {variable_name(slot), [slot](const Tensors& variables) { return variables[slot]; }, term.value,
                    term.agreement};
-    if (term.agreement != Agreement::Roughly) return;
+    if (!term.agreement.is_rough) return;
     read(slot);
     drop(slot);
   }
 
   void drop(std::size_t slot) {
-    program_.push_back({variable_name(slot) + " = {};", [slot](Machine& machine) { machine.variables[slot] = {}; }});
+    program_.push_back({Kind::Drop, {slot}});
     live_.erase(slot);
   }
 
-  void read(std::size_t slot) {
-    program_.push_back(
-        {"download(" + variable_name(slot) + ");", [slot, agreement = live_.at(slot).agreement](Machine& machine) {
-           machine.readings.push_back({variable_name(slot), agreement, download(machine.variables[slot])});
-         }});
-  }
+  void read(std::size_t slot) { program_.push_back({Kind::Read, {slot}, live_.at(slot)}); }
 
-  void store(std::size_t slot) {
-    program_.push_back(
-        {"eval(" + variable_name(slot) + ");", [slot](Machine& machine) { eval(machine.variables[slot]); }});
-  }
-
-  Dice dice_;
-  std::int64_t most_elements_;
-  Program program_;
+  Dice seeds_;
+  Source source_;
+  Dice& dice_ = source_.dice;
+  Statements program_;
   std::map<std::size_t, Term> live_;
-  std::size_t slots_ = 0;
 };
+
+/// Carries out the definitions and the drops, and hands the other statements on with their tensors.
+void interpret(const Statements& program, const std::function<void(const Statement&, const Tensors&)>& other) {
+  Tensors variables(most_definitions + 1);
+  for (const Statement& statement : program) {
+    if (statement.kind == Kind::Define || statement.kind == Kind::Drop) {
+      variables[statement.slots[0]] = statement.kind == Kind::Define ? statement.term.evaluate(variables) : Tensor();
+      continue;
+    }
+    Tensors tensors;
+    for (const std::size_t slot : statement.slots) tensors.push_back(variables[slot]);
+    other(statement, tensors);
+  }
+}
+
+std::string to_string(const Statement& statement) {
+  std::string names;
+  for (const std::size_t slot : statement.slots) names += (names.empty() ? "" : ", ") + variable_name(slot);
+  switch (statement.kind) {
+    case Kind::Define: return "Tensor " + names + " = " + statement.term.text;
+    case Kind::Drop: return names + " = {}";
+    case Kind::Read: return "download(" + names + ")";
+    case Kind::Store: return "eval({" + names + "})";
+    default: return "default_device().flush()";
+  }
+}
 
 }  // namespace
 
-Program random_program(std::uint64_t seed, std::int64_t most_elements) {
+Statements random_program(std::uint64_t seed, std::int64_t most_elements, Variation variation) {
   const DeviceScope scope("host");
-  return Author(seed, most_elements).write();
+  return Author(seed, most_elements, variation).write();
 }
 
-std::vector<Reading> run(const Program& program) {
-  Machine machine;
-  for (const Statement& statement : program) statement.run(machine);
-  return machine.readings;
+std::vector<Reading> run(const Statements& program) {
+  std::vector<Reading> readings;
+  interpret(program, [&](const Statement& statement, const Tensors& tensors) {
+    if (statement.kind == Kind::Store) eval(tensors);
+    if (statement.kind == Kind::Flush) default_device().flush();
+    if (statement.kind == Kind::Read) {
+      readings.push_back({statement.term.text, statement.term.agreement, download(tensors[0])});
+    }
+  });
+  return readings;
 }
 
-std::string to_string(const Program& program) {
+std::string variable_name(std::size_t slot) { return 'v' + std::to_string(slot); }
+
+std::string to_string(const Statements& program) {
   std::string text;
-  for (const Statement& statement : program) text += statement.text + '\n';
+  for (const Statement& statement : program) text += to_string(statement) + ";\n";
   return text;
+}
+
+void save(const Statements& program, const std::filesystem::path& path) {
+  Recording recording;
+  NamedTensors outputs;
+  interpret(program, [&](const Statement& statement, const Tensors& tensors) {
+    if (statement.kind == Kind::Read) outputs[statement.term.text] = tensors[0];
+  });
+  recording.finish(outputs).save(path);
 }
 
 }  // namespace ingot::test
