@@ -19,6 +19,11 @@ bool keeps_bytes(const ir::Graph& graph, const ir::Node& node) {
   return node.op != Op::Permute || moves_only_unit_axes(node.shape, node.permutation());
 }
 
+bool may_merge(const ir::Node& node) {
+  return node.op != Op::Input && node.op != Op::Number && node.op != Op::Barrier && !ir::checks_indices(node.op) &&
+         !node.is_apart;
+}
+
 }  // namespace
 
 bool moves_only_unit_axes(const Shape& shape, const Dims& order) {
@@ -38,7 +43,7 @@ Simplified simplify(const ir::Graph& graph) {
     ir::Node& node = result.graph.nodes[id];
     for (int k = 0; k < node.arity(); ++k) node.operand_ids[k] = same_as[node.operand_ids[k]];
     same_as[id] = id;
-    if (node.op != Op::Input && node.op != Op::Number && node.op != Op::Barrier && !ir::checks_indices(node.op)) {
+    if (may_merge(node)) {
       key.clear();
       ir::append_structure(key, node, node.op, node.operand_ids);
       ir::append_sizes(key, node, node.op);

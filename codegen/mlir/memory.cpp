@@ -49,13 +49,16 @@ Operand Memories::read_parameter(std::size_t number) {
 }
 
 Memories::Address Memories::address(kir::Memory memory, const Operand& index, int alignment) {
-  const Operand& base = (memory.space == kir::Memory::Space::Global ? parameters_ : arrays_)[memory.index];
+  const bool is_global = memory.space == kir::Memory::Space::Global;
+  const Operand& base = (is_global ? parameters_ : arrays_)[memory.index];
   const DType dtype = kernel_.dtype(memory);
   const bool is_vector = index.type.lanes > 1;
   const std::string type = is_vector ? fmt::format("vector<{}x!llvm.ptr>", index.type.lanes) : "!llvm.ptr";
   const Operand pointer = out_.define({}, "llvm.getelementptr {}[{}] : (!llvm.ptr, {}) -> {}, {}", base.name,
                                       index.name, spell(index.type), type, spell(in_memory({dtype})));
-  const int elements = is_vector ? 1 : alignment;
+  // A buffer may be a user's, at any address. That costs nothing where it is aligned, and only streaming insists.
+  const bool may_be_anywhere = is_global && !kernel_.parameters[memory.index].is_streamed;
+  const int elements = is_vector || may_be_anywhere ? 1 : alignment;
   return {pointer.name, type, is_vector, std::min(elements * ir::size_of(dtype), target_.vector_bytes)};
 }
 

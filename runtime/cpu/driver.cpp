@@ -99,6 +99,7 @@ class CpuDriver final : public Driver {
   }
   void wait() override {}
   Addresses addresses() const override { return Addresses::Host; }
+  int alignment() const override { return 1; }
 
   bool use_threads(int count, const std::shared_ptr<Executor>& executor) override {
     threads_.use(count, executor);

@@ -11,6 +11,7 @@ GraphKey GraphKey::of(const ir::Graph& graph) {
   ir::Words extents;
   for (const ir::Node& node : graph.nodes) {
     ir::append_structure(structure, node, node.op, node.operand_ids);
+    if (node.is_apart) structure.push_back(1);
     ir::append_sizes(extents, node, node.op);
   }
   return {ir::hash(structure), ir::hash(extents)};
@@ -20,8 +21,7 @@ ir::Hash Blueprint::key() const {
   const auto [structure, extents] = GraphKey::of(*graph);
   const auto pair = [](bool first, bool second) { return (first ? 2U : 0U) | (second ? 1U : 0U); };
   ir::Words words{structure.low, structure.high, extents.low, extents.high, pair(fuse, is_deterministic)};
-  for (const ir::Node& node : graph->nodes)
-    words.push_back(pair(node.is_apart, false) << 1 | pair(node.held, node.disposable));
+  for (const ir::Node& node : graph->nodes) words.push_back(pair(node.held, node.disposable));
   return ir::hash(words);
 }
 

@@ -54,8 +54,8 @@ TEST_SUITE("operations") {
   TEST_CASE("every public operation has a row") {
     const std::filesystem::path headers = INGOT_SOURCE_DIR "/include/ingot";
     if (!exists(headers)) return say_skipped("the sources are not on this machine");
-    // The first two make every input, and the third has no formula.
-    std::string table = "from_bytes() from_elements() load_npy()";
+    // The first two make every input, and the others have no formula.
+    std::string table = "from_bytes() from_elements() load_npy() borrow() from_dlpack()";
     for (const Section section : all_sections()) {
       for (const Row& row : rows(section)) table += " " + row.expression.text;
     }

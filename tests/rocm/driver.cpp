@@ -1,4 +1,5 @@
 // The "simrocm" device: the rocm plug-in itself, on HIP's double, which is told each kernel's IR so that it can run it.
+#include "codegen/user_kernel.hpp"
 #include "runtime/plug_in.hpp"
 #include "tests/rocm/hip_double.hpp"
 
@@ -40,6 +41,12 @@ class AnnouncingDriver final : public runtime::Driver {
   std::unique_ptr<runtime::LoadedKernel> load(const kir::Kernel& kernel, const runtime::Binary& binary) override {
     announce(kernel);
     return rocm_.load(kernel, binary);
+  }
+
+  /// The double checks a launch against the compiled code, and then runs a kernel with no body.
+  std::unique_ptr<runtime::LoadedKernel> load_source(const codegen::UserKernel& kernel) override {
+    announce(kernel.interface());
+    return rocm_.load_source(kernel);
   }
 
  private:

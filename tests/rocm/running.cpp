@@ -152,6 +152,17 @@ TEST_SUITE("rocm: running") {
     CHECK(hip_double::last_error() == 0);
   }
 
+  TEST_CASE("a user's HIP compiles and launches, and its mistakes are named") {
+    const CustomOperation own("own", [](const auto& inputs, const auto&) { return inputs; });
+    const auto run = [&](const char* body) {
+      set_rule("simrocm", "own", KernelRule{body});
+      own({ones({3, 2}, {F16}), ones({5}, {BF16})}, {0.5})[0].to_vector<float>();
+    };
+    CHECK_NOTHROW(run("if (index < in1_size) out1[index] = float(in0[index]) * in1[index] * number0;"));
+    check_fails(Error::Kind::Argument, "nowhere", [&] { run("out0[index] = nowhere;"); });
+    CHECK(remove_rule("simrocm", "own"));
+  }
+
   TEST_CASE("AMD GPUs are available, and the default ahead of the CPU") {
     const Outcome outcome = run_child("list the devices", {"INGOT_DEVICE="});
     CHECK_MESSAGE(outcome.passed(), outcome.output);

@@ -63,6 +63,10 @@ class SimKernel final : public runtime::LoadedKernel {
   Interpreter interpreter_;
 };
 
+struct IdleKernel final : runtime::LoadedKernel {
+  void launch(std::int64_t, std::span<const std::uint64_t>) const override {}
+};
+
 class SimDriver final : public runtime::Driver {
  public:
   explicit SimDriver(ir::Target target)
@@ -75,6 +79,7 @@ class SimDriver final : public runtime::Driver {
   }
   const ir::Target& target() const override { return target_; }
   bool checks_sizes() const override { return true; }
+  Addresses addresses() const override { return Addresses::Host; }
   bool accelerates(DType dtype) const override { return ir::is_half(dtype) || dtype == DType::F32; }
 
   void* allocate(std::size_t bytes) override {
@@ -122,6 +127,13 @@ class SimDriver final : public runtime::Driver {
 
   std::unique_ptr<runtime::LoadedKernel> load(const kir::Kernel& kernel, const runtime::Binary&) override {
     return std::make_unique<SimKernel>(machine_, Interpreter(kernel, target_));
+  }
+
+  /// The source is compiled, and a launch does nothing.
+  std::unique_ptr<runtime::LoadedKernel> load_source(const codegen::UserKernel& kernel) override {
+    if (!uses_nvrtc_) return nullptr;
+    sim::compile(kernel, target_);
+    return std::make_unique<IdleKernel>();
   }
 
  private:

@@ -36,7 +36,9 @@ runtime::Binary compile(const kir::Kernel& kernel, const ir::Target& target, run
                         bool with_listings) {
   return runtime::cuda::compile(kernel, target, output, with_listings);
 }
+void compile(const codegen::UserKernel& kernel, const ir::Target& target) { runtime::cuda::compile(kernel, target); }
 #else
+void compile(const codegen::UserKernel&, const ir::Target&) { open_compiler(); }
 runtime::Binary compile(const kir::Kernel&, const ir::Target&, runtime::cuda::Output, bool) { open_compiler(); }
 #endif
 

@@ -10,5 +10,6 @@ bool uses_nvrtc();
 /// runtime::cuda::compile, which a build without CUDA's headers lacks.
 runtime::Binary compile(const kir::Kernel& kernel, const ir::Target& target, runtime::cuda::Output output,
                         bool with_listings);
+void compile(const codegen::UserKernel& kernel, const ir::Target& target);
 
 }  // namespace ingot::sim

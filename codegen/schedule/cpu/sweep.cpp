@@ -51,7 +51,8 @@ Values Sweep::visit(Value run, Value vector, const ElementAt& element_at, std::s
   const ir::Index run_index = writer_.variable(run, runs_.count);
   for (const ir::NodeId output : stored) {
     const kir::Memory memory = writer_.buffer(output);
-    b.kernel().parameters[memory.index].is_streamed = streams_;
+    const bool is_aligned = !writer_.problem().graph()[output].is_apart;
+    b.kernel().parameters[memory.index].is_streamed = streams_ && is_aligned;
   }
   if (is_whole_) {
     const ir::Index here = point(run_index, writer_.aligned_run(vector, lanes, runs_.width));
