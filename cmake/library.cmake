@@ -24,6 +24,8 @@ set_source_files_properties(runtime/plug_in/load.cpp runtime/plug_in/forward.cpp
 
 add_library(ingot_headers INTERFACE)
 target_include_directories(ingot_headers INTERFACE . include)
+# This opens the members of the public classes that are private to everyone else.
+target_compile_definitions(ingot_headers INTERFACE INGOT_INSIDE)
 target_link_libraries(ingot_headers INTERFACE ingot_plumbing ${CMAKE_DL_LIBS})
 
 function(add_part_of_library name kind)

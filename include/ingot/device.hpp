@@ -47,7 +47,6 @@ class Device {
   Device(const char* name);
   Device(const std::string& name);
   Device(std::nullptr_t) = delete;
-  explicit Device(runtime::Context& context) : context_(&context) {}
 
   /// The devices that open on this machine, fastest first.
   static std::vector<Device> available();
@@ -89,7 +88,11 @@ class Device {
   /// Makes such a folder's work ready for use. It holds code, so load only what you trust.
   void load_state(const std::filesystem::path& folder) const;
 
-  runtime::Context& context() const { return *context_; }  ///< For ingot's own use.
+#ifndef INGOT_INSIDE
+ private:
+#endif
+  explicit Device(runtime::Context& context) : context_(&context) {}
+  runtime::Context& context() const { return *context_; }
 
  private:
   runtime::Context* context_;

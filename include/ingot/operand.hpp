@@ -9,7 +9,7 @@
 
 namespace ingot {
 
-/// Any C++ number, with all its digits. The type is Bool, I64, F64, or U64 for an integer that I64 cannot hold.
+/// Any C++ number, with all its digits.
 struct Number {
   template <Arithmetic T>
   Number(T value) {
@@ -23,8 +23,11 @@ struct Number {
     }
   }
 
-  DType dtype = DType::I64;
-  bool compiled_in = false;  ///< For ingot's own use.
+#ifndef INGOT_INSIDE
+ private:
+#endif
+  DType dtype = DType::I64;  ///< Bool, I64, F64, or U64 for an integer that I64 cannot hold
+  bool compiled_in = false;
   std::uint64_t bits = 0;
 };
 
@@ -48,6 +51,10 @@ class Operand {
     if (is_number_ && !owned_.defined()) hold_number();
     return borrowed_ != nullptr ? *borrowed_ : owned_;
   }
+
+#ifndef INGOT_INSIDE
+ private:
+#endif
   bool is_number() const { return is_number_; }
   const Number& number() const { return number_; }
   std::source_location line() const { return line_; }

@@ -48,7 +48,9 @@ class Program {
   NamedTensors operator()(NamedTensors&& inputs, Caller = {}) const;  ///< Empties `inputs`, unless it throws.
   NamedTensors operator()(std::initializer_list<Input> inputs, Caller = {}) const;
 
-  // For ingot's own use.
+#ifndef INGOT_INSIDE
+ private:
+#endif
   class Contents;
   explicit Program(std::shared_ptr<const Contents> contents) : contents_(std::move(contents)) {}
   const Contents& contents() const;

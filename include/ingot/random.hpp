@@ -12,7 +12,11 @@ class Generator {
   explicit Generator(std::uint64_t seed) : seed_(seed) {}
 
   std::uint64_t seed() const { return seed_; }
-  std::uint64_t next_draw() { return draws_++; }  ///< For ingot's own use.
+
+#ifndef INGOT_INSIDE
+ private:
+#endif
+  std::uint64_t next_draw() { return draws_++; }
 
  private:
   std::uint64_t seed_;

@@ -101,8 +101,9 @@ class Tensor {
     read("copy_to", std::span(out.data(), out.size()), caller);
   }
 
-  // For ingot's own use.
-
+#ifndef INGOT_INSIDE
+ private:
+#endif
   /// Takes over one reference.
   static Tensor adopt(runtime::Value* value) noexcept {
     Tensor tensor;
