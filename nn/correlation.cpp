@@ -5,8 +5,8 @@
 #include "ingot/manipulation.hpp"
 #include "ingot/products.hpp"
 #include "ingot/reductions.hpp"
-#include "runtime/derived.hpp"
 #include "tensor/composite.hpp"
+#include "tensor/derived.hpp"
 #include "tensor/zero_padding.hpp"
 
 namespace ingot {
@@ -85,12 +85,7 @@ Tensor packed(const Tensor& weight, const Sizes& sizes) {
 Tensor kept_if_constant(const Weight& weight, const ir::Words& recipe, const std::function<Tensor()>& pack) {
   // With a window of one element, packing is a reshape or a transposition, which products read directly.
   if (!weight.is_constant || ir::stride_of(weight.tensor.shape(), 1) == 1) return pack();
-  runtime::Value* kept = runtime::derived(*weight.tensor.value(), ir::hash(recipe), [&] {
-    const Tensor copy = pack();
-    runtime::retain(copy.value());
-    return copy.value();
-  });
-  return kept != nullptr ? Tensor::adopt(kept) : pack();
+  return kept_with(weight.tensor, ir::hash(recipe), pack);
 }
 
 /// Channels-last in and out.
