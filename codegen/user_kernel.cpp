@@ -74,7 +74,8 @@ std::string cxx_source(const UserKernel& kernel, std::string_view f16) {
   const kir::Kernel interface = kernel.interface();
   const auto count = static_cast<int>(interface.parameters.size());
   std::string parameters = "long long threads", types, locals;
-  for (int i = 1; i < count; ++i) parameters += ", long long " + argument(i);
+  for (int i = 1; i < count; ++i)
+    parameters += (interface.parameters[i].is_buffer ? ", void* " : ", long long ") + argument(i);
   for (const Named& array : named_arrays(kernel)) {
     types += fmt::format("using {}_type = {};\n", array.name, cxx_types[static_cast<std::size_t>(array.dtype)]);
     locals += fmt::format("  {0}{1}_type* const {1} = ({1}_type*){2};\n", array.is_output ? "" : "const ", array.name,

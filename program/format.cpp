@@ -93,7 +93,9 @@ class Reader {
     };
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const ir::Node& node = graph_[id];
-      if (node.held || node.disposable) refuse_node(id, R"(a program's nodes are neither "held" nor "disposable")");
+      if (node.held || node.disposable || node.is_apart) {
+        refuse_node(id, R"(a program's nodes are neither "held" nor "disposable" nor "apart")");
+      }
       if (node.op == Op::Input && !is_supplied_[id]) refuse_node(id, "it is neither an input nor a constant");
       if (node.op != Op::RandomBits) continue;
       if (!std::ranges::all_of(node.operands(), is_own_number))

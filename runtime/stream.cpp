@@ -158,7 +158,10 @@ void Stream::ask(std::span<Value* const> values) {
 void Stream::flush() {
   const std::scoped_lock lock(mutex_);
   const AtExit give_up_effects([&] { effects_.clear(); });
-  submit();
+  forget_settled_borrowers();
+  for (const Reference& borrower : borrowers_) window_.ask(borrower.get());
+  borrowers_.clear();
+  submit(true);
 }
 
 void Stream::try_flush() {
@@ -173,18 +176,27 @@ void Stream::try_submit() {
   }
 }
 
-void Stream::submit() {
+void Stream::submit(bool ends_loans) {
   const AtExit empty([&] { empty_window(); });
   include_effects();
-  run_window();
+  run_window(ends_loans);
+}
+
+// Most are a C++ expression's temporaries, which are gone before they would have to be stored.
+void Stream::forget_settled_borrowers() {
+  std::erase_if(borrowers_, [](const Reference& value) { return value->is_stored() || value->references == 1; });
 }
 
 void Stream::empty_window() noexcept {
+  for (Value* value : window_.borrowers()) {
+    if (std::ranges::count(borrowers_, value, &Reference::get) == 0) borrowers_.push_back(retained(*value));
+  }
   window_.clear(arena_);
   buffers_.clear();
 }
 
-void Stream::run_window() {
+void Stream::run_window(bool ends_loans) {
+  forget_settled_borrowers();
   if (window_.is_empty()) return;
   context_.counters.ops += window_.recorded();
   const Preparation preparation = preparation_of(context_);
@@ -195,7 +207,7 @@ void Stream::run_window() {
     return graph;
   };
   context_.submit([&] {
-    const auto plan = find_plan(window_.close(settings), preparation, make_graph);
+    const auto plan = find_plan(window_.close(settings, ends_loans), preparation, make_graph);
     if (plan->executable) run(*plan, window_);
   });
   effects_.clear();

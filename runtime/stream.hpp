@@ -33,6 +33,7 @@ class Stream {
   /// Records a primitive and flushes it into `destination`, where nothing keeps it. A Scatter's base is that memory
   /// too. Records nothing and returns false if the flush would also read the memory.
   bool try_evaluate_into(const ir::Primitive& primitive, std::span<Reference> operands, BufferRef destination);
+  /// After it, only views read borrowed memory.
   void flush();
   /// Like flush(), but leaves a failure to whoever reads a value that it concerns.
   void try_flush();
@@ -57,8 +58,9 @@ class Stream {
   void settle(Value* operand);
   void include_effects();
   void submit_asked(std::span<Value* const> values);
-  void submit();
-  void run_window();
+  void submit(bool ends_loans = false);
+  void run_window(bool ends_loans = false);
+  void forget_settled_borrowers();
   void empty_window() noexcept;
   void try_submit();
   std::shared_ptr<BoundPlan> find_plan(const Job& job);
@@ -75,8 +77,9 @@ class Stream {
   std::vector<BufferRef> buffers_;  // by slot, during a flush
   std::vector<void*> memory_;
   std::vector<std::pair<ir::NodeId, Error>> failed_calls_;
-  std::vector<Reference> effects_;   // the calls that have yet to run, in order, each followed by its results
-  const Value* destined_ = nullptr;  // during try_evaluate_into
+  std::vector<Reference> effects_;    // the calls that have yet to run, in order, each followed by its results
+  std::vector<Reference> borrowers_;  // recipes that compute from borrowed memory
+  const Value* destined_ = nullptr;   // during try_evaluate_into
   BufferRef destination_;
 };
 

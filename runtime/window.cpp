@@ -4,6 +4,8 @@
 #include <bit>
 #include <limits>
 
+#include "ir/calls.hpp"
+
 namespace ingot::runtime {
 namespace {
 
@@ -135,13 +137,14 @@ bool Window::reads(const void* memory, std::int64_t bytes) const {
   });
 }
 
-ir::Hash Window::close(std::uint64_t settings) {
+ir::Hash Window::close(std::uint64_t settings, bool ends_loans) {
   constexpr std::size_t standing_bits = 8, standings_per_word = 64 / standing_bits;
   Cursor cursor{make_room(entries_.size() / standings_per_word + 3)};
   std::uint64_t packed = 0;
   for (std::size_t count = 0; Entry& entry : entries_) {
     Standing& standing = entry.standing;
     note_holders(standing, *entry.value, entry.op == Op::Input, 1);
+    standing.is_borrowed = ends_loans && entry.op == Op::Input && entry.value->buffer.is_borrowed();
     const int bits = int{standing.asked} | standing.held << 1 | standing.is_recipe << 2 | standing.owns_buffer << 3 |
                      standing.is_saved << 4 | standing.is_saved_for_speed << 5 | standing.is_borrowed << 6;
     packed = packed << standing_bits | static_cast<std::uint64_t>(bits);
@@ -168,6 +171,30 @@ ir::Graph Window::graph() const {
 
 bool Window::stores_unasked() const {
   return std::ranges::any_of(graph().outputs, [&](NodeId id) { return !entries_[id].standing.asked; });
+}
+
+std::vector<Value*> Window::borrowers() const {
+  const auto is_borrowed = [&](NodeId input) { return entries_[input].value->buffer.is_borrowed(); };
+  if (std::ranges::none_of(inputs_, is_borrowed)) return {};
+  std::vector<bool> reads_loan(entries_.size()), is_seen(entries_.size());
+  for (NodeId id = 0; id < std::ssize(entries_); ++id) {
+    const Entry& entry = entries_[id];
+    const auto operands = std::span(entry.operands).first(ir::info(entry.op).arity);
+    reads_loan[id] = entry.value->is_stored()
+                         ? entry.op == Op::Input && is_borrowed(id)
+                         : std::ranges::any_of(operands, [&](NodeId operand) { return reads_loan[operand]; });
+  }
+  std::vector<Value*> found;
+  for (auto id = static_cast<NodeId>(entries_.size()) - 1; id >= 0; --id) {
+    const Entry& entry = entries_[id];
+    if (!reads_loan[id] || entry.value->is_stored() || !(entry.standing.held || is_seen[id])) continue;
+    if (ir::is_view(entry.op)) {
+      is_seen[entry.operands[0]] = true;
+    } else if (ir::has_elements(entry.op)) {
+      found.push_back(entry.value);
+    }
+  }
+  return found;
 }
 
 // Goes backwards, so that a recipe has taken hold of its operands before their turn comes.

@@ -20,14 +20,13 @@ struct Preview {
 
 /// Notes who holds a value, beyond the references that a window has to it.
 inline void note_holders(Standing& standing, const Value& value, bool is_input, std::int32_t inner_references) {
-  standing.is_borrowed = is_input && value.buffer.is_borrowed();
   // Most values are temporaries, which only the window holds.
   if (value.references.load(std::memory_order_acquire) > inner_references) {
     const std::int64_t saves = value.saves.load(std::memory_order_relaxed);
     standing.held = true;
     standing.is_saved = saves != 0;
     standing.is_saved_for_speed = saves % Value::saved_to_recompute != 0;
-  } else if (is_input && !standing.is_borrowed) {
+  } else if (is_input && !value.buffer.is_borrowed()) {
     standing.owns_buffer = value.buffer.is_unique();
   }
 }
@@ -54,13 +53,16 @@ class Window {
   std::span<std::uint64_t> words() { return words_; }
 
   /// Notes how each value stands now, and returns a key for all that a plan depends on. Nothing may be added after it.
-  ir::Hash close(std::uint64_t settings);
+  /// With `ends_loans`, no recipe will be left that computes from borrowed memory.
+  ir::Hash close(std::uint64_t settings, bool ends_loans);
   /// The closed window as a graph, with what to store decided.
   ir::Graph graph() const;
   /// Whether that graph has an output that was not asked for.
   bool stores_unasked() const;
   /// The same as asking for these, closing and taking the graph, but with no change to the window.
   Preview preview(std::span<Value* const> asked) const;
+  /// Of the closed window: the held values that are not stored, and compute from borrowed memory.
+  std::vector<Value*> borrowers() const;
   /// Empties the window. What is held and was not stored becomes a recipe.
   void clear(ValueArena& arena) noexcept;
 

@@ -95,7 +95,7 @@ ir::Bits rule_finder(const std::string& operation) {
 
 Value* record_by_rule(Context& context, std::string_view operation, const ir::Primitive& result,
                       std::span<Value* const> inputs, std::span<const double> numbers) {
-  if (captures(context) || result.size() == 0) return nullptr;
+  if (captures(context) || result.size() == 0 || is_inside_rule()) return nullptr;
   const std::optional<ir::Bits> rule = find_rule(context, operation, types_of(inputs));
   if (!rule) return nullptr;
   return record_call(context, {*rule, result.origin, false, inputs, bits_of(numbers), {&result, 1}}).front();

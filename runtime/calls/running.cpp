@@ -18,6 +18,15 @@ constexpr int max_workgroup_size = 1024;
 // Every target takes this many arguments.
 constexpr std::size_t max_kernel_arguments = 256;
 
+thread_local int running_rules = 0;
+
+struct RuleScope {
+  RuleScope() { ++running_rules; }
+  ~RuleScope() { --running_rules; }
+  RuleScope(const RuleScope&) = delete;
+  RuleScope& operator=(const RuleScope&) = delete;
+};
+
 Invocation invocation_of(const CallFrame& frame) {
   const Device device(frame.context);
   Invocation invocation;
@@ -31,6 +40,7 @@ Invocation invocation_of(const CallFrame& frame) {
 void call_aside(Context& context, const std::function<void(const Invocation&)>& function,
                 const Invocation& invocation) {
   const SideStream aside(context);
+  const RuleScope scope;
   function(invocation);
   context.stream().flush();
 }
@@ -91,7 +101,7 @@ class Kernels {
       fail(Error::Kind::Unsupported, "a kernel's tensors, their axes and its numbers may be {} in all, not {}",
            max_kernel_arguments - 1, arguments.size() - 1);
     }
-    loaded(frame.context, kernel).launch(ir::ceil_div(threads, rule_.workgroup_size), arguments);
+    if (threads > 0) loaded(frame.context, kernel).launch(ir::ceil_div(threads, rule_.workgroup_size), arguments);
   }
 
  private:
@@ -142,6 +152,8 @@ Callee checked_callee(auto rule, const std::string& operation) {
 }
 
 }  // namespace
+
+bool is_inside_rule() { return running_rules > 0; }
 
 Callee callee_of(Rule rule, const std::string& operation) {
   return std::visit([&](auto& kind) { return checked_callee(std::move(kind), operation); }, rule);

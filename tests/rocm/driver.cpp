@@ -45,7 +45,8 @@ class AnnouncingDriver final : public runtime::Driver {
 
   /// The double checks a launch against the compiled code, and then runs a kernel with no body.
   std::unique_ptr<runtime::LoadedKernel> load_source(const codegen::UserKernel& kernel) override {
-    announce(kernel.interface());
+    const kir::Kernel interface = kernel.interface();
+    announce(interface);
     return rocm_.load_source(kernel);
   }
 
