@@ -47,7 +47,7 @@ _H100_ATTENTION_RATIOS = {
     "attention_train": 1.20,
     **dict.fromkeys(["attention_window", "attention_alibi", "attention_softcap"], 1.00),
 }
-MODELS = ["gpt2_train", "gpt2_decode"]
+MODELS = ["gpt2_train", "gpt2_decode", "llama_decode", "vit_train"]
 _CPU_PRODUCT_RATIOS = {"gemm_f32": 1 / 0.85, "linear_gelu": 1.00, "gpt2_decode": 1.00, "resnet50": 1.25}
 _MEMORY_BOUND = [name for name in _H100_RATIOS if name != "small_chain"]
 _NO_TRANSCENDENTAL = ["adamw", "transpose_add", "rope", "sum_squares", "column_dot", "add_rmsnorm"]
@@ -69,7 +69,7 @@ BARS = {
         lowest_copy_share={"odd": 0.70},
         slowest_first_result_s=None,
         own_rivals={name: ["eager_us"] for name in MODELS},
-        highest_compiled_ratio={"gpt2_train": 1.00, "gpt2_decode": 0.60},
+        highest_compiled_ratio={"gpt2_train": 1.00, "gpt2_decode": 0.60, "llama_decode": 1.05, "vit_train": 1.05},
         highest_peak_gib={"gpt2_train": 8.4},
     ),
     "cpu": Bars(

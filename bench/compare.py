@@ -7,10 +7,11 @@ import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
-from bars import BARS
-from peer import EAGER_ONLY, inputs_of
+from bars import BARS, MODELS
+from peer import EAGER_ONLY, READY, inputs_of
 from tables import Results, print_tables
 
 Line = dict[str, Any]
@@ -31,6 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--save", type=Path, metavar="FILE", help="write ingot's figures, as JSON lines")
     parser.add_argument("--unfused", action="store_true", help="also time ingot with fusion off")
     parser.add_argument("--eager-only", action="store_true", help="leave out torch.compile and JAX, which start slowly")
+    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="processes in which torch.compile compiles")
     arguments = parser.parse_intermixed_args()
     usual = PEERS[arguments.device]
     arguments.peers = [name for name in arguments.peers.split(",") if name != "none"] if arguments.peers else usual
@@ -59,9 +61,28 @@ def save_lines(lines: list[Line], path: Path | None) -> None:
 def collect(command: list[str], lines: list[Line]) -> bool:
     """Adds a program's lines, also those before a failure. Returns whether it succeeded."""
     print("running", *command, file=sys.stderr, flush=True)
-    finished = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    finished = subprocess.run(command, stdout=PIPE, text=True, check=False)
     lines += parse_lines(finished.stdout)
     return finished.returncode == 0
+
+
+def collect_in_turn(commands: list[list[str]], lines: list[Line]) -> bool:
+    """As `collect`, for peers that compile side by side. Only when all are done does one after the other measure."""
+    print("running", len(commands), "of", *commands[0][:2], file=sys.stderr, flush=True)
+    peers = [subprocess.Popen([*command, "--wait"], stdin=PIPE, stdout=PIPE, text=True) for command in commands]
+    for peer in peers:
+        next((line for line in peer.stdout or [] if line.strip() == READY), None)
+    for peer in peers:
+        lines += parse_lines(peer.communicate()[0])
+    return all(peer.returncode == 0 for peer in peers)
+
+
+def shared_out(names: list[str], jobs: int) -> list[list[str]]:
+    """A whole model takes longest and has its memory measured, so it gets a process to itself."""
+    models = [name for name in names if name in [*MODELS, "resnet50"]]
+    rest = [name for name in names if name not in models]
+    parts = min(max(jobs - len(models), 1), len(rest))
+    return [[name] for name in models] + [rest[first::parts] for first in range(parts)]
 
 
 def run_ingot(arguments: argparse.Namespace, device: str, lines: list[Line]) -> bool:
@@ -82,8 +103,9 @@ def run_ingot_on_cuda(arguments: argparse.Namespace, lines: list[Line]) -> bool:
     return succeeded
 
 
-def run_peer(peer: str, device: str, eager_only: bool, names: list[str], lines: list[Line]) -> bool:
+def run_peer(peer: str, arguments: argparse.Namespace, names: list[str], lines: list[Line]) -> bool:
     """Runs the workloads that the peer has and the lines lack."""
+    device, eager_only = arguments.device, arguments.eager_only
     own = [line for line in lines if line["peer"] == peer and line["device"] == device]
     known = {line["name"] for line in own if eager_only or not line["version"].endswith(EAGER_ONLY)}
     missing = [name for name in names if inputs_of(name, device) and name not in known]
@@ -93,8 +115,11 @@ def run_peer(peer: str, device: str, eager_only: bool, names: list[str], lines: 
         print(f"{sys.executable} has no {peer}: use a Python that does, or see --peers", file=sys.stderr)
         return False
     script = Path(__file__).with_name(f"{peer}_peer.py")
-    options = ["--eager-only"] if eager_only else []
-    return collect([sys.executable, str(script), "--device", device, *options, *missing], lines)
+    command = [sys.executable, str(script), "--device", device, *(["--eager-only"] if eager_only else [])]
+    # JAX's first calls are timed, which takes a quiet machine too.
+    if peer == "torch" and arguments.jobs > 1:
+        return collect_in_turn([command + part for part in shared_out(missing, arguments.jobs)], lines)
+    return collect(command + missing, lines)
 
 
 def merge(ours: list[Line], theirs: list[Line]) -> Results:
@@ -127,7 +152,7 @@ def main() -> int:
         if peer == "cuda":
             succeeded &= run_ingot_on_cuda(arguments, theirs)
         else:
-            succeeded &= run_peer(peer, device, arguments.eager_only, [line["name"] for line in ours], theirs)
+            succeeded &= run_peer(peer, arguments, [line["name"] for line in ours], theirs)
         save_lines(theirs, arguments.save_peers)
 
     theirs = [line for line in theirs if line["device"] == device]

@@ -125,4 +125,4 @@ def measure(name: str, inputs: peer.Inputs, device: str) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    sys.exit(peer.run("jax", jax.__version__, lambda device: jax.devices(device)[0].device_kind, measure))
+    sys.exit(peer.run("jax", jax.__version__, lambda device: jax.devices(device)[0].device_kind, peer.at_once(measure)))

@@ -17,4 +17,6 @@ def measure(name: str, inputs: peer.Inputs, _device: str) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    sys.exit(peer.run("numpy", np.__version__, lambda _: f"{len(os.sched_getaffinity(0))} threads", measure))
+    sys.exit(
+        peer.run("numpy", np.__version__, lambda _: f"{len(os.sched_getaffinity(0))} threads", peer.at_once(measure))
+    )

@@ -7,7 +7,9 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 # As in measure.cpp. The first batch warms up and is dropped.
 BATCHES = 8
@@ -16,6 +18,7 @@ VOCABULARY = 50257
 SWEEP = "gemm_sweep_"
 EAGER_ONLY = " (eager only)"
 """Follows the version of a peer whose compiler was left out."""
+READY = "ready"
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,8 @@ def workload_inputs(device: str) -> dict[str, Inputs]:
         **dict.fromkeys(["attention_window", "attention_alibi", "attention_softcap"], Inputs([heads] * 3, act)),
         "gpt2_train": Inputs([(16, 1024)], act),
         "gpt2_decode": Inputs([(1, 1)], act),
+        "llama_decode": Inputs([(1, 1)], act),
+        "vit_train": Inputs([(64, 3, 224, 224)], act),
         "resnet50": Inputs([(size(64, 8), 224, 224, 3)], act),
     }
 
@@ -135,12 +140,23 @@ def warm_microseconds(call: Callable[[], object], wait: Callable[[object], objec
     return statistics.median(batches[1:]) * 1e6
 
 
+Measure = Callable[[str, Inputs, str], dict[str, float]]
+"""From a workload's name, its inputs and the device to its figures."""
+Measurement = Callable[[], dict[str, float]]
+Prepare = Callable[[str, Inputs, str], Measurement]
+"""Does what takes long and needs no quiet machine, and returns the rest."""
+
+
+def at_once(measure: Measure) -> Prepare:
+    return lambda name, inputs, device: partial(measure, name, inputs, device)
+
+
 def run(
     peer: str,
     version: str,
     hardware: Callable[[str], str],
-    measure: Callable[[str, Inputs, str], dict[str, float]],
-    measure_eagerly: Callable[[str, Inputs, str], dict[str, float]] | None = None,
+    prepare: Prepare,
+    measure_eagerly: Measure | None = None,
 ) -> int:
     """A peer's main function: prints one JSON line for each workload, and goes on after one that fails."""
     names = list(workload_inputs("cpu"))
@@ -148,6 +164,7 @@ def run(
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(names)}")
     parser.add_argument("--eager-only", action="store_true", help="leave out what has to be compiled")
+    parser.add_argument("--wait", action="store_true", help=f"compile all, print '{READY}', and time when stdin ends")
     arguments = parser.parse_args()
     device = arguments.device
     chosen = {name: inputs for name in arguments.names or names if (inputs := inputs_of(name, device))}
@@ -156,11 +173,19 @@ def run(
 
     origin = {"peer": peer, "version": version, "device": device, "hardware": hardware(device)}
     if arguments.eager_only and measure_eagerly:
-        measure, origin["version"] = measure_eagerly, version + EAGER_ONLY
+        prepare, origin["version"] = at_once(measure_eagerly), version + EAGER_ONLY
+    prepared: dict[str, Measurement] = {}
+    if arguments.wait:
+        for name, inputs in chosen.items():
+            with suppress(RuntimeError):  # It fails again below.
+                prepared[name] = prepare(name, inputs, device)
+        print(READY, flush=True)
+        sys.stdin.read()
     status = 0
     for name, inputs in chosen.items():
         try:
-            print(json.dumps({"name": name, **measure(name, inputs, device), **origin}), flush=True)
+            measure = prepared.pop(name, None) or prepare(name, inputs, device)
+            print(json.dumps({"name": name, **measure(), **origin}), flush=True)
         except RuntimeError as error:
             print(f"{peer}: {name} failed: {error}", file=sys.stderr)
             status = 1

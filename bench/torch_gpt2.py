@@ -1,10 +1,12 @@
 """The smallest GPT-2 on random weights: a step of training, and one of decoding."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from torch_models import Call, decoding_step, training_step
 
 # As in gpt2.cpp.
 WIDTH, HEADS, LAYERS, CONTEXT, VOCABULARY, DECODED_POSITION = 768, 12, 12, 1024, 50304, 512
@@ -46,43 +48,23 @@ class Gpt2(nn.Module):  # type: ignore[misc]
         return F.linear(self.last_norm(x), self.words.weight)
 
 
-def training(shape: tuple[int, ...], dtype: torch.dtype, device: str, compiled: bool) -> Callable[[], object]:
+def training(shape: tuple[int, ...], dtype: torch.dtype, device: str, compiled: bool) -> Call:
     with torch.device(device):
         model = Gpt2()
         tokens, targets = torch.randint(VOCABULARY, (2, *shape))
         positions = torch.arange(shape[1])
-    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
 
     def loss() -> Tensor:
         with torch.autocast(device, dtype):
             return F.cross_entropy(model(tokens, positions).flatten(0, 1), targets.flatten())
 
-    forward = torch.compile(loss) if compiled else loss
-
-    def step() -> None:
-        forward().backward()
-        optimizer.step()
-        optimizer.zero_grad()
-
-    return step
+    return training_step(model, loss, compiled)
 
 
-def decoding(shape: tuple[int, ...], dtype: torch.dtype, device: str, compiled: bool) -> Callable[[], object]:
+def decoding(shape: tuple[int, ...], dtype: torch.dtype, device: str, compiled: bool) -> Call:
     with torch.device(device):
         model = Gpt2().to(dtype).requires_grad_(False)
         caches = [[torch.randn(1, HEADS, CONTEXT, WIDTH // HEADS, dtype=dtype) for _ in "kv"] for _ in range(LAYERS)]
         token, position = torch.randint(VOCABULARY, shape), torch.tensor([DECODED_POSITION])
-
-    def pick() -> Tensor:
-        return model(token, position, caches).argmax(-1)
-
-    if not compiled:
-        return torch.no_grad()(lambda: pick().item())  # type: ignore[no-any-return]
-    # Otherwise a CUDA graph could not update the caches.
-    for tensor in (token, position, *(part for cache in caches for part in cache)):
-        torch._dynamo.mark_static_address(tensor)
-    forward = torch.compile(pick, mode="reduce-overhead")
-    return torch.no_grad()(lambda: forward().item())  # type: ignore[no-any-return]
-
-
-STEPS = {"gpt2_train": training, "gpt2_decode": decoding}
+    state = token, position, *(part for cache in caches for part in cache)
+    return decoding_step(lambda: model(token, position, caches).argmax(-1), state, compiled)

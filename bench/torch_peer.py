@@ -15,6 +15,8 @@ from torch._inductor.cpu_vec_isa import pick_vec_isa
 
 import peer
 import torch_gpt2
+import torch_llama
+import torch_vit
 from torch_attention import VARIANTS, attention_by_hand, variant
 from torch_resnet50 import resnet50
 
@@ -86,7 +88,15 @@ WORKLOADS: dict[str, Callable[..., object]] = {
 }
 
 
-def training_step(function: Callable[..., Tensor], tensors: list[Tensor]) -> Callable[[], object]:
+MODELS = {
+    "gpt2_train": torch_gpt2.training,
+    "gpt2_decode": torch_gpt2.decoding,
+    "llama_decode": torch_llama.decoding,
+    "vit_train": torch_vit.training,
+}
+
+
+def with_gradients(function: Callable[..., Tensor], tensors: list[Tensor]) -> Callable[[], object]:
     arguments = tensors[:-1]
     leaves = [tensor.requires_grad_() for tensor in arguments if tensor.is_floating_point()]
     seed = tensors[-1].to(function(*arguments).dtype)
@@ -122,8 +132,8 @@ def random_tensors(inputs: peer.Inputs, device: str) -> list[Tensor]:
 
 
 def call_of(name: str, inputs: peer.Inputs, device: str, compiled: bool) -> Callable[[], object]:
-    if name in torch_gpt2.STEPS:
-        return torch_gpt2.STEPS[name](inputs.shapes[0], getattr(torch, inputs.dtype), device, compiled)
+    if name in MODELS:
+        return MODELS[name](inputs.shapes[0], getattr(torch, inputs.dtype), device, compiled)
     tensors = random_tensors(inputs, device)
     function: Callable[..., Any]
     if name == "resnet50":
@@ -133,13 +143,11 @@ def call_of(name: str, inputs: peer.Inputs, device: str, compiled: bool) -> Call
         function = variant(name, tensors[0]) if name in VARIANTS else WORKLOADS[name]
     if compiled:
         function = torch.compile(function, dynamic=False)
-    return training_step(function, tensors) if inputs.trains else lambda: function(*tensors)
+    return with_gradients(function, tensors) if inputs.trains else lambda: function(*tensors)
 
 
-def measure_in(mode: str, name: str, inputs: peer.Inputs, device: str) -> dict[str, float]:
+def time_call(mode: str, call: Callable[[], object], device: str) -> dict[str, float]:
     """The mode is "eager" or "compiled"."""
-    gc.collect()
-    call = call_of(name, inputs, device, mode == "compiled")
     if device == "cuda":
         torch.cuda.reset_peak_memory_stats()
     figures = {f"{mode}_us": peer.warm_microseconds(call, lambda _: getattr(torch, device).synchronize())}
@@ -152,13 +160,27 @@ def measure_eagerly(name: str, inputs: peer.Inputs, device: str) -> dict[str, fl
     if inputs.layout:
         return {"cublaslt_us": cublaslt_microseconds(inputs.layout, random_tensors(inputs, device))}
     # Without its compiler, FlexAttention is only an aid to debugging.
-    return {} if name in VARIANTS else measure_in("eager", name, inputs, device)
+    return {} if name in VARIANTS else time_call("eager", call_of(name, inputs, device, False), device)
 
 
-def measure(name: str, inputs: peer.Inputs, device: str) -> dict[str, float]:
-    torch.compiler.reset()
-    eager = measure_eagerly(name, inputs, device)
-    return eager if inputs.layout else eager | measure_in("compiled", name, inputs, device)
+def prepare(name: str, inputs: peer.Inputs, device: str) -> peer.Measurement:
+    """Compiles the workload."""
+    if inputs.layout:
+        return partial(measure_eagerly, name, inputs, device)
+    calls = [call_of(name, inputs, device, True)]
+    cold = peer.seconds_per_call(calls[0], lambda _: getattr(torch, device).synchronize(), calls=1)
+    torch.cuda.empty_cache()
+
+    def measure() -> dict[str, float]:
+        compiled = time_call("compiled", calls.pop(), device)
+        if name in MODELS:
+            torch.compiler.reset()  # which frees their memory
+        gc.collect()
+        eager = measure_eagerly(name, inputs, device)
+        torch.cuda.empty_cache()
+        return compiled | eager | {"compiled_cold_s": cold}
+
+    return measure
 
 
 def keep_freed_memory() -> None:
@@ -180,4 +202,4 @@ def hardware(device: str) -> str:
 if __name__ == "__main__":
     keep_freed_memory()
     torch.backends.cudnn.benchmark = True
-    sys.exit(peer.run("torch", torch.__version__, hardware, measure, measure_eagerly))
+    sys.exit(peer.run("torch", torch.__version__, hardware, prepare, measure_eagerly))

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "attention.hpp"
-#include "gpt2.hpp"
+#include "models.hpp"
 #include "products.hpp"
 #include "resnet50.hpp"
 #include "training.hpp"
@@ -193,11 +193,14 @@ std::vector<Workload> all_workloads(Device device, std::optional<DType> activati
   const bool gpu = is_gpu(device);
   const Scale scale{gpu, activations.value_or(gpu ? DType::BF16 : DType::F32)};
   std::vector<Workload> workloads;
-  for (const auto& group : {model_workloads, ordering_workloads, training_workloads, product_workloads,
-                            attention_workloads, gpt2_workloads}) {
+  for (const auto& group :
+       {model_workloads, ordering_workloads, training_workloads, product_workloads, attention_workloads}) {
     std::ranges::move(group(scale), std::back_inserter(workloads));
   }
+  // The largest come last, since a peak of memory shows only if it is the highest so far.
   workloads.push_back(resnet50_workload(scale));
+  if (gpu) workloads.insert(workloads.end(), {llama_workload(scale), vit_workload(scale)});
+  std::ranges::move(gpt2_workloads(scale), std::back_inserter(workloads));
   if (gpu) std::ranges::move(sweep_workloads(scale.activations), std::back_inserter(workloads));
   if (scale.activations != DType::F32) add_odd_workloads(workloads, scale, scale.activations);
   add_odd_workloads(workloads, scale, DType::F32);
