@@ -48,6 +48,7 @@ Tensor require_grad(Operand x) {
   const Call call("require_grad", x.line());
   const Tensor& value = call.input(x);
   if (!ir::is_float(value.dtype())) call.refuse("only floats have gradients, not {}", describe(value));
+  if (ir::is_fp8(value.dtype())) call.refuse("{} is only for storage, and has no gradient", describe(value));
   return value.with_history(new_history(History::Kind::Leaf, value, call.origin()));
 }
 

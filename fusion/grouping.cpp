@@ -10,6 +10,7 @@
 #include "fusion/optimization.hpp"
 #include "fusion/products.hpp"
 #include "ir/access.hpp"
+#include "ir/unpacking.hpp"
 
 namespace ingot::fusion {
 namespace {
@@ -32,6 +33,7 @@ class Grouper {
         needs_(graph, groups_, claims),
         attention_(graph, target, groups_, claims, needs_),
         causes_(graph.nodes.size()),
+        unpacks_(ir::find_unpacking_steps(graph)),
         row_partners_(find_row_partners(graph, target)) {
     for (NodeId id = 0; id < graph.size(); ++id) {
       reduction_behind_.push_back(find_reduction_behind(id));
@@ -206,6 +208,7 @@ class Grouper {
 
   bool is_worth_storing(NodeId id, const Sites& sites) {
     const ir::Node& node = graph_[id];
+    if (unpacks_[id]) return false;  // whatever the cost: a quantized tensor is one for the sake of its size
     const auto wants_layout = [&](const Site& site) {
       return site.is_operand() && products_.is_better_laid_out(id, site.product, site.factor);
     };
@@ -300,6 +303,7 @@ class Grouper {
   Needs needs_;
   AttentionPlacer attention_;
   std::vector<Cause> causes_;
+  std::vector<bool> unpacks_;
   std::vector<NodeId> row_partners_, reduction_behind_, barriers_;
 };
 

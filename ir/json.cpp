@@ -212,9 +212,7 @@ const std::string& JsonField::text(std::size_t most_bytes) const {
 DType JsonField::dtype() const {
   for (int i = 0; i <= static_cast<int>(DType::F64); ++i) {
     const auto dtype = static_cast<DType>(i);
-    if (name(dtype) != text()) continue;
-    if (dtype == DType::F8E4M3 || dtype == DType::F8E5M2) refuse("no device holds 8-bit floats");
-    return dtype;
+    if (name(dtype) == text()) return dtype;
   }
   refuse(fmt::format("there is no type {}", in_quotes(text())));
 }

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "ir/fail.hpp"
+#include "ir/fp8.hpp"
 #include "ir/types.hpp"
 
 namespace ingot::ir {
@@ -47,23 +48,46 @@ float from_f16_magnitude(std::uint32_t bits) {
   return std::bit_cast<float>((bits << f16_dropped_bits) + f16_rebias);
 }
 
+// ---- 8-bit floats
+
+Bits fp8_magnitude(float magnitude, const Fp8Layout& layout) {
+  if (std::isnan(magnitude)) return layout.nan;
+  if (std::isinf(magnitude)) return layout.greatest + 1;
+  // Codes count up through the binades, and the subnormals are spaced as the lowest binade is.
+  const int binade = std::max(std::ilogb(magnitude), 1 - layout.bias);
+  const auto steps = static_cast<Bits>(std::nearbyint(std::ldexp(magnitude, layout.fraction_bits - binade)));
+  const Bits code = (static_cast<Bits>(binade + layout.bias - 1) << layout.fraction_bits) + steps;
+  return std::min<Bits>(code, layout.greatest + 1);
+}
+
+float from_fp8_magnitude(std::uint32_t code, const Fp8Layout& layout) {
+  if (layout.has_infinity() && code == layout.greatest + 1) return std::numeric_limits<float>::infinity();
+  if (code > layout.greatest) return std::numeric_limits<float>::quiet_NaN();
+  const int exponent = std::max(static_cast<int>(code >> layout.fraction_bits), 1);
+  const int steps = static_cast<int>(code) - ((exponent - 1) << layout.fraction_bits);
+  return std::ldexp(static_cast<float>(steps), exponent - layout.bias - layout.fraction_bits);
+}
+
 // ---- Floats
 
-/// `to` is F32 or a half type.
+/// `to` is F32 or narrower.
 Bits narrow(float value, DType to) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
   if (to == DType::F32) return bits;
   if (to == DType::BF16) return std::isnan(value) ? 0x7fc0 : shift_right_to_even(bits, 16);
-  ensure(to == DType::F16, "a conversion to an 8-bit float");
+  if (is_fp8(to)) return ((bits >> 24) & fp8_sign) | fp8_magnitude(std::abs(value), fp8_layout(to));
   return ((bits >> 16) & 0x8000) | f16_magnitude(std::abs(value));
 }
 
-/// `from` is F32 or a half type.
+/// `from` is F32 or narrower.
 float widen(Bits value, DType from) {
   const auto bits = static_cast<std::uint32_t>(value);
   if (from == DType::F32) return std::bit_cast<float>(bits);
   if (from == DType::BF16) return std::bit_cast<float>(bits << 16);
-  ensure(from == DType::F16, "a conversion from an 8-bit float");
+  if (is_fp8(from)) {
+    const float magnitude = from_fp8_magnitude(bits & ~fp8_sign, fp8_layout(from));
+    return (bits & fp8_sign) != 0 ? -magnitude : magnitude;
+  }
   const float magnitude = from_f16_magnitude(bits & 0x7fff);
   return (bits & 0x8000) != 0 ? -magnitude : magnitude;
 }

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "ir/fail.hpp"
+#include "ir/fp8.hpp"
 
 namespace ingot::ir {
 namespace {
@@ -41,6 +42,8 @@ class NodeVerifier {
   void verify() const {
     require(std::ranges::all_of(node_.shape, [](std::int64_t extent) { return extent > 0; }), "it is empty");
     for (const NodeId operand : node_.operands()) require(operand >= 0 && operand < id_, "an operand is not before it");
+    const auto holds_fp8 = [&](NodeId id) { return is_fp8(graph_[id].dtype); };
+    require(takes_fp8(node_.op) || std::ranges::none_of(node_.operands(), holds_fp8), "an operand is an 8-bit float");
     switch (info(node_.op).op_class) {
       case OpClass::Source: return verify_source();
       case OpClass::Scalar: return verify_scalar();
@@ -200,7 +203,9 @@ class NodeVerifier {
     const Node &left = operand(0), &right = operand(1);
     require_type(right, left.dtype);
     require(left.dtype != DType::Bool, "its operands are bool");
-    if (!is_half(left.dtype) || node_.dtype != DType::F32) require_type(node_, left.dtype);
+    const bool widens = node_.dtype == (left.dtype == DType::I8 ? DType::I32 : DType::F32) &&
+                        (left.dtype == DType::I8 || is_half(left.dtype));
+    if (!widens) require_type(node_, is_fp8(left.dtype) ? DType::F32 : left.dtype);
     require(std::min({left.rank(), right.rank(), node_.rank()}) >= 2, "it or an operand is no matrix");
     require(left.shape[-1] == right.shape[-2], "the inner sizes differ");
     require(left.shape[-2] == node_.shape[-2] && right.shape[-1] == node_.shape[-1], "the outer sizes differ");

@@ -10,6 +10,7 @@
 #include "runtime/capture.hpp"
 #include "runtime/context.hpp"
 #include "runtime/inspect/report.hpp"
+#include "runtime/packed.hpp"
 #include "runtime/plug_in.hpp"
 #include "runtime/stream.hpp"
 
@@ -58,8 +59,10 @@ std::string explain(const std::vector<Tensor>& tensors) {
            "explain: {} is captured, so it has no device yet: finish the recording, and explain the program",
            describe(tensor));
     }
-    if (!tensor.value()->is_stored()) waiting.push_back(tensor.value());
+    waiting.push_back(tensor.value());
   }
+  waiting = runtime::with_parts(waiting);
+  std::erase_if(waiting, std::mem_fn(&runtime::Value::is_stored));
   std::string text;
   while (!waiting.empty()) {
     runtime::Stream& stream = *waiting.front()->stream;

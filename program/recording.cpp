@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ingot/quantization.hpp"
 #include "ir/json.hpp"
 #include "ir/origin.hpp"
 #include "program/contents.hpp"
@@ -129,11 +130,13 @@ Program Recording::finish(const NamedTensors& outputs, Caller caller) {
   if (runtime::Capture::active() != &state_->capture) {
     call.refuse("a recording must finish on its own thread, once any later Recording or DeviceScope has ended");
   }
-  for (const auto& [name, tensor] : outputs) {
+  NamedTensors plain = outputs;
+  for (auto& [name, tensor] : plain) {
     check_name(call, name);
     if (!tensor.defined()) call.refuse("the output {} holds nothing", ir::in_quotes(name));
+    tensor = dequantize({tensor, caller.line});
   }
-  Program program = Assembly(call, state_->capture).assemble(state_->inputs, outputs);
+  Program program = Assembly(call, state_->capture).assemble(state_->inputs, plain);
   state_.reset();
   return program;
 }

@@ -1,6 +1,7 @@
 // Runs a program: checks its inputs, and hands its whole graph to the stream, so a call records nothing.
 #include <algorithm>
 
+#include "ingot/quantization.hpp"
 #include "ir/calls.hpp"
 #include "ir/json.hpp"
 #include "program/contents.hpp"
@@ -146,6 +147,11 @@ std::vector<bool> settle_inputs(const Program::Contents& contents, const NamedTe
 NamedTensors run(const Call& call, const Program::Contents& contents, const NamedTensors& inputs, Inputs kind) {
   const Definition& definition = contents.definition;
   check_inputs(call, definition, inputs);
+  if (std::ranges::any_of(inputs, is_quantized, &NamedTensors::value_type::second)) {
+    NamedTensors plain = inputs;
+    for (auto& [name, tensor] : plain) tensor = dequantize({tensor, call.origin().line});
+    return run(call, contents, plain, kind);
+  }
   if (runtime::Capture::active() != nullptr) return capture(call, contents, inputs);
   const Device device = inputs.empty() ? default_device() : inputs.begin()->second.device();
   check_runs_on(call, device);

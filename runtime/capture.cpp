@@ -1,7 +1,10 @@
 #include "runtime/capture.hpp"
 
+#include <algorithm>
+
 #include "runtime/context.hpp"
 #include "runtime/host/backend.hpp"
+#include "runtime/packed.hpp"
 #include "runtime/stream.hpp"
 
 namespace ingot::runtime {
@@ -44,6 +47,9 @@ Capture* Capture::active() {
 }
 
 Value* record_captured(const ir::Primitive& primitive, std::span<Value* const> operands) {
+  if (primitive.size() != 0 && std::ranges::any_of(operands, &Value::packed)) {
+    return record_unpacking(primitive, operands, record_captured);
+  }
   Value* value = capture_device().stream().adopt(primitive, {});
   if (primitive.size() == 0) return value;
   value->stored = false;

@@ -96,8 +96,8 @@ std::string Device::name() const { return context_->name(); }
 std::string Device::description() const { return context_->hardware().description(); }
 
 DTypeUsage Device::usage(DType dtype) const {
-  const bool is_held = dtype != DType::F8E4M3 && dtype != DType::F8E5M2;
-  return {is_held, is_held && context_->hardware().computes(dtype), is_held && context_->hardware().accelerates(dtype)};
+  if (ir::is_fp8(dtype)) return {true, false, false};
+  return {true, context_->hardware().computes(dtype), context_->hardware().accelerates(dtype)};
 }
 
 void Device::flush() const { context_->stream().flush(); }

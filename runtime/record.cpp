@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "ir/fail.hpp"
+#include "ir/fp8.hpp"
+#include "ir/origin.hpp"
 #include "runtime/calls/rules.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/context.hpp"
+#include "runtime/packed.hpp"
 #include "runtime/stream.hpp"
 
 namespace ingot::runtime {
@@ -20,9 +23,19 @@ BufferRef allocate_for_upload(Context& context, std::int64_t bytes) {
   }
 }
 
+// Here rather than in each operation, so that no formula can miss it.
+void check_takes_fp8(const ir::Primitive& primitive, DType dtype) {
+  if (ir::takes_fp8(primitive.op)) return;
+  fail(Error::Kind::Argument, "{}: it is not defined on {}, which is only for storage: convert with astype() ({})",
+       primitive.origin.operation, ir::name(dtype), ir::place_of(primitive.origin));
+}
+
 }  // namespace
 
 Value* record(Context& context, const ir::Primitive& primitive, std::span<Value* const> operands) {
+  if (!operands.empty() && ir::is_fp8(operands[0]->primitive.dtype)) [[unlikely]] {
+    check_takes_fp8(primitive, operands[0]->primitive.dtype);
+  }
   if (captures(context)) return record_captured(primitive, operands);
   if (primitive.size() == 0) return context.stream().adopt(primitive, {});
   if (Value* replaced = has_rules() ? record_by_rule(context, primitive, operands) : nullptr) return replaced;
@@ -40,6 +53,7 @@ Value* upload(Context& context, DType dtype, const Shape& shape, std::span<const
 }
 
 void evaluate(std::span<Value* const> values) {
+  if (std::ranges::any_of(values, &Value::packed)) return evaluate(with_parts(values));
   for (const Value* value : values) {
     if (!value->is_stored() && !is_captured(*value)) value->stream->evaluate(values);
   }
@@ -49,6 +63,12 @@ void read(Value& value, std::span<std::byte> out) {
   Context& context = *value.context;
   context.require_usable();
   ensure(!is_captured(value), "a captured value is read");
+  if (value.packed != nullptr) {
+    const ir::Primitive& like = value.primitive;
+    const ir::Primitive same{.op = ir::Op::Reshape, .dtype = like.dtype, .shape = like.shape, .origin = like.origin};
+    const Reference elements(context.stream().record(same, std::array{&value}));
+    return read(*elements, out);
+  }
   evaluate(std::array{&value});
   if (value.checks) {
     if (!value.checks->is_resolved()) context.checks.resolve();

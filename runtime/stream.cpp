@@ -7,6 +7,7 @@
 #include "ir/calls.hpp"
 #include "runtime/calls/sequence.hpp"
 #include "runtime/context.hpp"
+#include "runtime/packed.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -58,14 +59,33 @@ Value* Stream::new_value(const ir::Primitive& primitive) {
 }
 
 inline void Stream::settle(Value* operand) {
-  if (operand->stream != this && !operand->is_stored()) operand->stream->evaluate({&operand, 1});
+  if (is_foreign(*operand)) operand->stream->evaluate({&operand, 1});
+}
+
+inline Value* Stream::append(const ir::Primitive& primitive, std::span<Value* const> operands) {
+  Value* value = new_value(primitive);
+  window_.append(value, operands);
+  return value;
 }
 
 Value* Stream::record(const ir::Primitive& primitive, std::span<Value* const> operands) {
-  for (Value* operand : operands) settle(operand);
+  for (const Value* operand : operands) {
+    if (is_foreign(*operand)) [[unlikely]]
+      return record_on_foreign(primitive, operands);
+  }
   const std::scoped_lock lock(mutex_);
-  Value* value = new_value(primitive);
-  window_.append(value, operands);
+  Value* value = append(primitive, operands);
+  if (window_.is_full()) try_submit();
+  return value;
+}
+
+// No flush comes between the steps of an unpacking, as it would store what they had got to.
+Value* Stream::record_on_foreign(const ir::Primitive& primitive, std::span<Value* const> operands) {
+  for (Value* const& operand : operands) {
+    for (Value* part : operand->packed != nullptr ? operand->packed->parts() : std::span(&operand, 1)) settle(part);
+  }
+  const std::scoped_lock lock(mutex_);
+  Value* value = record_unpacking(primitive, operands, std::bind_front(&Stream::append, this));
   if (window_.is_full()) try_submit();
   return value;
 }
@@ -82,7 +102,7 @@ std::vector<Value*> Stream::record_call(const ir::Primitive& call, Value* argume
                                         std::span<const ir::Primitive> results) {
   const std::scoped_lock lock(mutex_);
   include_effects();
-  const auto append = [&](const ir::Primitive& primitive, Value* operand) {
+  const auto add = [&](const ir::Primitive& primitive, Value* operand) {
     Value* value = new_value(primitive);
     if (primitive.size() == 0) {
       value->stored.store(true, std::memory_order_release);
@@ -92,9 +112,9 @@ std::vector<Value*> Stream::record_call(const ir::Primitive& call, Value* argume
     if (ir::is_effect(call)) effects_.push_back(retained(*value));
     return value;
   };
-  const Reference head(append(call, arguments));
+  const Reference head(add(call, arguments));
   std::vector<Value*> values;
-  for (const ir::Primitive& result : results) values.push_back(append(result, head.get()));
+  for (const ir::Primitive& result : results) values.push_back(add(result, head.get()));
   if (window_.is_full()) try_submit();
   return values;
 }

@@ -53,7 +53,11 @@ class Stream {
   Stream* next_of_thread = nullptr;  ///< links the streams that one thread is using
 
  private:
+  /// Whether it is quantized, or waits in another stream.
+  bool is_foreign(const Value& value) const { return value.stream != this && !value.is_stored(); }
   Value* new_value(const ir::Primitive& primitive);
+  Value* append(const ir::Primitive& primitive, std::span<Value* const> operands);
+  Value* record_on_foreign(const ir::Primitive& primitive, std::span<Value* const> operands);
   void ask(std::span<Value* const> values);
   void settle(Value* operand);
   void include_effects();

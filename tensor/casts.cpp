@@ -6,6 +6,7 @@
 #include "tensor/host_data.hpp"
 #include "tensor/primitives.hpp"
 #include "tensor/promotion.hpp"
+#include "tensor/quantized/moves.hpp"
 
 namespace ingot {
 
@@ -38,7 +39,9 @@ Tensor to(Operand x, Device device) {
   // A program has one device, wherever its parts are while it is recorded.
   const bool is_in_program = runtime::is_captured(*input.value()) || runtime::is_capture_device(device.context());
   if (is_in_program && runtime::Capture::active() != nullptr) return input;
-  Tensor moved = upload(call, download(call, input).span(), input.dtype(), input.shape(), device);
+  Tensor moved = quantized::is_packed(input)
+                     ? quantized::moved(call, input, device)
+                     : upload(call, download(call, input).span(), input.dtype(), input.shape(), device);
   std::vector<History::Input> source(1);
   source[0].history = input.history();
   const auto move_back = [home = input.device()](const std::shared_ptr<History>&,

@@ -58,7 +58,6 @@ void check_rank(const Call& call, std::int64_t rank) {
 
 DType checked_type(const Call& call, DType dtype) {
   if (dtype > DType::F64) call.refuse("{} is not a DType", static_cast<int>(dtype));
-  if (!is_held_by_devices(dtype)) call.fail(Error::Kind::Unsupported, "no device holds {}", ir::name(dtype));
   return dtype;
 }
 

@@ -19,6 +19,7 @@ constexpr ir::Bits sign_bit(DType dtype) { return ir::Bits{1} << (8 * ir::size_o
 
 /// A float tensor as unsigned integers of its width.
 inline Tensor bits_of(const Tensor& x) {
+  if (ir::is_fp8(x.dtype())) return bitcast(x, DType::U8);
   if (ir::is_half(x.dtype())) return bitcast(x, DType::U16);
   return bitcast(x, x.dtype() == DType::F32 ? DType::U32 : DType::U64);
 }

@@ -3,6 +3,7 @@
 #include "tensor/checks.hpp"
 #include "tensor/composite.hpp"
 #include "tensor/indexing.hpp"
+#include "tensor/quantized/moves.hpp"
 
 namespace ingot {
 namespace {
@@ -25,6 +26,9 @@ Tensor take(Operand x, Operand indices, int axis) {
   const int along = checked_axis(call, input, axis);
   const Tensor chosen = checked_indices(call, input, indices);
   check_rank(call, input.rank() - 1 + chosen.rank());
+  if (quantized::is_packed(input)) {
+    if (std::optional<Tensor> kept = quantized::taken(call, input, chosen, along)) return std::move(*kept);
+  }
   // Gather wants both operands in the result's rank, with an axis to gather along even for a single index.
   const Shape picks = chosen.rank() == 0 ? Shape{1} : chosen.shape();
   const Shape candidates = with_extent(unit_shape(static_cast<int>(picks.size())), 0, input.shape()[along]);

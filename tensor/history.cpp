@@ -22,6 +22,8 @@ void destroy(History* step) noexcept {
   is_destroying = false;
 }
 
+constexpr bool has_gradients(DType dtype) { return ir::is_float(dtype) && !ir::is_fp8(dtype); }
+
 /// What a primitive's rule reads, as a mask of its operands and this bit for its result.
 constexpr unsigned result_bit = 8;
 
@@ -97,7 +99,7 @@ std::shared_ptr<History> new_history(History::Kind kind, const Tensor& result, c
 }
 
 Tensor Call::noted(Tensor result, const ir::Primitive& primitive, std::span<const Tensor* const> operands) {
-  if (current_grad_mode == GradMode::Off || !ir::is_float(primitive.dtype) || primitive.op == Op::Bitcast)
+  if (current_grad_mode == GradMode::Off || !has_gradients(primitive.dtype) || primitive.op == Op::Bitcast)
     return result;
   unsigned wanted = 0;
   for (std::size_t i = 0; i < operands.size(); ++i) wanted |= operands[i]->history() ? 1U << i : 0;
@@ -126,7 +128,7 @@ void attach_rule(std::span<Tensor> outputs, std::vector<History::Input> inputs, 
 }
 
 std::shared_ptr<History> new_output(const std::shared_ptr<History>& call, std::size_t position, const Tensor& value) {
-  if (!ir::is_float(value.dtype())) return nullptr;
+  if (!has_gradients(value.dtype())) return nullptr;
   std::shared_ptr<History> step = new_history(History::Kind::Output, value, call->primitive.origin);
   step->inputs.push_back({call});
   step->position = position;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <ostream>
 
+#include "ingot/quantization.hpp"
 #include "ingot/views.hpp"
 #include "tensor/composite.hpp"
 #include "tensor/host_data.hpp"
@@ -40,7 +41,7 @@ std::string element_text(ir::Bits bits, DType dtype) {
   if (ir::is_signed(dtype)) return fmt::format("{}", ir::to_integer(bits, dtype));
   const double value = ir::to_double(bits, dtype);
   if (std::isnan(value)) return "nan";
-  if (ir::is_half(dtype)) return fmt::format("{:.5g}", value);
+  if (ir::size_of(dtype) < 4) return fmt::format("{:.5g}", value);
   return dtype == DType::F32 ? fmt::format("{}", static_cast<float>(value)) : fmt::format("{}", value);
 }
 
@@ -105,7 +106,9 @@ std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   const Composite call("print", tensor.value()->primitive.origin.line);
   const DeviceScope scope(tensor.device());  // or a Recording would capture the slices that are read
   const std::string elements = is_empty ? "[]" : Printer(call, tensor).text();
-  return out << fmt::format("{} {} on {}", elements, describe(tensor), tensor.device().name());
+  out << fmt::format("{} {} on {}", elements, describe(tensor), tensor.device().name());
+  if (const std::optional<Scheme> scheme = scheme_of(tensor)) out << ", held as " << *scheme;
+  return out;
 }
 
 }  // namespace ingot

@@ -4,6 +4,7 @@
 #include "ingot/reductions.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/composite.hpp"
+#include "tensor/quantized/product.hpp"
 
 namespace ingot {
 namespace {
@@ -19,12 +20,15 @@ struct ProductTypes {
 ProductTypes checked_types(const Call& call, const Tensor& a, const Tensor& b, const std::optional<DType>& out) {
   const std::optional<DType> common = promote(a.dtype(), b.dtype());
   if (!common) refuse_pair(call, "no type holds both u64 and a signed type, so convert one with astype()", a, b);
-  const DType result = out ? checked_type(call, *out) : *common;
+  const DType result = checked_type(call, out.value_or(ir::is_fp8(*common) ? DType::F32 : *common));
+  if (ir::is_fp8(*common) && result != DType::F64) return {*common, DType::F32, result};
+  if (*common == DType::I8 && result == DType::I32) return {*common, result, result};
   // A count of true pairs is never zero by wrapping around.
   if (*common == DType::Bool && result == DType::Bool) return {DType::F32, DType::F32, result};
   if (*common == result) return {result, result, result};
   if (ir::is_half(*common) && result != DType::F64) return {*common, DType::F32, result};
-  const bool widens = promote(*common, result) == result && ir::size_of(result) >= ir::size_of(*common);
+  const bool widens =
+      promote(*common, result) == result && !ir::is_fp8(result) && ir::size_of(result) >= ir::size_of(*common);
   const DType factors = widens ? result : *common;
   return {factors, factors, result};
 }
@@ -40,8 +44,8 @@ Shape checked_product_shape(const Call& call, const Shape& left, const Shape& ri
   return shape;
 }
 
-Tensor multiplied(const Call& call, const Tensor& left, const Tensor& right, const Shape& shape, ProductTypes types,
-                  bool tf32) {
+Tensor product_of_elements(const Call& call, const Tensor& left, const Tensor& right, const Shape& shape,
+                           ProductTypes types, bool tf32) {
   if (left.shape()[-1] == 0) {
     const Tensor nothing = filled(call, shape, literal(0), types.result, left.device());
     return call.depending_on(call.depending_on(nothing, left), right);
@@ -53,6 +57,17 @@ Tensor multiplied(const Call& call, const Tensor& left, const Tensor& right, con
   if (is_ready) return call.record(std::move(product), left, right);
   const Tensor converted = cast(call, left, types.factors);
   return cast(call, call.record(std::move(product), converted, cast(call, right, types.factors)), types.result);
+}
+
+Tensor multiplied(const Call& call, const Tensor& left, const Tensor& right, const Shape& shape, ProductTypes types,
+                  bool tf32) {
+  const auto plain = [&] { return product_of_elements(call, left, right, shape, types, tf32); };
+  if (!quantized::is_packed(left) || !quantized::is_packed(right) || types.product == DType::F64) return plain();
+  const std::optional<Tensor> sums = quantized::product_of_codes(call, left, right, shape);
+  if (!sums) return plain();
+  const Tensor result = cast(call, *sums, types.result);
+  // Nothing holds the plain product, so it never runs.
+  return left.history() || right.history() ? result.with_history(plain().history()) : result;
 }
 
 /// One side of a tensordot.

@@ -22,6 +22,7 @@ std::optional<DType> promote(DType a, DType b) {
   // DType lists Bool, then signed, unsigned and float types, each from narrow to wide.
   const auto [low, high] = std::minmax(a, b);
   if (low == DType::F16 && high == DType::BF16) return DType::F32;
+  if (ir::is_fp8(high) && low != high && low != DType::Bool) return DType::F32;
   if (!ir::is_signed(low) || !ir::is_unsigned(high)) return high;
   const std::optional<DType> holder = signed_type_that_holds(high);
   return holder ? std::max(low, *holder) : holder;

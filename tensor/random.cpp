@@ -34,6 +34,7 @@ class Sampler : public Composite {
   DType dtype() const { return dtype_; }
   DType float_type() const {
     if (!ir::is_float(dtype_)) refuse("it gives floats, not {}", ir::name(dtype_));
+    if (ir::is_fp8(dtype_)) refuse("{} is only for storage: draw wider floats, and convert those", ir::name(dtype_));
     return dtype_;
   }
 

@@ -7,6 +7,7 @@
 #include "tensor/indexing.hpp"
 #include "tensor/primitives.hpp"
 #include "tensor/promotion.hpp"
+#include "tensor/quantized/moves.hpp"
 
 namespace ingot {
 namespace {
@@ -14,6 +15,7 @@ namespace {
 /// `axes` is a permutation, counted from the front.
 Tensor permuted(const Call& call, const Tensor& x, const Dims& axes) {
   if (std::ranges::is_sorted(axes)) return x;
+  if (quantized::is_packed(x)) return quantized::permuted(call, x, axes);
   ir::Primitive view{.op = ir::Op::Permute, .dtype = x.dtype(), .bits = ir::permutation_bits(axes)};
   for (const std::int64_t axis : axes) view.shape.push_back(x.shape()[axis]);
   return call.record(std::move(view), x);
@@ -22,6 +24,9 @@ Tensor permuted(const Call& call, const Tensor& x, const Dims& axes) {
 Tensor sliced(const Call& call, const Tensor& x, int axis, const Slice& range) {
   const auto [start, step, length] = checked_slice(call, x, axis, range);
   if (length == x.shape()[axis] && step == 1) return x;
+  if (quantized::is_packed(x)) {
+    if (std::optional<Tensor> kept = quantized::sliced(call, x, axis, {start, step, length})) return std::move(*kept);
+  }
   return call.record({.op = ir::Op::Slice,
                       .dtype = x.dtype(),
                       .axis = static_cast<std::uint8_t>(axis),

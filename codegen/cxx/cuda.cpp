@@ -56,6 +56,22 @@ void add_half_conversions(Table& table) {
                   "{ .reg .b16 l, h; cvt.rn.f16.f32 l, %1; cvt.rn.f16.f32 h, %2; mov.b32 %0, {l, h}; }"));
 }
 
+// F16 holds both types exactly. cvt always saturates, and what overflows belongs one code further on.
+void add_fp8_conversions(Table& table) {
+  for (const auto& [type, overflows] : {std::pair{"e4m3", "> 464.0f"}, {"e5m2", ">= 61440.0f"}}) {
+    const std::string widen = fmt::format(
+        "{{ .reg .b16 l, h; .reg .b32 p; mov.b32 {{l, h}}, %1; cvt.rn.f16x2.{}x2 p, l; mov.b32 {{l, h}}, p; "
+        "cvt.f32.f16 %0, l; }}",
+        type);
+    const std::string narrow =
+        fmt::format("{{ .reg .b16 p; cvt.rn.satfinite.{}x2.f32 p, %1, %1; cvt.u32.u16 %0, p; }}", type);
+    add(table, wrap(f32, fmt::format("from_f8{}", type), u32, widen));
+    add(table, wrap(u32, fmt::format("saturated_{}", type), f32, narrow));
+    add(table,
+        fmt::format("INLINE u8 to_f8{0}(float a) {{ return saturated_{0}(a) + (fabsf(a) {1}); }}", type, overflows));
+  }
+}
+
 // Without `.rn`, ptxas would contract a product and a sum.
 void add_half_arithmetic(Table& table) {
   struct Packed {
@@ -192,9 +208,9 @@ void add_synchronization(Table& table) {
 const Table& helpers() {
   static const Table& all = *[] {
     auto* table = new Table;  // never destroyed: another thread may be compiling at exit
-    for (const auto group : {add_saturation, add_extremes, add_half_conversions, add_half_arithmetic,
-                             add_approximations, add_memory, add_atomics, add_async_copies, add_cuda_fragments,
-                             add_synchronization, add_warpgroup_helpers, add_portable_helpers}) {
+    for (const auto group : {add_saturation, add_extremes, add_half_conversions, add_fp8_conversions,
+                             add_half_arithmetic, add_approximations, add_memory, add_atomics, add_async_copies,
+                             add_cuda_fragments, add_synchronization, add_warpgroup_helpers, add_portable_helpers}) {
       group(*table);
     }
     return table;

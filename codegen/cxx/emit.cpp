@@ -9,6 +9,7 @@
 #include "codegen/cxx/dialect.hpp"
 #include "codegen/cxx/scalar.hpp"
 #include "codegen/cxx/warpgroups.hpp"
+#include "codegen/passes/fp8.hpp"
 #include "ir/types.hpp"
 
 namespace ingot::codegen::cxx {
@@ -17,6 +18,8 @@ namespace {
 using kir::Code;
 using kir::Instruction;
 using kir::Value;
+
+constexpr int first_with_fp8 = 89;  // NVIDIA's capability
 
 std::string name_of(Value value) { return fmt::format("v{}", value.id); }
 
@@ -257,7 +260,8 @@ std::int64_t dynamic_workgroup_bytes(const kir::Kernel& kernel) {
 
 std::string emit(const kir::Kernel& kernel, const ir::Target& target) {
   const Dialect dialect = is_amd(target) ? hip_dialect(kernel, target) : cuda_dialect(kernel, target);
-  const std::string function = Emitter(kernel).function(target, dialect);
+  const bool converts_fp8 = !is_amd(target) && dialect.capability >= first_with_fp8;
+  const std::string function = Emitter(converts_fp8 ? kernel : expand_fp8(kernel)).function(target, dialect);
   return prelude(function, dialect) + '\n' + function;
 }
 

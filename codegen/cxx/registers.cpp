@@ -46,6 +46,7 @@ std::string Registers::number(int lane) const {
   const std::string_view dtype = ir::name(type.dtype);
   if (ir::is_half(type.dtype))
     return fmt::format("{}_{}({})", dtype, lane % 2 == 0 ? "low" : "high", (*this)[lane / 2]);
+  if (ir::is_fp8(type.dtype)) return fmt::format("from_{}({})", dtype, (*this)[lane]);
   return ir::is_signed(type.dtype) ? fmt::format("{}({})", dtype, (*this)[lane]) : (*this)[lane];
 }
 
@@ -60,7 +61,9 @@ std::string_view register_type(DType dtype) {
   switch (dtype) {
     case DType::Bool: return "bool";
     case DType::I8:
-    case DType::U8: return "u8";
+    case DType::U8:
+    case DType::F8E4M3:
+    case DType::F8E5M2: return "u8";
     case DType::I16:
     case DType::U16: return "u16";
     case DType::I32:
@@ -70,8 +73,7 @@ std::string_view register_type(DType dtype) {
     case DType::I64:
     case DType::U64: return "u64";
     case DType::F32: return "float";
-    case DType::F64: return "double";
-    default: fail(Error::Kind::Unsupported, "CUDA and HIP kernels cannot hold {}", ir::name(dtype));
+    default: return "double";
   }
 }
 
@@ -88,8 +90,8 @@ int register_count(kir::Type type) {
 std::string literal(DType dtype, ir::Bits bits) {
   if (dtype == DType::Bool) return bits != 0 ? "true" : "false";
   if (ir::is_half(dtype)) return fmt::format("{:#010x}u", bits << 16 | bits);
-  if (ir::is_float(dtype)) return float_literal(dtype, bits);
   if (ir::size_of(dtype) < 4) return fmt::format("{}({})", register_type(dtype), bits);
+  if (ir::is_float(dtype)) return float_literal(dtype, bits);
   return fmt::format("{}{}", bits, ir::size_of(dtype) == 4 ? "u" : "ull");
 }
 
@@ -106,6 +108,9 @@ std::string join(const Expressions& parts, std::string_view separator) {
 }
 
 Expressions from_numbers(kir::Type type, const Generator& number) {
+  if (ir::is_fp8(type.dtype)) {
+    return generate(type.lanes, [&](int i) { return fmt::format("to_{}({})", ir::name(type.dtype), number(i)); });
+  }
   if (!ir::is_half(type.dtype)) return generate(type.lanes, number);
   return generate(register_count(type), [&](int i) {
     return fmt::format("to_{}x2({}, {})", ir::name(type.dtype), number(2 * i),
@@ -116,7 +121,8 @@ Expressions from_numbers(kir::Type type, const Generator& number) {
 Expressions from_bits(kir::Type type, const Generator& bits) {
   return generate(register_count(type), [&](int i) {
     if (type.dtype == DType::Bool) return fmt::format("u8({}) != 0", bits(i));
-    if (!ir::is_float(type.dtype)) return fmt::format("{}({})", register_type(type.dtype), bits(i));
+    if (!ir::is_float(type.dtype) || ir::is_fp8(type.dtype))
+      return fmt::format("{}({})", register_type(type.dtype), bits(i));
     if (!ir::is_half(type.dtype)) return float_from_bits(type.dtype, bits(i));
     return type.lanes == 1 ? fmt::format("u32({})", bits(0))
                            : fmt::format("pair({}, {})", bits(2 * i), bits(2 * i + 1));

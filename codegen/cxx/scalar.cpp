@@ -129,8 +129,8 @@ std::string cast(const Registers& x, DType to, int lane) {
   if (to == DType::Bool) return number + " != 0";
   if (ir::is_float(from) && ir::is_integer(to)) return saturate(number, from, to);
   if (ir::is_integer(from) && ir::is_integer(to) && ir::size_of(from) == ir::size_of(to)) return x[lane];
-  const std::string_view type = ir::is_half(to) ? "float" : register_type(to);
-  if (type == "float" && (from == DType::F32 || ir::is_half(from))) return number;
+  const std::string_view type = ir::is_half(to) || ir::is_fp8(to) ? "float" : register_type(to);
+  if (type == "float" && ir::is_float(from) && from != DType::F64) return number;
   return fmt::format("{}({})", type, number);
 }
 

@@ -30,6 +30,7 @@ bool is_identifier(std::string_view name) {
 
 /// Follows the groups in which ir::Op lists the scalar operations.
 bool accepts(Op op, DType dtype) {
+  if (ir::is_fp8(dtype)) return op >= Op::Select;
   if (op <= Op::Mul) return dtype != DType::Bool;
   if (op <= Op::Le || op >= Op::Select) return true;
   if (op <= Op::Shr) return ir::is_integer(dtype);

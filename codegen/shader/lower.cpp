@@ -1,5 +1,8 @@
 #include "codegen/shader/lower.hpp"
 
+#include <algorithm>
+
+#include "codegen/passes/fp8.hpp"
 #include "codegen/passes/passes.hpp"
 #include "codegen/shader/dialect.hpp"
 #include "ir/fail.hpp"
@@ -19,13 +22,8 @@ void check_limits(const kir::Kernel& kernel, const ir::Target& target) {
 }
 
 void check_types(const kir::Kernel& kernel, const Features& features) {
-  for (const kir::Type type : kernel.types) {
-    const bool is_f8 = type.dtype == DType::F8E4M3 || type.dtype == DType::F8E5M2;
-    if (is_f8 || (type.dtype == DType::F64 && !features.f64)) {
-      fail(Error::Kind::Unsupported, "{} needs {}, which this device's shaders lack", kernel.name,
-           ir::name(type.dtype));
-    }
-  }
+  if (features.f64 || std::ranges::find(kernel.types, DType::F64, &kir::Type::dtype) == kernel.types.end()) return;
+  fail(Error::Kind::Unsupported, "{} needs f64, which this device's shaders lack", kernel.name);
 }
 
 void check_atomics(const kir::Kernel& kernel, const Features& features) {
@@ -42,7 +40,7 @@ kir::Kernel lower(const kir::Kernel& kernel, const ir::Target& target, const Fea
   check_limits(kernel, target);
   check_types(kernel, features);
   check_atomics(kernel, features);
-  kir::Kernel lowered = expand_half_types(kernel, features.f16_casts, features.f16_casts);
+  kir::Kernel lowered = expand_half_types(expand_fp8(kernel), features.f16_casts, features.f16_casts);
   // Without strict floats, nothing says what the built-in functions make of special values.
   if (features.strict_floats) lowered = approximate_math(lowered);
   lowered = expand_library_math(lowered);

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "codegen/mlir/emit.hpp"
+#include "codegen/passes/fp8.hpp"
 #include "codegen/passes/passes.hpp"
 #include "ir/fail.hpp"
 #include "runtime/cpu/compiler.hpp"
@@ -107,7 +108,8 @@ class CpuDriver final : public Driver {
   }
 
   Binary compile(const kir::Kernel& kernel, bool with_listings) override {
-    const kir::Kernel expanded = codegen::expand_math(codegen::expand_half_types(kernel, processor_.converts_f16));
+    const kir::Kernel expanded =
+        codegen::expand_math(codegen::expand_half_types(codegen::expand_fp8(kernel), processor_.converts_f16));
     static const auto compile_mlir =
         reinterpret_cast<decltype(&ingot_compile_mlir)>(find_in_plug_in("cpu-compiler", "ingot_compile_mlir"));
     Binary binary;

@@ -16,10 +16,13 @@ struct Floats {
   static ir::Bits narrow(Sum sum, DType dtype) { return ir::from_double(sum, dtype); }
 };
 
-/// The low bits of sums and products do not depend on the high ones, nor on signs.
+/// The low bits of sums and products do not depend on the high ones. Only I8 may have a wider result, and need its
+/// sign.
 struct Integers {
   using Sum = std::uint64_t;
-  static Sum widen(ir::Bits value, DType /*dtype*/) { return value; }
+  static Sum widen(ir::Bits value, DType dtype) {
+    return dtype == DType::I8 ? static_cast<Sum>(static_cast<std::int8_t>(value)) : value;
+  }
   static ir::Bits narrow(Sum sum, DType /*dtype*/) { return sum; }
 };
 

@@ -1,6 +1,7 @@
 // Reading and writing a user's memory where it is.
 #include <algorithm>
 
+#include "ingot/quantization.hpp"
 #include "runtime/context.hpp"
 #include "runtime/loans.hpp"
 #include "runtime/stream.hpp"
@@ -95,6 +96,7 @@ void eval_into(Tensor&& tensor, Buffer buffer, Caller caller) {
 
   const DeviceScope scope(buffer.device);  // so that no Recording captures this
   Tensor value = to(Tensor(std::move(tensor)).with_history(nullptr), buffer.device);
+  value = dequantize(value);
   if (try_write(call, value, buffer, flat)) return;
   value = call.record(copy_of(call, value), value);
   eval(value);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "ingot/quantization.hpp"
 #include "runtime/context.hpp"
 #include "runtime/stream.hpp"
 #include "tensor/checks.hpp"
@@ -119,6 +120,10 @@ DLManagedTensorVersioned* to_dlpack(const Tensor& tensor, Caller caller) {
   const Addresses addresses = addresses_of(device);
   if (addresses == Addresses::Opaque) {
     call.fail(Error::Kind::Unsupported, "{} cannot share memory: move the tensor with to()", device.name());
+  }
+  if (is_quantized(tensor)) {
+    call.fail(Error::Kind::Unsupported, "{} is quantized: export its dequantize(), or its parts_of()",
+              describe(tensor));
   }
   std::unique_ptr<Export> lent = behind_views(tensor.with_history(nullptr));
   runtime::Value& value = *lent->stored.value();

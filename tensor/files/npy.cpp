@@ -71,8 +71,9 @@ Tensor load_npy(const std::filesystem::path& path, std::optional<Device> device,
 
 void save_npy(const std::filesystem::path& path, const Tensor& tensor, Caller caller) {
   const Call call("save_npy", caller.line);
-  if (call.input(tensor).dtype() == DType::BF16) {
-    call.fail(Error::Kind::Unsupported, "NumPy has no bf16: convert {} with astype(), or use save()", describe(tensor));
+  if (const DType dtype = call.input(tensor).dtype(); dtype == DType::BF16 || ir::is_fp8(dtype)) {
+    call.fail(Error::Kind::Unsupported, "NumPy has no {}: convert {} with astype(), or use save()", ir::name(dtype),
+              describe(tensor));
   }
   std::string text = npy::header_text(tensor.dtype(), tensor.shape());
   constexpr std::int64_t header_start = length_start + ir::size_of(DType::U16);

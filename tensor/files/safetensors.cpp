@@ -4,6 +4,7 @@
 
 #include "tensor/checks.hpp"
 #include "tensor/files/safetensors_header.hpp"
+#include "tensor/files/safetensors_schemes.hpp"
 
 namespace ingot {
 namespace {
@@ -70,27 +71,28 @@ NamedTensors load(const std::filesystem::path& path, std::optional<Device> devic
   const Call call("load", caller.line);
   const InputFile file(call, path);
   const auto [header, data_start] = read_contents(file);
-  for (const Entry& entry : header.entries) {
-    if (is_held_by_devices(entry.dtype)) continue;
-    file.throw_problem(Error::Kind::Unsupported, fmt::format("the tensor {} is {}, which no device holds",
-                                                             excerpt(entry.name), ir::name(entry.dtype)));
-  }
   const Device place = device_or_default(device);
   NamedTensors tensors;
   for (const Entry& entry : header.entries) {
     const HostBytes data = file.read(data_start + entry.begin, entry.end - entry.begin, "a tensor");
     tensors[entry.name] = upload(call, data.span(), entry.dtype, entry.shape, place);
   }
+  safetensors::join_quantized(file, tensors, header.metadata);
   return tensors;
 }
 
 Metadata load_metadata(const std::filesystem::path& path, Caller caller) {
-  return read_contents(InputFile({"load_metadata", caller.line}, path)).header.metadata;
+  Metadata metadata = read_contents(InputFile({"load_metadata", caller.line}, path)).header.metadata;
+  metadata.erase(safetensors::schemes_key);
+  return metadata;
 }
 
 void save(const std::filesystem::path& path, const NamedTensors& tensors, const Metadata& metadata, Caller caller) {
   const Call call("save", caller.line);
-  const Header header{lay_out(call, tensors), metadata};
+  NamedTensors plain = tensors;
+  Header header{.entries = {}, .metadata = metadata};
+  safetensors::split_quantized(call, plain, header.metadata);
+  header.entries = lay_out(call, plain);
   const std::string text = safetensors::header_text(call, header);
   if (text.size() > longest_header) {
     call.refuse("the header would take {} bytes, and the limit is {}", text.size(), longest_header);
@@ -99,7 +101,7 @@ void save(const std::filesystem::path& path, const NamedTensors& tensors, const 
   // In one flush, so that they share their common work.
   std::vector<Tensor> values;
   values.reserve(header.entries.size());
-  for (const Entry& entry : header.entries) values.push_back(tensors.at(entry.name));
+  for (const Entry& entry : header.entries) values.push_back(plain.at(entry.name));
   eval(values, caller);
   file.write_number(text.size(), length_type);
   file.write_text(text);

@@ -41,9 +41,11 @@ TEST_CASE("emitted CUDA has no includes, and only the helpers that it calls") {
   CHECK(occurrences(source(Op::Neg), "ex2.approx") == 0);
 }
 
-TEST_CASE("the CUDA emitter names a type that it cannot hold") {
-  const kir::Kernel kernel = map(DType::F8E4M3, [](Builder&, Value x) { return x; });
-  CHECK_THROWS_WITH(codegen::cxx::emit(kernel, sim::target(true)), doctest::Contains("f8e4m3"));
+TEST_CASE("CUDA converts 8-bit floats with an instruction only where the card has one") {
+  const kir::Kernel kernel =
+      map(DType::F8E4M3, [](Builder& b, Value x) { return b.cast(b.cast(x, DType::F32), DType::F8E4M3); });
+  CHECK(occurrences(codegen::cxx::emit(kernel, sim::target(true)), "e4m3x2") == 2);
+  CHECK(occurrences(codegen::cxx::emit(kernel, sim::target(false)), "e4m3") == 0);
 }
 
 TEST_CASE("CUDA moves 16 bytes at once without a branch, and keeps halves packed") {

@@ -174,14 +174,12 @@ TEST_SUITE("rocm: compiling") {
     CHECK(occurrences(code, "scratch_") == 0);
   }
 
-  TEST_CASE("an unknown architecture and an unsupported type are refused") {
+  TEST_CASE("an unknown architecture is refused") {
     const auto copy = [](DType dtype) { return map(dtype, [](Builder&, Value x) { return x; }); };
     for (const std::string name : {"gfx9999", "gfx", "", "sm_80", "gfx942 -O0"}) {
       check_fails(Error::Kind::Device, "cannot compile for \"" + name + '"',
                   [&] { hsaco_of(copy(DType::F32), {.architecture = name}); });
     }
-    check_fails(Error::Kind::Unsupported, "cannot hold f8e4m3",
-                [&] { hsaco_of(copy(DType::F8E4M3), named("gfx942")); });
   }
 }
 

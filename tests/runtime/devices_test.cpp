@@ -26,7 +26,8 @@ TEST_SUITE("runtime: devices") {
     const Device device = default_device();
     CHECK(Device(device.name()) == device);
     CHECK(device.usage(DType::BF16).arithmetic);
-    CHECK_FALSE(device.usage(DType::F8E4M3).storage);
+    CHECK(device.usage(DType::F8E4M3).storage);
+    CHECK_FALSE(device.usage(DType::F8E4M3).arithmetic);
   }
 
   TEST_CASE("the available devices end with the host") {

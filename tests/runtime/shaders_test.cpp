@@ -4,11 +4,9 @@
 #include <algorithm>
 
 #include "codegen/glsl/emit.hpp"
-#include "codegen/targets.hpp"
 #include "codegen/wgsl/emit.hpp"
 #include "ingot/ingot.hpp"
 #include "runtime/context.hpp"
-#include "runtime/plug_in.hpp"
 #include "runtime/vulkan/hazards.hpp"
 #include "tests/codegen/coverage.hpp"
 #include "tests/support/device.hpp"
@@ -70,14 +68,6 @@ TEST_SUITE("runtime: shaders") {
     CHECK(outcome.passed());
     CHECK(occurrences(outcome.output, "on the host") == 1);
     CHECK(occurrences(outcome.output, "needs atomics on f64, which this device's shaders lack") == 1);
-  }
-
-  TEST_CASE("a named target refuses a type that it lacks") {
-    if (!runs_shaders()) return say_skipped("this needs a shader device");
-    const auto& [device, target] = codegen::find_target(runs_wgsl() ? "wgsl" : "spirv");
-    const runtime::CrossCompiler compile = runtime::open_cross_compiler(device);
-    const kir::Kernel kernel = map(DType::F8E5M2, [](kir::Builder&, kir::Value x) { return x; });
-    check_fails(Error::Kind::Unsupported, "needs f8e5m2", [&, &named = target] { compile(kernel, named); });
   }
 
   TEST_CASE("a program may end while its kernels still run") {
@@ -154,7 +144,6 @@ TEST_SUITE("runtime: shaders") {
     const auto negate = [](kir::Builder& b, kir::Value x) { return b.apply(ir::Op::Neg, {x}); };
     check_fails(Error::Kind::Unsupported, "needs f64",
                 [&] { codegen::wgsl::emit(map(DType::F64, negate), {}, codegen::wgsl::features(false)); });
-    check_fails(Error::Kind::Unsupported, "needs f8", [&] { codegen::glsl::emit(map(DType::F8E4M3, negate), {}, {}); });
     const ir::Target small{.architecture = "spirv", .max_workgroup_size = 64};
     check_fails(Error::Kind::Unsupported, "at most 64",
                 [&] { codegen::glsl::emit(map(DType::F32, negate), small, {}); });

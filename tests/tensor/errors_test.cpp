@@ -41,7 +41,6 @@ TEST_SUITE("tensor: errors") {
     CHECK_REFUSED("bitcast: the elements of f32[4] differ in size from i64", bitcast(row, I64));
     CHECK_REFUSED("bitcast: it is not defined on bool: u8[2] to bool", bitcast(bytes, Bool));
     CHECK_REFUSED("astype: 99 is not a DType", astype(x, static_cast<DType>(99)));
-    check_fails(Error::Kind::Unsupported, "astype: no device holds f8e4m3", [&] { astype(x, F8E4M3); });
   }
 
   TEST_CASE_FIXTURE(Operands, "a tensor that holds nothing") {

@@ -98,9 +98,9 @@ TEST_SUITE("tensor: safetensors") {
     check_damaged("it is cut short", entry("x", "U8", "[1000000000000]", "[0,1000000000000]"), 4);
   }
 
-  TEST_CASE_FIXTURE(Safetensors, "8-bit floats are not damage, but no device holds them") {
+  TEST_CASE_FIXTURE(Safetensors, "8-bit floats have the names that other programs give them") {
     holding(safetensors(R"({"__metadata__":{"k":"v"},)" + entry("x", "F8_E4M3", "[1]", "[0,1]") + "}", 1));
-    check_fails(Error::Kind::Unsupported, "\"x\" is f8e4m3", [&] { load(path); });
+    CHECK(load(path).at("x").item<float>() == 0x1p-9F);
     CHECK(load_metadata(path).at("k") == "v");
   }
 
