@@ -18,8 +18,9 @@ export CCACHE_BASEDIR ?= $(CURDIR)
 # The generator and ccache come through the environment, where they yield to a folder that is configured already.
 CONFIGURE = CMAKE_GENERATOR=Ninja CMAKE_CXX_COMPILER_LAUNCHER="$$(command -v ccache)" \
 	cmake -S . -B "$(BUILD)" -DINGOT_WERROR=$(WERROR) $(CMAKE_FLAGS)
+CTEST = ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error --parallel "$$(nproc)"
 
-.PHONY: all demo gpt2 test install bench compare lint format
+.PHONY: all demo gpt2 test install package reference bench compare lint format
 .NOTPARALLEL:
 
 all:
@@ -50,10 +51,20 @@ test:
 	@scripts/setup.sh build test
 	$(CONFIGURE)
 	cmake --build "$(BUILD)"
-	ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error --parallel "$$(nproc)" $(ARGS)
+	$(CTEST) $(ARGS)
 
 install: all
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+
+package: all
+	@scripts/setup.sh package
+	cpack --config "$(BUILD)/CPackConfig.cmake" $(ARGS)
+
+reference:
+	@scripts/setup.sh reference
+	@mkdir -p "$(BUILD)/reference"
+	OUTPUT="$(BUILD)/reference" VERSION=$$(grep -oP '^project.* VERSION \K\S+' CMakeLists.txt) doxygen docs/Doxyfile
+	@echo "Open $(BUILD)/reference/index.html"
 
 bench: all
 	"$(BUILD)/bin/ingot-bench" $(ARGS)

@@ -1,9 +1,16 @@
 # The library, its headers, and the files that let CMake and pkg-config find them wherever the prefix is moved.
 include(CMakePackageConfigHelpers)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME core)
 
 install(TARGETS ingot EXPORT ingot INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/ingot TYPE INCLUDE)
+
 install(FILES LICENSE TYPE DOC)
+install(FILES third_party/README.md TYPE DOC RENAME dependencies.md)
+# The notices of what is compiled in, where Debian's packages provided it.
+foreach(package libfmt-dev nlohmann-json3-dev libxxhash-dev llvm-22-dev libcli11-dev libpcre2-dev)
+  install(FILES /usr/share/doc/${package}/copyright TYPE DOC RENAME copyright.${package} OPTIONAL)
+endforeach()
 
 # The public headers need no other package, so the exported target is the whole configuration.
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/ingot)

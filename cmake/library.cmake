@@ -28,7 +28,7 @@ target_include_directories(ingot_headers INTERFACE . include)
 target_compile_definitions(ingot_headers INTERFACE INGOT_INSIDE)
 target_link_libraries(ingot_headers INTERFACE ingot_plumbing ${CMAKE_DL_LIBS})
 
-function(add_part_of_library name kind)
+function(ingot_add_part name kind)
   add_library(${name} ${kind} ${ARGN})
   target_include_directories(${name} PRIVATE include .)
   target_compile_definitions(${name} PRIVATE ingot_EXPORTS)
@@ -37,9 +37,14 @@ function(add_part_of_library name kind)
   target_link_libraries(${name} PUBLIC ingot_headers)
 endfunction()
 
-add_part_of_library(ingot_stateless STATIC ${stateless})
-add_part_of_library(ingot_stateful OBJECT ${stateful})
-set(objects $<TARGET_OBJECTS:ingot_stateless> $<TARGET_OBJECTS:ingot_stateful>)
+# That model puts a variable's whole library into a small reserve, which dlopen may find full or closed to it. So it must
+# not reach the C++ runtime's variables, as std::async would have it, nor those of plug-ins.
+set_property(SOURCE runtime/jit/parallel.cpp runtime/batched_queue.cpp APPEND
+             PROPERTY COMPILE_OPTIONS -ftls-model=global-dynamic)
+
+ingot_add_part(ingot_stateless STATIC ${stateless})
+ingot_add_part(ingot_stateful OBJECT ${stateful})
+set(objects $<TARGET_OBJECTS:ingot_stateful> $<TARGET_OBJECTS:ingot_stateless>)
 
 add_library(ingot_internal INTERFACE)
 target_link_libraries(ingot_internal INTERFACE ingot_headers ${objects})

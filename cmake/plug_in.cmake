@@ -1,7 +1,10 @@
 # Plug-ins are opened at run time, so nothing links them. A program that needs them built depends on this.
 add_custom_target(ingot-plugins)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  add_dependencies(ingot ingot-plugins)
+endif()
 
-add_part_of_library(ingot_forward OBJECT runtime/plug_in/forward.cpp)
+ingot_add_part(ingot_forward OBJECT runtime/plug_in/forward.cpp)
 
 # ingot_add_plug_in(NAME SOURCES file... [SUMMARY text] [DEPENDS package...] [PART_OF other])
 #
@@ -26,4 +29,22 @@ function(ingot_add_plug_in name)
     add_dependencies(ingot-plugins ${target})
     install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT ${plug_in_PART_OF})
   endif()
+endfunction()
+
+# Adds those of `plug_in_folders` that INGOT_PLUG_INS names.
+function(ingot_add_plug_in_folders)
+  list(TRANSFORM plug_in_folders REPLACE ".*/" "" OUTPUT_VARIABLE known)
+  set(chosen ${INGOT_PLUG_INS})
+  if(chosen STREQUAL "all")
+    set(chosen ${known})
+  elseif(INGOT_BUILD_TESTS)
+    message(FATAL_ERROR "The tests need every plug-in: set INGOT_PLUG_INS=all, or INGOT_BUILD_TESTS=OFF")
+  endif()
+  list(REMOVE_ITEM chosen none)
+  foreach(name IN LISTS chosen)
+    if(NOT name IN_LIST known)
+      message(FATAL_ERROR "INGOT_PLUG_INS has \"${name}\", but the plug-ins are ${known}")
+    endif()
+    add_subdirectory(runtime/${name})
+  endforeach()
 endfunction()

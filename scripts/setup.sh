@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for these purposes: build, test, lint. Says nothing if all is there.
+# Installs what is missing for these purposes: build, test, lint, package, reference. Says nothing if all is there.
 #   SETUP=no             installs nothing
 #   LLVM_REPOSITORY=yes  allows adding apt.llvm.org, where the system's packages lack LLVM 22
 set -euo pipefail
@@ -137,7 +137,9 @@ set_up_build() {
 }
 
 set_up_test() {
-  apt_install ccache pkg-config
+  apt_install ccache pkg-config git
+  set_up_package
+  llvm_install "the check of what is exported" "clang-$llvm"
   pip_install test
   provide_nvrtc # Even with no GPU, the tests compile the CUDA kernels.
   provide_shader_tools
@@ -145,6 +147,10 @@ set_up_test() {
   # conda-forge's transformers would bring Arrow and pandas along.
   if [[ -x $venv/torch/bin/pip ]]; then pip_install torch "$venv/torch"; fi
 }
+
+set_up_package() { apt_install dpkg-dev file; }
+
+set_up_reference() { apt_install doxygen; }
 
 set_up_lint() {
   apt_install git
@@ -155,7 +161,7 @@ set_up_lint() {
 [[ ${SETUP:-} != no ]] || exit 0
 for purpose; do
   case $purpose in
-    build | test | lint) "set_up_$purpose" ;;
-    *) say "'$purpose' is none of build, test and lint" && exit 2 ;;
+    build | test | lint | package | reference) "set_up_$purpose" ;;
+    *) say "'$purpose' is none of build, test, lint, package and reference" && exit 2 ;;
   esac
 done

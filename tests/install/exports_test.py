@@ -81,6 +81,13 @@ class Exports(unittest.TestCase):
         sizes = re.findall(r"^ *TLS +(?:\S+ +){4}(\S+)", output_of("readelf", "--segments", "--wide", LIBRARY), re.M)
         self.assertLessEqual(int(sizes[0], 16), 256)
 
+    def test_no_other_library_is_forced_into_static_thread_storage(self):
+        """See cmake/library.cmake. std::call_once and std::async are the usual cause."""
+        relocations = output_of("readelf", "--relocs", "--wide", LIBRARY)
+        self.assertEqual(re.findall(r"_(?:TPOFF|TLS_TPREL)(?:64)? +\w+ +(\S+)", relocations), [])
+        for plug_in in LIBRARY.parent.glob("libingot-*.so"):
+            self.assertNotRegex(output_of("readelf", "--relocs", "--wide", plug_in), "_TPOFF|_TLS_TPREL", plug_in.name)
+
     def test_the_library_and_the_cuda_plug_in_are_under_ten_megabytes_stripped(self):
         cuda = LIBRARY.with_name("libingot-cuda.so")
         if not cuda.exists():

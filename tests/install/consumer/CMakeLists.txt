@@ -1,6 +1,15 @@
 cmake_minimum_required(VERSION 3.22)
 project(consumer LANGUAGES CXX)
 
-find_package(ingot 0.1 REQUIRED)
+if(INGOT_URL)
+  include(FetchContent)
+  FetchContent_Declare(ingot GIT_REPOSITORY ${INGOT_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(ingot)
+elseif(INGOT_FOLDER)
+  add_subdirectory(${INGOT_FOLDER} ingot EXCLUDE_FROM_ALL)
+else()
+  find_package(ingot 0.1 REQUIRED)
+endif()
+
 add_executable(consumer main.cpp)
 target_link_libraries(consumer PRIVATE ingot::ingot)

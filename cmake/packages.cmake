@@ -1,0 +1,36 @@
+# CPack makes a .deb and a .tar.gz of each component: the core, the programs, and each plug-in.
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
+set(CPACK_PACKAGE_CONTACT "The ingot maintainers")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_LIST_DIR}/package_format.cmake)
+
+set(CPACK_ARCHIVE_COMPONENT_INSTALL ON)
+set(CPACK_PACKAGE_FILE_NAME ingot-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
+set(CPACK_DEBIAN_ENABLE_COMPONENT_DEPENDS ON)
+
+set(CPACK_COMPONENT_CORE_DESCRIPTION "The library, its headers and the host device.")
+set(CPACK_COMPONENT_TOOLS_DESCRIPTION "The ingot command, the benchmark and the examples.")
+set(CPACK_COMPONENT_TOOLS_DEPENDS core)
+
+get_property(names TARGET ingot-plugins PROPERTY PACKAGES)
+foreach(name IN LISTS names)
+  string(TOUPPER ${name} component)
+  get_property(summary TARGET ingot-${name} PROPERTY PACKAGE_SUMMARY)
+  get_property(depends TARGET ingot-${name} PROPERTY PACKAGE_DEPENDS)
+  set(CPACK_COMPONENT_${component}_DESCRIPTION "A plug-in: ${summary}.")
+  set(CPACK_COMPONENT_${component}_DEPENDS core)
+  list(JOIN depends ", " CPACK_DEBIAN_${component}_PACKAGE_DEPENDS)
+endforeach()
+
+include(CPack)
