@@ -221,7 +221,8 @@ Tensors make_inputs(const Workload& workload) {
   return tensors;
 }
 
-bool is_gpu(Device device) { return !device.name().starts_with("cpu") && !device.name().starts_with("host"); }
+// A remote device's name ends in that of the server's.
+bool is_gpu(Device device) { return !device.name().ends_with("cpu") && !device.name().ends_with("host"); }
 
 int element_bytes(DType dtype) { return dtype == DType::BF16 || dtype == DType::F16 ? 2 : dtype == DType::I64 ? 8 : 4; }
 

@@ -30,6 +30,19 @@ void check_takes_fp8(const ir::Primitive& primitive, DType dtype) {
        primitive.origin.operation, ir::name(dtype), ir::place_of(primitive.origin));
 }
 
+void throw_if_spoiled(const Value& value) {
+  if (!value.checks) return;
+  if (!value.checks->is_resolved()) value.context->checks.resolve();
+  if (const Error* error = value.checks->error(value.node)) throw *error;
+}
+
+/// A download waits for the work that checks depend on, so putting it first saves a remote device a round trip.
+bool should_download_early(const Value& value, std::size_t bytes) {
+  constexpr std::size_t most_bytes = 1 << 20;  // past this, one more copy costs more than one more wait
+  return value.checks && !value.checks->is_resolved() && bytes > 0 && bytes <= most_bytes &&
+         value.context->hardware().addresses() == Hardware::Addresses::Opaque;
+}
+
 }  // namespace
 
 Value* record(Context& context, const ir::Primitive& primitive, std::span<Value* const> operands) {
@@ -70,10 +83,14 @@ void read(Value& value, std::span<std::byte> out) {
     return read(*elements, out);
   }
   evaluate(std::array{&value});
-  if (value.checks) {
-    if (!value.checks->is_resolved()) context.checks.resolve();
-    if (const Error* error = value.checks->error(value.node)) throw *error;
+  if (should_download_early(value, out.size())) {
+    std::vector<std::byte> early(out.size());  // a spoiled value must leave the caller's memory alone
+    context.hardware().download(early, value.buffer.memory());
+    throw_if_spoiled(value);
+    std::ranges::copy(early, out.begin());
+    return;
   }
+  throw_if_spoiled(value);
   if (!out.empty()) context.hardware().download(out, value.buffer.memory());
 }
 

@@ -131,13 +131,14 @@ provide_shader_tools() { conda_install shaders "the vulkan and wgpu devices, and
 set_up_build() {
   apt_install g++ make cmake ninja-build libfmt-dev nlohmann-json3-dev libxxhash-dev libcli11-dev doctest-dev
   apt_install libpcre2-dev curl ca-certificates # for the GPT-2 example
+  apt_install libgrpc++-dev libprotobuf-dev libssl-dev protobuf-compiler-grpc # for remote devices
   llvm_install "the cpu device" "llvm-$llvm-dev" "libmlir-$llvm-dev" "mlir-$llvm-tools" libtbb-dev zlib1g-dev libzstd-dev
   if command -v nvidia-smi >/dev/null; then provide_nvrtc; fi
   if [[ -d /usr/share/vulkan/icd.d || -d /etc/vulkan/icd.d ]]; then provide_shader_tools; fi
 }
 
 set_up_test() {
-  apt_install ccache pkg-config git
+  apt_install ccache pkg-config git openssl
   set_up_package
   llvm_install "the check of what is exported" "clang-$llvm"
   pip_install test

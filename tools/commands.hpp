@@ -3,6 +3,9 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
+
+#include "runtime/remote/server.hpp"
 
 namespace ingot::tools {
 
@@ -10,6 +13,8 @@ namespace ingot::tools {
 struct Arguments {
   std::string program, inputs, outputs, device, target, state, out;
   std::optional<std::uint64_t> seed;
+  std::vector<std::string> served_devices;
+  runtime::remote::ServerOptions server;
   bool is_json = false;
 };
 
@@ -19,6 +24,8 @@ std::string run(const Arguments& arguments);
 std::string explain(const Arguments& arguments);
 std::string dump(const Arguments& arguments);
 std::string compile(const Arguments& arguments);
+/// Prints its address itself, and returns at SIGINT or SIGTERM.
+std::string serve(const Arguments& arguments);
 std::string show_cache(const Arguments& arguments);
 std::string clear_cache(const Arguments& arguments);
 

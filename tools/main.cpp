@@ -26,6 +26,7 @@ class CommandLine {
     add_place(add_program(add(app_, "explain", "Show a program's kernels, and why each ends where it does", explain)));
     add_dump();
     add_compile();
+    add_serve();
     CLI::App& cache = *app_.add_subcommand("cache", "Look at the disk cache, or empty it")->require_subcommand(1);
     add(cache, "info", "Show the cache's folder and size", show_cache);
     add(cache, "clear", "Remove the cache's entries", clear_cache);
@@ -102,7 +103,39 @@ class CommandLine {
     add_text(app, "--out", "FOLDER", arguments_.out, "For Device::load_state, or `ingot run --state`")->required();
   }
 
-  CLI::App app_{"Runs, explains and compiles ingot's programs.", "ingot"};
+  static void add_size(CLI::App& app, const char* name, std::int64_t& bytes, std::int64_t least, std::int64_t most,
+                       const char* description) {
+    app.add_option(name, bytes, description)
+        ->type_name("SIZE")
+        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+        ->check(CLI::Range(least, most).description(""));
+  }
+
+  void add_serve() {
+    using runtime::remote::Limits;
+    runtime::remote::ServerOptions& options = arguments_.server;
+    CLI::App& app = add(app_, "serve", "Offer devices to the clients that know INGOT_TOKEN, until Ctrl-C", serve);
+    app.add_option("--device", arguments_.served_devices, "One or more. Else INGOT_DEVICE, else the fastest")
+        ->type_name("NAME");
+    add_text(app, "--listen", "HOST:PORT", options.listen, "Port 0 takes a free one. Beyond loopback it needs TLS")
+        ->capture_default_str();
+    CLI::Option* chain = add_text(app, "--tls-certificate", "FILE", options.certificate_file, "Its chain, as PEM");
+    CLI::Option* key = add_text(app, "--tls-key", "FILE", options.key_file, "Its private key, as PEM");
+    chain->needs(key);
+    key->needs(chain);
+    add_size(app, "--memory-limit", options.limits.memory_bytes, Limits::least_memory, Limits::most_memory,
+             "Of each client: 8GiB unless given");
+    add_size(app, "--message-limit", options.limits.message_bytes, Limits::least_message, Limits::most_message,
+             "Of a request, and so of a graph: 16MiB unless given");
+    app.add_option("--max-clients", options.max_clients, "At one time")
+        ->capture_default_str()
+        ->check(CLI::Range(1, 1024));
+    app.add_option("--timeout", options.timeout_seconds, "Seconds after which a silent client has vanished")
+        ->capture_default_str()
+        ->check(CLI::Range(1, 1'000'000));
+  }
+
+  CLI::App app_{"Runs, explains and compiles ingot's programs, and serves devices.", "ingot"};
   Arguments arguments_;
   Command command_ = nullptr;
 };

@@ -4,6 +4,7 @@
 #include <ingot/ingot.hpp>
 
 #include "tests/support/array.hpp"
+#include "tests/support/capabilities.hpp"
 #include "tests/support/fresh_device.hpp"
 
 namespace ingot::test {
@@ -135,6 +136,7 @@ TEST_SUITE("kernels: gradients") {
 
   TEST_CASE("a step of training frees each layer's activations as the backward pass leaves it") {
     if (!device_is("cpu") && !device_is("cuda")) return say_skipped("its tensors are too large to interpret");
+    if (!generates_kernels_here()) return say_skipped("this needs the device's driver");
     constexpr int layers = 8;
     const FreshDevice fresh;
     const Tensor x = stored_normal({1 << 15, 16});

@@ -162,7 +162,7 @@ TEST_SUITE("attention") {
   }
 }
 
-TEST_SUITE("kernels: attention's costs") {
+TEST_SUITE("kernels here: attention's costs") {
   // The scores would take several times the memory of any other value.
   const Shape heads{1, 2, 192, 32};
 

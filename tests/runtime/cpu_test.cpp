@@ -31,7 +31,7 @@ TEST_CASE(child* doctest::test_suite("child") * doctest::skip()) {
   save_npy(variable("RESULTS"), where(isnan(results), 0, results));
 }
 
-TEST_SUITE("kernels: cpu") {
+TEST_SUITE("kernels here: cpu") {
   TEST_CASE("narrower vectors give the same bits") {
     if (!device_is("cpu")) return say_skipped("only the cpu device has this setting");
     const TemporaryFolder folder;

@@ -86,7 +86,7 @@ TEST_SUITE("child") {
   }
 }
 
-TEST_SUITE("kernels: disk cache") {
+TEST_SUITE("kernels here: disk cache") {
   TEST_CASE_FIXTURE(Cache, "a second process compiles and tunes nothing, and loads no compiler") {
     const Outcome first = run_with_cache("run two models until they are hot");
     CHECK_MESSAGE((first.passed() && contains(first.output, "cache loads 0,") && contains(first.output, "tunings 1\n")),

@@ -88,7 +88,7 @@ TEST_CASE_FIXTURE(UnreliableDevice, "use an unreliable device" * doctest::test_s
   }
 }
 
-TEST_SUITE("kernels: failures") {
+TEST_SUITE("kernels here: failures") {
   // A process explains only its first fallback, so a deliberate one here would hide the reason for a real one.
   TEST_CASE("failures are survived, counted and logged once") {
     const Outcome outcome = run_child("use an unreliable device");

@@ -259,7 +259,7 @@ TEST_CASE("fail at every call" * doctest::test_suite("child") * doctest::skip())
   }
 }
 
-TEST_SUITE("kernels: failures") {
+TEST_SUITE("kernels here: failures") {
   // In a child, since a process explains only its first fallback.
   TEST_CASE("a fault at any call gives the right result or a clear error, and leaks nothing") {
     const Outcome outcome = run_child("fail at every call");

@@ -102,7 +102,7 @@ TEST_SUITE("runtime: memory") {
     CHECK(in_recording == 0);
     const bool is_interpreted = device_is("host") || device_is("sim");
     const bool has_layer = std::getenv("VK_INSTANCE_LAYERS") != nullptr;  // which allocates for each command
-    if (!is_interpreted && !has_layer) CHECK(in_dispatch == 0);
+    if (!is_interpreted && !has_layer && !device_is("remote")) CHECK(in_dispatch == 0);
   }
 }
 

@@ -77,7 +77,7 @@ Tensor scans(Tensor x, int number) {
   return x;
 }
 
-TEST_SUITE("kernels: replays") {
+TEST_SUITE("kernels here: replays") {
   TEST_CASE_FIXTURE(Replaying, "a steady loop is recorded once, and then nothing is rebound") {
     const Tensor x = stored({6, 10}, DType::I32);
     for (int i = 0; i < 5; ++i) scans(x, 3);

@@ -48,7 +48,7 @@ TEST_SUITE("runtime: settings") {
   TEST_CASE("INGOT_FUSION is 0 or 1") { check_refused("INGOT_FUSION=maybe", "must be 0 or 1"); }
 }
 
-TEST_SUITE("kernels: settings") {
+TEST_SUITE("kernels here: settings") {
   TEST_CASE("INGOT_FUSION=0 launches each primitive") { check_runs("INGOT_FUSION=0", "launches 3,"); }
 
   TEST_CASE("INGOT_DUMP writes each form of a kernel") {

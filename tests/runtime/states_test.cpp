@@ -105,7 +105,7 @@ void replace_in(const fs::path& file, const std::string& from, const std::string
   std::ofstream(file, std::ios::binary) << text;
 }
 
-TEST_SUITE("kernels: saved state") {
+TEST_SUITE("kernels here: saved state") {
   TEST_CASE_FIXTURE(Saved, "a state that was moved runs with no compiler, also on another card of its kind") {
     save();
     fs::rename(state, folder.path() / "moved");

@@ -89,7 +89,7 @@ Array indices_below(std::int64_t limit, const Shape& shape) {
   return indices;
 }
 
-TEST_SUITE("kernels: tuning") {
+TEST_SUITE("kernels here: tuning") {
   TEST_CASE_FIXTURE(Tuning, "a hot product is tuned once, on data of its own, and the fastest candidate runs") {
     fresh.driver.seconds_per_launch = -10;
     const std::int64_t heuristic = launches_of_a_run();

@@ -9,9 +9,11 @@
 
 namespace ingot::test {
 
+// A remote device is also of the kind that its server runs.
 bool device_is(std::string_view kind) {
+  const auto is_of_kind = [&](std::string_view name) { return name.substr(0, name.find(':')) == kind; };
   const std::string device = default_device().name();
-  return device.substr(0, device.find(':')) == kind;
+  return is_of_kind(device) || is_of_kind(device.substr(device.rfind('/') + 1));
 }
 
 // These two ask on a new thread, where no DeviceScope hides the device under test.
