@@ -5,8 +5,16 @@ if(NOT TARGET ingot-remote OR NOT TARGET ingot-cpu)
   return()
 endif()
 
-add_test(NAME remote COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with_server.sh $<TARGET_FILE:ingot-command> cpu
-                             $<TARGET_FILE:ingot-tests>)
+function(add_remote_test name served)
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with_server.sh $<TARGET_FILE:ingot-command> ${served}
+                                $<TARGET_FILE:ingot-tests> ${ARGN})
+endfunction()
+
+# Most of the suite's time goes into compiling kernels that the cpu's own run checks. So the table of operations goes to
+# an interpreter, and the schedules are left out.
+set(table */operations/table_test.cpp)
+add_remote_test(remote cpu --source-file-exclude=${table} "--test-suite-exclude=kernels: schedules,codegen")
+add_remote_test(remote-operations host --source-file=${table})
 
 # A program apart from ingot-tests, which links no gRPC.
 add_executable(ingot-remote-tests clients.cpp failures.cpp protocol.cpp servers.cpp

@@ -6,7 +6,7 @@ ingot=$1 device=$2
 shift 2
 
 INGOT_TOKEN=$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')
-export INGOT_TOKEN
+export INGOT_TOKEN INGOT_CACHE=${INGOT_CACHE:-off}
 unset INGOT_TLS_CA
 exec {announcement}< <(exec "$ingot" serve --device "$device" --listen 127.0.0.1:0)
 server=$!
