@@ -69,7 +69,7 @@ void run(const Arguments& arguments, Progress& progress) {
       progress.rehearsed = index + rehearse(std::span(workloads).subspan(index));
     }
     try {
-      Result result = measure(workload, !arguments.no_unfused);
+      Result result = measure(workload, !arguments.no_unfused && !workload.operations);
       if (workload.name == "copy") progress.copy_gb_per_s = result.gb_per_s;
       if (progress.copy_gb_per_s) result.copy_share = result.gb_per_s / *progress.copy_gb_per_s;
       report.result(result);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <future>
 #include <iterator>
 #include <utility>
 
@@ -66,6 +67,35 @@ Tensors record(const Tensors& in) {
   const Tensor& y = in[1];
   for (int round = 0; round < record_rounds; ++round) x = abs(x - y) * 0.5 + y;
   return {x};
+}
+
+/// Threads record side by side over the same inputs, each for long enough to hide its start.
+Workload threads_workload(int threads) {
+  constexpr int calls = 100;
+  const auto run = [threads](const Tensors& in) {
+    const auto work = [&] {
+      Tensor result;
+      for (int call = 0; call < calls; ++call) eval(result = record(in)[0]);
+      return result;
+    };
+    std::vector<std::future<Tensor>> running(threads);
+    for (std::future<Tensor>& each : running) each = std::async(std::launch::async, work);
+    Tensors results(threads);
+    std::ranges::transform(running, results.begin(), &std::future<Tensor>::get);
+    return results;
+  };
+  const auto formula = [threads](const Tensors& in, const Positions& sampled) {
+    const std::vector<double> all = record({to(in[0], "host"), to(in[1], "host")})[0].to_vector<double>();
+    std::vector<double> sample;
+    for (const std::int64_t position : sampled) sample.push_back(all[position]);
+    return Values(threads, sample);
+  };
+  return {.name = fmt::format("record_threads_{}", threads),
+          .dtype = DType::F32,
+          .inputs = {{16}, {16}},
+          .run = run,
+          .formula = formula,
+          .operations = threads * calls * record_operations};
 }
 
 Values sum_squares_formula(const Tensors& in, const Positions& /*sampled*/) {
@@ -201,6 +231,7 @@ std::vector<Workload> all_workloads(Device device, std::optional<DType> activati
   workloads.push_back(resnet50_workload(scale));
   if (gpu) workloads.insert(workloads.end(), {llama_workload(scale), vit_workload(scale)});
   std::ranges::move(gpt2_workloads(scale), std::back_inserter(workloads));
+  for (const int threads : {1, 2, 4, 8, 16}) workloads.push_back(threads_workload(threads));
   if (gpu) std::ranges::move(sweep_workloads(scale.activations), std::back_inserter(workloads));
   if (scale.activations != DType::F32) add_odd_workloads(workloads, scale, scale.activations);
   add_odd_workloads(workloads, scale, DType::F32);

@@ -2,6 +2,7 @@
 
 #include "ingot/elementwise.hpp"
 #include "runtime/capture.hpp"
+#include "runtime/context.hpp"
 
 namespace ingot {
 
@@ -28,13 +29,17 @@ Program::Contents::~Contents() {
 }
 
 std::shared_ptr<const Program::Contents::Tensors> Program::Contents::constants_on(Device device) const {
+  // Callers' streams share their card's copy.
+  const Device card(device.context().card());
+  const std::shared_ptr<const Tensors> on_card = card != device ? constants_on(card) : nullptr;
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<const Tensors>& copy = copies_[&device.context()];
   if (copy != nullptr) return copy;
   Tensors moved;
-  for (const Tensor& constant : *originals_) moved.push_back(to(constant, device));
+  for (const Tensor& constant : on_card ? *on_card : *originals_) moved.push_back(to(constant, device));
+  copy = std::make_shared<Tensors>(std::move(moved));
   // The copy takes the originals' place, so that weights from a file do not stay in the host's memory too.
-  originals_ = copy = std::make_shared<Tensors>(std::move(moved));
+  if (!on_card) originals_ = copy;
   runtime::trim_capture_device();
   return copy;
 }

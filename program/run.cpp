@@ -1,12 +1,14 @@
 // Runs a program: checks its inputs, and hands its whole graph to the stream, so a call records nothing.
 #include <algorithm>
 
+#include "ingot/elementwise.hpp"
 #include "ingot/quantization.hpp"
 #include "ir/calls.hpp"
 #include "ir/json.hpp"
 #include "program/contents.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/context.hpp"
+#include "runtime/sharing.hpp"
 #include "runtime/stream.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/draws.hpp"
@@ -144,6 +146,17 @@ std::vector<bool> settle_inputs(const Program::Contents& contents, const NamedTe
   return is_free;
 }
 
+/// The inputs, all on the one device of their card that the work goes to. None if they are on one already.
+std::optional<NamedTensors> gathered(const NamedTensors& inputs) {
+  const auto devices_differ = [](const auto& a, const auto& b) { return a.second.device() != b.second.device(); };
+  if (std::ranges::adjacent_find(inputs, devices_differ) == inputs.end()) return {};
+  runtime::Context* context = &inputs.begin()->second.device().context();
+  for (const auto& [name, tensor] : inputs) context = &runtime::device_for(*context, std::array{tensor.value()});
+  NamedTensors moved;
+  for (const auto& [name, tensor] : inputs) moved[name] = to(tensor, Device(*context));
+  return moved;
+}
+
 NamedTensors run(const Call& call, const Program::Contents& contents, const NamedTensors& inputs, Inputs kind) {
   const Definition& definition = contents.definition;
   check_inputs(call, definition, inputs);
@@ -153,6 +166,7 @@ NamedTensors run(const Call& call, const Program::Contents& contents, const Name
     return run(call, contents, plain, kind);
   }
   if (runtime::Capture::active() != nullptr) return capture(call, contents, inputs);
+  if (const std::optional<NamedTensors> moved = gathered(inputs)) return run(call, contents, *moved, Inputs::Borrowed);
   const Device device = inputs.empty() ? default_device() : inputs.begin()->second.device();
   check_runs_on(call, device);
 

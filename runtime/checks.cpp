@@ -48,6 +48,10 @@ void Checks::resolve() {
   resolved_.store(true, std::memory_order_release);
 }
 
+void Checks::resolve_when_done() const {
+  if (!is_resolved()) log_->resolve_first(number_);
+}
+
 void CheckLog::assign_flags(Checks& checks) {
   std::unique_lock lock(mutex_);
   if (unresolved_.size() >= max_unresolved) {
@@ -67,21 +71,42 @@ void CheckLog::assign_flags(Checks& checks) {
 
 void CheckLog::add(std::shared_ptr<Checks> checks) {
   const std::scoped_lock lock(mutex_);
+  if (checks->log_ == nullptr) {
+    checks->log_ = this;
+    checks->number_ = resolved_ + unresolved_.size() + 1;
+  }
   unresolved_.push_back(std::move(checks));
 }
 
+// Other threads go on flushing while this one waits.
 void CheckLog::resolve() {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
+  const std::uint64_t count = resolved_ + unresolved_.size();
+  lock.unlock();
   hardware_.wait();
-  for (const std::shared_ptr<Checks>& checks : unresolved_) {
-    checks->resolve();
-    if (const Error* error = checks->error(checks->apart); error != nullptr && !unread_) unread_ = *error;
-    for (const Checks::Gather& gather : std::exchange(checks->gathers, {})) {
-      *gather.flag = 0;
-      free_flags_.push_back(gather.flag);
+  resolve_first(count);
+}
+
+void CheckLog::resolve_first(std::uint64_t count) {
+  std::unique_lock lock(mutex_);
+  while (resolved_ < count) {
+    const std::shared_ptr<Checks> checks = unresolved_.front();
+    if (checks->log_ == this) {
+      checks->resolve();
+      if (const Error* error = checks->error(checks->apart); error != nullptr && !unread_) unread_ = *error;
+      for (const Checks::Gather& gather : std::exchange(checks->gathers, {})) {
+        *gather.flag = 0;
+        free_flags_.push_back(gather.flag);
+      }
+    } else if (!checks->is_resolved()) {
+      lock.unlock();  // no two logs are ever locked together
+      checks->resolve_when_done();
+      lock.lock();
+      continue;
     }
+    unresolved_.pop_front();
+    ++resolved_;
   }
-  unresolved_.clear();
 }
 
 void CheckLog::throw_unread() {

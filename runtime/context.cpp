@@ -1,6 +1,9 @@
 #include "runtime/context.hpp"
 
+#include <algorithm>
+
 #include "ir/fail.hpp"
+#include "runtime/loans.hpp"
 #include "runtime/stream.hpp"
 #include "runtime/timeline.hpp"
 
@@ -19,25 +22,43 @@ struct StreamReturner {
   }
 };
 
+/// The other devices of its card may have idle memory, or still be reading what was theirs to borrow.
+bool make_room(const Context& context) {
+  if (context.card().next_sibling() == nullptr) return false;
+  for (Context* each = &context.card(); each != nullptr; each = each->next_sibling()) {
+    if (const std::unique_ptr<Event> end = each->hardware().mark()) end->wait();
+  }
+  settle_loans();
+  for (Context* each = &context.card(); each != nullptr; each = each->next_sibling()) each->pool.trim();
+  return true;
+}
+
 }  // namespace
 
 Context::Context(std::string name, std::unique_ptr<Backend> backend)
-    : name_(std::move(name)), backend_(std::move(backend)), pool(hardware(), name_), checks(hardware()) {}
+    : name_(std::move(name)),
+      backend_(std::move(backend)),
+      pool(hardware(), name_, [this] { return make_room(*this); }),
+      checks(hardware()) {}
 
 Stream& Context::stream() {
   require_usable();
   for (Stream* stream = own_streams; stream != nullptr; stream = stream->next_of_thread) {
     if (&stream->context() == this) return *stream;
   }
-  return lend_stream();
+  return lend_stream(false);
 }
 
-Stream& Context::lend_stream() {
+// One that is locked may be running a rule, which is waiting for this very call.
+Stream& Context::lend_stream(bool must_be_empty) {
   thread_local const StreamReturner returner;
   const std::scoped_lock lock(mutex_);
-  if (idle_streams_.empty()) idle_streams_.push_back(streams_.emplace_back(std::make_unique<Stream>(*this)).get());
-  Stream* stream = idle_streams_.back();
-  idle_streams_.pop_back();
+  const auto suits = [&](Stream* idle) {
+    return idle->state() <= (must_be_empty ? Stream::State::Empty : Stream::State::Pending);
+  };
+  const auto idle = std::ranges::find_if(idle_streams_.rbegin(), idle_streams_.rend(), suits);
+  Stream* stream = idle != idle_streams_.rend() ? *idle : streams_.emplace_back(std::make_unique<Stream>(*this)).get();
+  std::erase(idle_streams_, stream);
   stream->next_of_thread = std::exchange(own_streams, stream);
   return *stream;
 }
@@ -49,6 +70,7 @@ void Context::retire(Stream& stream) {
 }
 
 SideStream::~SideStream() {
+  stream_.try_flush();  // what a failure has left would keep it from serving again
   Stream** link = &own_streams;
   while (*link != &stream_) link = &(*link)->next_of_thread;
   *link = stream_.next_of_thread;
@@ -67,8 +89,14 @@ void Context::run(const Executable& executable, const Frame& frame) {
   executable.run_timed(frame, *profiled);
 }
 
+// Each device is asked for its stream, since one that a SideStream hides may be in the middle of a flush.
 void try_flush_thread() {
-  for (Stream* stream = own_streams; stream != nullptr; stream = stream->next_of_thread) stream->try_flush();
+  for (const Stream* stream = own_streams; stream != nullptr; stream = stream->next_of_thread) {
+    try {
+      stream->context().stream().try_flush();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the device was left behind by a fork
+    }
+  }
 }
 
 Context& Context::sibling_on(Driver& driver) {

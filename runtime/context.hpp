@@ -51,7 +51,8 @@ class Context {
  private:
   friend class SideStream;
 
-  Stream& lend_stream();
+  /// One that an ended thread has left, or else a new one.
+  Stream& lend_stream(bool must_be_empty);
   [[noreturn]] void throw_forked() const;
 
   std::string name_;
@@ -81,7 +82,7 @@ void try_flush_thread();
 /// While it lives, this thread records on another stream, so its pending work is neither flushed nor cut.
 class SideStream {
  public:
-  explicit SideStream(Context& context) : stream_(context.lend_stream()) {}
+  explicit SideStream(Context& context) : stream_(context.lend_stream(true)) {}
   ~SideStream();
   SideStream(const SideStream&) = delete;
   SideStream& operator=(const SideStream&) = delete;

@@ -6,7 +6,6 @@
 #include "ingot/error.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/context.hpp"
-#include "runtime/reference.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -38,17 +37,17 @@ Value* added(Value& source, ir::Hash key, Reference value) {
 
 }  // namespace
 
+Reference kept_with(Value& source, ir::Hash key, const std::function<Reference()>& make) {
+  if (Value* known = find(source.derived.load(std::memory_order_acquire), key)) return retained(*known);
+  Reference made = make();
+  if (made == nullptr || made.get() == &source) return nullptr;
+  return retained(*added(source, key, std::move(made)));
+}
+
 Value* derived(Value& source, ir::Hash key, const std::function<Value*()>& record) {
   if (!source.is_stored() || is_capture_device(*source.context)) return nullptr;
   if (source.buffer && source.buffer.is_borrowed()) return nullptr;  // its owner may change it
-  Value* value = find(source.derived.load(std::memory_order_acquire), key);
-  if (value == nullptr) {
-    Reference made = computed_aside(*source.context, record);
-    if (made == nullptr || made.get() == &source) return nullptr;
-    value = added(source, key, std::move(made));
-  }
-  retain(value);
-  return value;
+  return kept_with(source, key, [&] { return computed_aside(*source.context, record); }).release();
 }
 
 }  // namespace ingot::runtime

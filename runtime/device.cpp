@@ -6,6 +6,7 @@
 #include <optional>
 #include <ostream>
 
+#include "ingot/memory.hpp"
 #include "ir/fail.hpp"
 #include "runtime/context.hpp"
 #include "runtime/jit/saving/state_folder.hpp"
@@ -156,6 +157,7 @@ void Device::set_memory_limit(std::int64_t bytes) const {
 
 void Device::trim_memory() const {
   context_->require_usable();
+  runtime::settle_loans();
   context_->pool.trim();
 }
 
@@ -207,6 +209,16 @@ Device default_device() {
 
 DeviceScope::DeviceScope(Device device) : outer_(std::exchange(scoped_device, &device.context())) {}
 DeviceScope::~DeviceScope() { scoped_device = outer_; }
+
+PersistentScope::PersistentScope() {
+  runtime::try_flush_thread();
+  outer_ = runtime::set_persistent(true);
+}
+
+PersistentScope::~PersistentScope() {
+  runtime::try_flush_thread();
+  runtime::set_persistent(outer_);
+}
 
 std::ostream& operator<<(std::ostream& out, const Device& device) { return out << device.name(); }
 

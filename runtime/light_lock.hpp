@@ -10,6 +10,7 @@ class LightLock {
   void lock() {
     if (is_locked_.exchange(true, std::memory_order_acquire)) wait_and_lock();
   }
+  bool try_lock() { return !is_locked_.exchange(true, std::memory_order_acquire); }
   void unlock() { is_locked_.store(false, std::memory_order_release); }
 
  private:

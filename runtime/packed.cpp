@@ -1,6 +1,10 @@
 #include "runtime/packed.hpp"
 
+#include <algorithm>
+
 #include "runtime/capture.hpp"
+#include "runtime/context.hpp"
+#include "runtime/sharing.hpp"
 
 namespace ingot::runtime {
 
@@ -14,9 +18,13 @@ Value* make_packed(Packed packed, const ir::Origin& origin) {
                       .origin = origin};
   for (int axis = 0; const std::int64_t from : packed.order) value->primitive.shape[axis++] = stored.shape[from];
   value->packed = new Packed(std::move(packed));
-  for (Value* part : value->packed->parts()) {
-    retain(part);
-    if (value->context == nullptr || is_captured(*part)) value->context = part->context;
+  const std::span<Value* const> parts = value->packed->parts();
+  const auto captured = std::ranges::find_if(parts, [](const Value* part) { return is_captured(*part); });
+  Context& context = captured != parts.end() ? *(*captured)->context : device_for(*parts[0]->context, parts);
+  value->context = &context;
+  for (Value*& part : std::span(value->packed->slots).first(parts.size())) {
+    const bool is_on_the_card = &part->context->card() == &context.card();  // a captured value's need not be
+    part = (is_on_the_card ? shared_with(*part, context) : retained(*part)).release();
   }
   return value.release();
 }

@@ -17,6 +17,8 @@ constexpr int class_bits = 3;
 constexpr std::int64_t max_reserved_over_peak = 3;
 constexpr std::int64_t reserved_slack = std::int64_t{256} << 20;
 
+thread_local bool allocates_persistently = false;
+
 int octave_of(std::int64_t bytes) { return std::countr_zero(std::bit_floor(static_cast<std::uint64_t>(bytes))); }
 
 std::int64_t capacity_for(std::int64_t bytes) {
@@ -38,19 +40,33 @@ void BufferRef::drop() noexcept {
   }
 }
 
+bool set_persistent(bool enabled) { return std::exchange(allocates_persistently, enabled); }
+
 BufferRef Pool::allocate(std::int64_t bytes) {
-  const std::scoped_lock lock(mutex_);
-  return BufferRef(take(bytes));
+  BufferRef buffer;
+  Want want{bytes};
+  allocate({&want, 1}, {&buffer, 1});
+  return buffer;
 }
 
 void Pool::allocate(std::span<Want> wants, std::span<BufferRef> slots) {
   if (wants.empty()) return;
+  try {
+    return fill(wants, slots);
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::OutOfMemory || !make_room_()) throw;
+  }
+  fill(wants, slots);
+}
+
+void Pool::fill(std::span<Want> wants, std::span<BufferRef> slots) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [bytes, slot, last] : wants) {
-    if (last != nullptr && last->is_idle && last->capacity == capacity_for(bytes)) slots[slot] = BufferRef(lend(last));
+    if (allocates_persistently || slots[slot] || last == nullptr) continue;
+    if (last->is_idle && last->capacity == capacity_for(bytes)) slots[slot] = BufferRef(lend(last));
   }
   for (auto& [bytes, slot, last] : wants) {
-    if (!slots[slot]) slots[slot] = BufferRef(last = take(bytes));
+    if (!slots[slot]) slots[slot] = BufferRef(last = allocates_persistently ? take_persistent(bytes) : take(bytes));
   }
 }
 
@@ -58,6 +74,14 @@ Buffer* Pool::take(std::int64_t bytes) {
   const std::int64_t capacity = capacity_for(bytes);
   Buffer* idle = idle_[class_of(capacity)];
   return lend(idle != nullptr ? idle : reserve(capacity, bytes));
+}
+
+// Still a multiple of the least capacity, since kernels may reach the last elements by whole words.
+Buffer* Pool::take_persistent(std::int64_t bytes) {
+  Buffer* buffer = reserve(std::max(min_capacity, (bytes + min_capacity - 1) & -min_capacity), bytes);
+  buffer->is_persistent = true;
+  persistent_ += buffer->capacity;
+  return lend(buffer);
 }
 
 Buffer* Pool::lend(Buffer* buffer) {
@@ -74,8 +98,13 @@ Buffer* Pool::lend(Buffer* buffer) {
 
 void Pool::give_back(Buffer* buffer) noexcept {
   buffer->references.store(0, std::memory_order_relaxed);
+  if (buffer->is_persistent) hardware_.release(buffer->memory);  // which may wait, so not under the lock
   const std::scoped_lock lock(mutex_);
   in_use_ -= buffer->capacity;
+  if (std::exchange(buffer->is_persistent, false)) {
+    persistent_ -= buffer->capacity;
+    return note_released(buffer);
+  }
   buffer->is_idle = true;
   buffer->previous_free = nullptr;
   buffer->next_free = std::exchange(idle_[class_of(buffer->capacity)], buffer);
@@ -112,11 +141,15 @@ void Pool::release_idle() {
     while (idle != nullptr) {
       Buffer* buffer = std::exchange(idle, idle->next_free);
       hardware_.release(buffer->memory);
-      reserved_ -= buffer->capacity;
-      buffer->is_idle = false;
-      buffer->next_free = std::exchange(without_memory_, buffer);
+      note_released(buffer);
     }
   }
+}
+
+void Pool::note_released(Buffer* buffer) {
+  reserved_ -= buffer->capacity;
+  buffer->is_idle = false;
+  buffer->next_free = std::exchange(without_memory_, buffer);
 }
 
 void Pool::set_limit(std::int64_t bytes) {
@@ -141,6 +174,7 @@ void Pool::report(Stats& stats) const {
   stats.bytes_in_use = in_use_;
   stats.bytes_reserved = reserved_;
   stats.peak_bytes = peak_;
+  stats.bytes_persistent = persistent_;
 }
 
 }  // namespace ingot::runtime

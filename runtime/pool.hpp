@@ -4,6 +4,7 @@
 #pragma once
 #include <array>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <span>
 #include <string>
@@ -22,9 +23,14 @@ struct Want {
   Buffer* last = nullptr;  ///< what it got before. The pool's lock guards it
 };
 
+/// Whether what this thread allocates from now on has its exact size, and is never idle. Returns the setting before.
+bool set_persistent(bool enabled);
+
 class Pool {
  public:
-  Pool(Hardware& hardware, std::string device_name) : hardware_(hardware), device_name_(std::move(device_name)) {}
+  /// `make_room` is the last resort, which tells whether it may have freed anything. It runs under no pool's lock.
+  Pool(Hardware& hardware, std::string device_name, std::function<bool()> make_room)
+      : hardware_(hardware), device_name_(std::move(device_name)), make_room_(std::move(make_room)) {}
 
   /// Throws an OutOfMemory error if the memory is not there even with every idle buffer released.
   BufferRef allocate(std::int64_t bytes);
@@ -43,19 +49,23 @@ class Pool {
  private:
   static constexpr std::size_t class_count = 512;
 
+  void fill(std::span<Want> wants, std::span<BufferRef> slots);
   Buffer* take(std::int64_t bytes);
+  Buffer* take_persistent(std::int64_t bytes);
   Buffer* lend(Buffer* buffer);
   Buffer* reserve(std::int64_t capacity, std::int64_t wanted);
   void* try_reserve(std::int64_t capacity);
   void release_idle();
+  void note_released(Buffer* buffer);
 
   Hardware& hardware_;
   std::string device_name_;
+  std::function<bool()> make_room_;
   mutable std::mutex mutex_;
   std::array<Buffer*, class_count> idle_{};
   std::deque<Buffer> buffers_;  // none is destroyed, since a Want may point to it
   Buffer* without_memory_ = nullptr;
-  std::int64_t limit_ = 0, allocations_ = 0, in_use_ = 0, reserved_ = 0, peak_ = 0;
+  std::int64_t limit_ = 0, allocations_ = 0, in_use_ = 0, reserved_ = 0, peak_ = 0, persistent_ = 0;
 };
 
 }  // namespace ingot::runtime

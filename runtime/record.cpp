@@ -9,19 +9,12 @@
 #include "runtime/capture.hpp"
 #include "runtime/context.hpp"
 #include "runtime/packed.hpp"
+#include "runtime/sharing.hpp"
 #include "runtime/stream.hpp"
+#include "runtime/transfer.hpp"
 
 namespace ingot::runtime {
 namespace {
-
-BufferRef allocate_for_upload(Context& context, std::int64_t bytes) {
-  try {
-    return context.pool.allocate(bytes);
-  } catch (const Error&) {
-    context.stream().try_flush();  // frees the buffers that only pending work holds
-    return context.pool.allocate(bytes);
-  }
-}
 
 // Here rather than in each operation, so that no formula can miss it.
 void check_takes_fp8(const ir::Primitive& primitive, DType dtype) {
@@ -50,6 +43,10 @@ Value* record(Context& context, const ir::Primitive& primitive, std::span<Value*
     check_takes_fp8(primitive, operands[0]->primitive.dtype);
   }
   if (captures(context)) return record_captured(primitive, operands);
+  for (const Value* operand : operands) {
+    if (operand->context != &context) [[unlikely]]
+      return record_across(context, primitive, operands);
+  }
   if (primitive.size() == 0) return context.stream().adopt(primitive, {});
   if (Value* replaced = has_rules() ? record_by_rule(context, primitive, operands) : nullptr) return replaced;
   return context.stream().record(primitive, operands);

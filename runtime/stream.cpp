@@ -226,18 +226,18 @@ void Stream::run_window(bool ends_loans) {
     if (destined_ != nullptr) graph.nodes[destined_->node].is_apart = true;
     return graph;
   };
-  context_.submit([&] {
+  const auto flush = [&] {
     const auto plan = find_plan(window_.close(settings, ends_loans), preparation, make_graph);
     if (plan->executable) run(*plan, window_);
-  });
+  };
+  context_.submit(std::cref(flush));
   effects_.clear();
 }
 
 std::vector<Reference> Stream::views_behind(Value& value) {
   const std::scoped_lock lock(mutex_);
   std::vector<Reference> chain;
-  for (Value* link = &value;;
-       link = link->node == ir::no_node ? link->operands[0] : &window_.first_operand(link->node)) {
+  for (Value* link = &value;; link = &window_.operand(*link, 0)) {
     chain.push_back(retained(*link));
     if (link->is_stored() || !ir::is_view(link->primitive.op)) break;
   }
@@ -245,10 +245,28 @@ std::vector<Reference> Stream::views_behind(Value& value) {
   return chain;
 }
 
+std::optional<std::vector<Reference>> Stream::operands_to_share(const Value& value) {
+  const std::scoped_lock lock(mutex_);
+  if (value.is_stored()) return {};
+  const ir::Primitive& primitive = value.primitive;
+  const bool is_free = ir::is_view(primitive.op) || primitive.arity() == 0;
+  const bool is_pending = value.node != ir::no_node;
+  if (!is_free && !(ir::is_scalar(primitive.op) && is_pending && window_.note_shared(value.node))) return {};
+  std::vector<Reference> operands;
+  for (int place = 0; place < primitive.arity(); ++place) operands.push_back(retained(window_.operand(value, place)));
+  return operands;
+}
+
 Preview Stream::preview(std::span<Value* const> values) {
   context_.require_usable();
   const std::scoped_lock lock(mutex_);
   return window_.preview(values);
+}
+
+Stream::State Stream::state() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return State::Locked;
+  return window_.is_empty() && effects_.empty() ? State::Empty : State::Pending;
 }
 
 void Stream::plan(const Job& job) { find_plan(job); }

@@ -4,6 +4,7 @@
 // one's.
 #pragma once
 #include <functional>
+#include <optional>
 
 #include "runtime/light_lock.hpp"
 #include "runtime/plan_cache.hpp"
@@ -43,10 +44,17 @@ class Stream {
 
   /// The views that lead from a stored value, or one that computes, to this one of this stream: that value comes first.
   std::vector<Reference> views_behind(Value& value);
+  /// The operands of a value of this stream, if another device should record it again: a view or a source, or the first
+  /// time that it is asked for, pending elementwise work.
+  std::optional<std::vector<Reference>> operands_to_share(const Value& value);
 
   void plan(const Job& job);
   /// `values` and `words` are by node. The inputs' values are stored, and the outputs' get their buffers.
   void run(const Job& job, const ir::Graph& origins, std::span<Value* const> values, std::span<std::uint64_t> words);
+
+  enum class State : std::uint8_t { Empty, Pending, Locked };
+  /// Waits for nothing, so a thread may ask a stream that it is flushing.
+  State state();
 
   Context& context() const { return context_; }
   ValueArena& arena() { return arena_; }

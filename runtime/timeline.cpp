@@ -12,6 +12,10 @@ namespace {
 // Past this many, stamps that are reached get read, so that a long profile does not hold all of them.
 constexpr std::size_t max_unread = 4096;
 
+Profile::Kernel untimed(std::string_view name, const ir::Origin& origin) {
+  return {std::string(name), ir::place_of(origin), 0, 0, gettid()};
+}
+
 }  // namespace
 
 bool Timeline::start() {
@@ -49,28 +53,43 @@ void Timeline::time_flush(const std::function<void()>& flush) {
     profile_.flushes.push_back({seconds_at(before), seconds_at(after) - seconds_at(before), gettid()});
 }
 
+// The lock keeps other threads' kernels from between the stamps.
 void Timeline::time(std::string_view name, const ir::Origin& origin, const std::function<void()>& launch) {
-  Profile::Kernel kernel{std::string(name), ir::place_of(origin), 0, 0, gettid()};
-  std::unique_lock lock(mutex_);
-  if (is_on() && last_read_ != nullptr) {
-    // The lock keeps other threads' kernels from between the stamps.
+  Profile::Kernel kernel = untimed(name, origin);
+  if (const std::scoped_lock lock(mutex_); has_stamps()) {
     std::unique_ptr<Stamp> before = hardware_.stamp();
     launch();
-    unread_.push_back({profile_.kernels.size(), std::move(before), hardware_.stamp()});
-    profile_.kernels.push_back(std::move(kernel));
-    while (unread_.size() > max_unread && unread_.front().after->is_reached()) read_oldest();
-    return;
+    return add_stamped(std::move(kernel), std::move(before));
   }
-  lock.unlock();
+  time_on_host(std::move(kernel), launch);
+}
+
+void Timeline::time_call(const ir::Origin& origin, const std::function<void()>& call) {
+  Profile::Kernel kernel = untimed(origin.operation, origin);
+  const Clock::time_point begun = Clock::now();
+  std::unique_ptr<Stamp> before = hardware_.stamp();
+  if (before == nullptr) return time_on_host(std::move(kernel), call);
+  call();
+  const std::scoped_lock lock(mutex_);
+  if (covers(begun)) add_stamped(std::move(kernel), std::move(before));
+}
+
+void Timeline::time_on_host(Profile::Kernel kernel, const std::function<void()>& launch) {
   hardware_.wait();
   const Clock::time_point before = Clock::now();
   launch();
   hardware_.wait();
   const Clock::time_point after = Clock::now();
-  lock.lock();
+  const std::scoped_lock lock(mutex_);
   kernel.start = seconds_at(before);
   kernel.seconds = seconds_at(after) - kernel.start;
   if (covers(before)) profile_.kernels.push_back(std::move(kernel));
+}
+
+void Timeline::add_stamped(Profile::Kernel kernel, std::unique_ptr<Stamp> before) {
+  unread_.push_back({profile_.kernels.size(), std::move(before), hardware_.stamp()});
+  profile_.kernels.push_back(std::move(kernel));
+  while (unread_.size() > max_unread && unread_.front().after->is_reached()) read_oldest();
 }
 
 void Timeline::read_oldest() {

@@ -21,6 +21,8 @@ class Timeline final : public KernelTimer {
 
   void time_flush(const std::function<void()>& flush);
   void time(std::string_view name, const ir::Origin& origin, const std::function<void()>& launch) override;
+  /// The same for a user's function, which may flush or wait for other threads. The times that it gets include theirs.
+  void time_call(const ir::Origin& origin, const std::function<void()>& call);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -32,11 +34,14 @@ class Timeline final : public KernelTimer {
 
   double seconds_at(Clock::time_point time) const { return std::chrono::duration<double>(time - start_).count(); }
   bool covers(Clock::time_point time) const { return is_on() && time >= start_; }
+  bool has_stamps() const { return is_on() && last_read_ != nullptr; }
+  void time_on_host(Profile::Kernel kernel, const std::function<void()>& launch);
+  void add_stamped(Profile::Kernel kernel, std::unique_ptr<Stamp> before);
   void read_oldest();
 
   Hardware& hardware_;
   std::atomic<bool> is_on_ = false;
-  std::recursive_mutex mutex_;  // what is timed may be a user's callback, which may flush
+  std::mutex mutex_;
   Clock::time_point start_;
   Profile profile_;
   std::deque<Unread> unread_;

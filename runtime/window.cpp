@@ -159,7 +159,7 @@ ir::Graph Window::graph() const {
   graph.nodes.reserve(entries_.size());
   std::vector<Standing> standings;
   standings.reserve(entries_.size());
-  for (const auto& [value, operands, op, standing] : entries_) {
+  for (const auto& [value, operands, op, standing, is_shared] : entries_) {
     standings.push_back(standing);
     const ir::Primitive& primitive = value->primitive;
     const ir::Primitive input{.dtype = primitive.dtype, .shape = primitive.shape, .origin = primitive.origin};
@@ -200,7 +200,7 @@ std::vector<Value*> Window::borrowers() const {
 // Goes backwards, so that a recipe has taken hold of its operands before their turn comes.
 void Window::clear(ValueArena& arena) noexcept {
   for (; !entries_.empty(); entries_.pop_back()) {
-    const auto& [value, operands, op, standing] = entries_.back();
+    const auto& [value, operands, op, standing, is_shared] = entries_.back();
     if (value->is_stored()) {
       release(value);
       continue;

@@ -47,7 +47,12 @@ class Window {
   bool is_full() { return is_at_cut_ || (unchecked_bytes_ >= bytes_between_checks && pins_too_much()); }
   std::int64_t recorded() const { return recorded_; }
   Value& operator[](ir::NodeId node) const { return *entries_[node].value; }
-  Value& first_operand(ir::NodeId node) const { return (*this)[entries_[node].operands[0]]; }
+  /// Of a value of this stream that is not stored.
+  Value& operand(const Value& value, int place) const {
+    return value.node == ir::no_node ? *value.operands[place] : (*this)[entries_[value.node].operands[place]];
+  }
+  /// Notes that another device records this node again, and tells whether it is the first to.
+  bool note_shared(ir::NodeId node) { return !std::exchange(entries_[node].is_shared, true); }
   const ir::Origin& origin(ir::NodeId node) const { return entries_[node].value->primitive.origin; }
   /// By node: a Number's bits, and room for a Gather's flag.
   std::span<std::uint64_t> words() { return words_; }
@@ -75,6 +80,7 @@ class Window {
     Operands operands;
     ir::Op op;  ///< Input, for a value that was stored when it entered
     Standing standing = {};
+    bool is_shared = false;
   };
   /// A cell of the open-addressing table that finds an input's node.
   struct Cell {

@@ -1,6 +1,9 @@
 // Changing a tensor's type or device.
 #include "ingot/elementwise.hpp"
 #include "runtime/capture.hpp"
+#include "runtime/context.hpp"
+#include "runtime/sharing.hpp"
+#include "runtime/transfer.hpp"
 #include "tensor/checks.hpp"
 #include "tensor/history.hpp"
 #include "tensor/host_data.hpp"
@@ -9,6 +12,21 @@
 #include "tensor/quantized/moves.hpp"
 
 namespace ingot {
+namespace {
+
+Tensor moved_to(const Call& call, const Tensor& x, Device device) {
+  if (quantized::is_packed(x)) return quantized::moved(call, x, device);
+  runtime::Value& source = *readable(call, x).value();
+  runtime::Context& context = device.context();
+  if (&source.context->card() == &context.card()) {
+    if (!ir::is_view(source.primitive.op)) runtime::evaluate(std::array{&source});
+    return Tensor::adopt(runtime::shared_with(source, context).release());
+  }
+  if (runtime::Reference copy = runtime::copy_directly(source, context)) return Tensor::adopt(copy.release());
+  return upload(call, download(call, x).span(), x.dtype(), x.shape(), device);
+}
+
+}  // namespace
 
 Tensor astype(Operand x, DType dtype) {
   const Call call("astype", x.line());
@@ -39,9 +57,7 @@ Tensor to(Operand x, Device device) {
   // A program has one device, wherever its parts are while it is recorded.
   const bool is_in_program = runtime::is_captured(*input.value()) || runtime::is_capture_device(device.context());
   if (is_in_program && runtime::Capture::active() != nullptr) return input;
-  Tensor moved = quantized::is_packed(input)
-                     ? quantized::moved(call, input, device)
-                     : upload(call, download(call, input).span(), input.dtype(), input.shape(), device);
+  Tensor moved = moved_to(call, input, device);
   std::vector<History::Input> source(1);
   source[0].history = input.history();
   const auto move_back = [home = input.device()](const std::shared_ptr<History>&,

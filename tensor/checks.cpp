@@ -1,6 +1,7 @@
 #include "tensor/checks.hpp"
 
 #include "runtime/capture.hpp"
+#include "runtime/context.hpp"
 
 namespace ingot {
 namespace {
@@ -61,7 +62,9 @@ DType checked_type(const Call& call, DType dtype) {
   return dtype;
 }
 
-bool are_one_device(Device a, Device b) { return a == b || runtime::Capture::active() != nullptr; }
+bool are_one_device(Device a, Device b) {
+  return &a.context().card() == &b.context().card() || runtime::Capture::active() != nullptr;
+}
 
 void check_same_device(const Call& call, const Tensor& a, const Tensor& b) {
   if (are_one_device(a.device(), b.device())) return;

@@ -6,6 +6,7 @@
 #include "runtime/capture.hpp"
 #include "runtime/context.hpp"
 #include "runtime/reference.hpp"
+#include "runtime/sharing.hpp"
 #include "runtime/stream.hpp"
 
 namespace ingot::runtime {
@@ -60,7 +61,8 @@ const Callee& find_callee(ir::Bits id) {
   return callees().list[id];
 }
 
-std::vector<Value*> record_call(Context& context, const CallRecord& call) {
+std::vector<Value*> record_call(Context& device, const CallRecord& call) {
+  Context& context = device_for(device, call.inputs);
   const Reference arguments = record_arguments(context, call);
   const ir::Primitive head{
       .op = Op::Call, .dtype = DType::Bool, .axis = call.has_effects, .bits = call.callee, .origin = call.origin};

@@ -48,6 +48,6 @@ struct CallRecord {
 };
 
 /// As `record`: returns the results, with one reference each.
-std::vector<Value*> record_call(Context& context, const CallRecord& call);
+std::vector<Value*> record_call(Context& device, const CallRecord& call);
 
 }  // namespace ingot::runtime

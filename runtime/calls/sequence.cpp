@@ -10,6 +10,7 @@
 #include "ir/origin.hpp"
 #include "runtime/calls/callee.hpp"
 #include "runtime/context.hpp"
+#include "runtime/timeline.hpp"
 #include "runtime/warning.hpp"
 
 namespace ingot::runtime {
@@ -53,7 +54,7 @@ class Sequence final : public Executable {
         run_stage(step, frame, timer);
       } else if (const ir::Node& call = (*graph_)[step.call]; ir::is_effect(call) || !is_spoiled(step.call, frame)) {
         const auto launch = [&] { try_call(step, frame); };
-        timer == nullptr ? launch() : timer->time(call.origin.operation, call.origin, launch);
+        timer == nullptr ? launch() : context_.timeline.load()->time_call(call.origin, launch);
       }
     }
   }

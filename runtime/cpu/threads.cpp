@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "ir/fail.hpp"
+
 namespace ingot::runtime::cpu {
 namespace {
 
@@ -35,6 +37,13 @@ class OwnArena final : public CallersArena {
   tbb::task_arena arena_;
 };
 
+// A flush knows what an Error leaves spoiled.
+void run_on(Executor& executor, int count, const std::function<void(int)>& task) try {
+  executor.run(count, task);
+} catch (const std::exception& error) {
+  fail(Error::Kind::Device, "cpu: the executor failed: {}", error.what());
+}
+
 }  // namespace
 
 int core_count() { return tbb::info::default_concurrency(); }
@@ -61,7 +70,7 @@ void Threads::share_out(std::int64_t tasks, const std::function<void(std::int64_
   };
   const auto threads = static_cast<int>(std::min<std::int64_t>(tasks, executor->threads()));
   if (threads > 1) {
-    executor->run(threads, std::cref(work));
+    run_on(*executor, threads, std::cref(work));
   } else {
     work(0);
   }

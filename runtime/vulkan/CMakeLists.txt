@@ -14,8 +14,8 @@ endif()
 cmake_path(GET INGOT_SHADERC_INCLUDE_DIR PARENT_PATH prefix)
 
 ingot_add_plug_in(vulkan SUMMARY "the vulkan device" DEPENDS libvulkan1
-                  SOURCES api.cpp commands.cpp compiler.cpp driver.cpp gpu.cpp kernel.cpp matrices.cpp memory.cpp
-                          queue.cpp replay.cpp stopwatch.cpp vma.cpp)
+                  SOURCES api.cpp clock.cpp commands.cpp compiler.cpp driver.cpp gpu.cpp kernel.cpp matrices.cpp memory.cpp
+                          queue.cpp replay.cpp vma.cpp)
 target_include_directories(ingot-vulkan SYSTEM PRIVATE ${INGOT_VULKAN_INCLUDE_DIR} ${INGOT_VMA_INCLUDE_DIR}
                                                        ${INGOT_SHADERC_INCLUDE_DIR} ${INGOT_SPIRV_TOOLS_INCLUDE_DIR})
 target_compile_definitions(

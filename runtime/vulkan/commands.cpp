@@ -34,7 +34,6 @@ void Commands::dispatch(Launch launch) {
   if (hazards_.needs_barrier(launch.uses)) barrier();
   if (std::exchange(bound_, launch.pipeline) != launch.pipeline)
     api().vkCmdBindPipeline(buffer_, VK_PIPELINE_BIND_POINT_COMPUTE, launch.pipeline);
-  stamp(launch.stamps, 0);
   for (std::int64_t first = 0; first < launch.workgroups; first += gpu_.max_workgroups) {
     pushed[ArgumentLayout::first_workgroup_word] = static_cast<std::uint32_t>(first);
     api().vkCmdPushConstants(buffer_, layout_, VK_SHADER_STAGE_COMPUTE_BIT, 0,
@@ -42,7 +41,6 @@ void Commands::dispatch(Launch launch) {
     const std::int64_t count = std::min<std::int64_t>(launch.workgroups - first, gpu_.max_workgroups);
     api().vkCmdDispatch(buffer_, static_cast<std::uint32_t>(count), 1, 1);
   }
-  stamp(launch.stamps, 1);
 }
 
 void Commands::copy(const Allocation& from, const Allocation& to, const VkBufferCopy& region) {
@@ -76,10 +74,11 @@ void Commands::barrier(VkPipelineStageFlags later_stages, VkAccessFlags later_ac
   api().vkCmdPipelineBarrier(buffer_, stages, stages | later_stages, 0, 1, &memory, 0, nullptr, 0, nullptr);
 }
 
-void Commands::stamp(VkQueryPool stamps, std::uint32_t query) {
-  if (stamps == nullptr) return;
-  if (query == 0) api().vkCmdResetQueryPool(buffer_, stamps, 0, 2);
-  api().vkCmdWriteTimestamp(buffer_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, stamps, query);
+void Commands::stamp(Query query) {
+  if (!hazards_.is_empty()) barrier();
+  hazards_.clear();
+  api().vkCmdResetQueryPool(buffer_, query.pool, query.index, 1);
+  api().vkCmdWriteTimestamp(buffer_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, query.pool, query.index);
 }
 
 // Gives what is left to push: the header, and the address of the rest.

@@ -10,7 +10,12 @@ struct Launch {
   std::int64_t workgroups = 0;
   std::span<std::uint32_t> arguments;  ///< a block of a codegen::shader::ArgumentLayout, which recording overwrites
   std::span<const Use> uses;
-  VkQueryPool stamps = nullptr;  ///< gets the times before and after
+};
+
+/// Room for one timestamp.
+struct Query {
+  VkQueryPool pool;
+  std::uint32_t index;
 };
 
 class Commands {
@@ -26,12 +31,13 @@ class Commands {
   void dispatch(Launch launch);
   void copy(const Allocation& from, const Allocation& to, const VkBufferCopy& region);
   void execute(VkCommandBuffer recording);
+  /// Notes the time when all earlier commands are done, and before any later one begins.
+  void stamp(Query query);
   /// All that was recorded is ordered before whatever comes next.
   VkCommandBuffer end();
 
  private:
   void barrier(VkPipelineStageFlags later_stages = 0, VkAccessFlags later_accesses = 0);
-  void stamp(VkQueryPool stamps, std::uint32_t query);
   std::span<std::uint32_t> spill(std::span<std::uint32_t> arguments);
 
   const Gpu& gpu_;

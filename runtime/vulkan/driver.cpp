@@ -65,6 +65,7 @@ class VulkanDriver final : public Driver {
   }
 
   void wait() override { state_.queue.wait(); }
+  std::unique_ptr<Stamp> stamp() override { return state_.clock.stamp(); }
 
   Binary compile(const kir::Kernel& kernel, bool with_listings) override {
     return vulkan::compile(kernel, state_.gpu.target, state_.gpu.features, with_listings);
@@ -85,7 +86,7 @@ class VulkanDriver final : public Driver {
   std::string compiler_version() const override { return vulkan::compiler_version(); }
 
   std::unique_ptr<Replay> record(std::span<const Dispatch> dispatches) override {
-    return state_.stopwatch == nullptr ? make_replay(state_.queue, dispatches) : nullptr;
+    return make_replay(state_.queue, dispatches);
   }
 
  private:

@@ -1,6 +1,5 @@
 #include "runtime/vulkan/kernel.hpp"
 
-#include <cstdio>
 #include <cstring>
 
 #include "codegen/glsl/emit.hpp"
@@ -32,7 +31,6 @@ VkPipeline create_pipeline(const State& state, const kir::Kernel& kernel, const 
 
 VulkanKernel::VulkanKernel(State& state, const kir::Kernel& kernel, const Binary& binary)
     : state_(state),
-      name_(kernel.name),
       parameters_(kernel.parameters),
       layout_(kernel, codegen::shader::ArgumentLayout::Buffers::Addressed),
       pipeline_(create_pipeline(state, kernel, binary)) {}
@@ -45,13 +43,7 @@ VulkanKernel::~VulkanKernel() {
 void VulkanKernel::launch(std::int64_t workgroups, std::span<const std::uint64_t> arguments) const {
   if (workgroups == 0) return;
   Packed packed;
-  Launch launch = pack(workgroups, arguments, packed);
-  if (state_.stopwatch == nullptr) return state_.queue.dispatch(launch);
-  const double seconds = state_.stopwatch->time(state_.queue, [&](VkQueryPool stamps) {
-    launch.stamps = stamps;
-    state_.queue.dispatch(launch);
-  });
-  std::fputs(fmt::format("ingot: {} took {:.1f} us\n", name_, seconds * 1e6).c_str(), stderr);
+  state_.queue.dispatch(pack(workgroups, arguments, packed));
 }
 
 void VulkanKernel::record(Commands& commands, std::int64_t workgroups, std::span<const std::uint64_t> arguments) const {

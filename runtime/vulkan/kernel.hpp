@@ -25,7 +25,6 @@ class VulkanKernel final : public LoadedKernel {
   Launch pack(std::int64_t workgroups, std::span<const std::uint64_t> arguments, Packed& packed) const;
 
   State& state_;
-  std::string name_;
   std::vector<kir::Parameter> parameters_;
   codegen::shader::ArgumentLayout layout_;
   VkPipeline pipeline_;

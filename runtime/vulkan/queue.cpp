@@ -74,6 +74,18 @@ void Queue::execute(Recording& recording, const std::function<void(Commands&)>& 
   batch_.execute(recording.get());
 }
 
+std::uint64_t Queue::stamp(Query query) {
+  const std::unique_lock lock = open_batch();
+  batch_.stamp(query);
+  return last_begun_;
+}
+
+// A device that has failed runs nothing any more.
+bool Queue::has_finished(std::uint64_t batch) const {
+  std::uint64_t finished = 0;
+  return api().vkGetSemaphoreCounterValue(gpu_.device, timeline_, &finished) != VK_SUCCESS || finished >= batch;
+}
+
 VkCommandBuffer Queue::allocate(VkCommandBufferLevel level) const {
   const VkCommandBufferAllocateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                          .commandPool = pool_,
@@ -121,11 +133,7 @@ void Queue::submit(std::uint64_t batch) {
 
 // NVIDIA's driver can take a quarter of a millisecond to wake a thread that waits.
 void Queue::await(std::uint64_t batch) {
-  std::uint64_t finished = 0;
-  while (!gpu_.is_software && api().vkGetSemaphoreCounterValue(gpu_.device, timeline_, &finished) == VK_SUCCESS &&
-         finished < batch) {
-    std::this_thread::sleep_for(poll_interval);
-  }
+  while (!gpu_.is_software && !has_finished(batch)) std::this_thread::sleep_for(poll_interval);
   const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
                                  .semaphoreCount = 1,
                                  .pSemaphores = &timeline_,

@@ -28,6 +28,9 @@ class Queue final : public BatchedQueue {
   void copy(const Allocation& from, const Allocation& to, const VkBufferCopy& region);
   /// Queues a recording. `record` fills it first if it is null.
   void execute(Recording& recording, const std::function<void(Commands&)>& record);
+  /// Returns the batch that holds it.
+  std::uint64_t stamp(Query query);
+  bool has_finished(std::uint64_t batch) const;
 
  private:
   struct Retired {

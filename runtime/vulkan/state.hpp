@@ -1,6 +1,6 @@
 // What the driver and its kernels share.
 #pragma once
-#include "runtime/vulkan/stopwatch.hpp"
+#include "runtime/vulkan/clock.hpp"
 
 namespace ingot::runtime::vulkan {
 
@@ -9,10 +9,10 @@ inline constexpr std::size_t staging_bytes = std::size_t{16} << 20;
 
 struct State {
   Gpu gpu;
-  std::unique_ptr<Stopwatch> stopwatch = stopwatch_if_wanted(gpu);
   Memory memory{gpu};
   Allocation staging = memory.allocate(staging_bytes, Memory::Kind::Host);
-  Queue queue{gpu, memory};  // last, since it starts a thread
+  Queue queue{gpu, memory};  // after all that can fail, since it starts a thread
+  Clock clock{gpu, queue};
 };
 
 }  // namespace ingot::runtime::vulkan

@@ -4,7 +4,23 @@ if(TARGET ingot-cpu)
   add_test(NAME demo COMMAND ingot-demo)
   set_tests_properties(demo PROPERTIES ENVIRONMENT INGOT_DEVICE=cpu)
   # The benchmark fails unless its results agree with the host's.
-  add_test(NAME bench COMMAND ingot-bench --device cpu --no-unfused small_chain record)
+  add_test(NAME bench COMMAND ingot-bench --device cpu --no-unfused small_chain record record_threads_4)
+endif()
+
+# The CUDA example is compiled wherever there is nvcc, and run where there is a GPU too.
+find_program(INGOT_NVCC nvcc HINTS ${INGOT_CUDA_INCLUDE_DIR}/../bin DOC "nvcc, for the example that has kernels of its own")
+if(INGOT_NVCC AND TARGET ingot-cuda AND NOT INGOT_SANITIZE)
+  add_test(NAME own-stream-compiles
+           COMMAND ${INGOT_NVCC} -std=c++20 -I${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/examples/own_stream.cu
+                   -L$<TARGET_FILE_DIR:ingot> -lingot -Xlinker -rpath=$<TARGET_FILE_DIR:ingot> -o own_stream)
+  set_tests_properties(own-stream-compiles PROPERTIES FIXTURES_SETUP own_stream)
+endif()
+if(TEST own-stream-compiles AND EXISTS /dev/nvidiactl)
+  add_test(NAME own-stream COMMAND ${CMAKE_CURRENT_BINARY_DIR}/own_stream)
+  set_tests_properties(own-stream PROPERTIES FIXTURES_REQUIRED own_stream)
+else()
+  add_test(NAME own-stream COMMAND ${CMAKE_COMMAND} -E echo "Skipped: this needs nvcc and an NVIDIA GPU")
+  set_tests_properties(own-stream PROPERTIES SKIP_REGULAR_EXPRESSION Skipped:)
 endif()
 
 if(INGOT_PYTHON)

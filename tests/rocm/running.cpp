@@ -102,6 +102,30 @@ TEST_SUITE("rocm: running") {
     CHECK_THROWS_AS(take(x, tensor({3, 0})).to_vector<float>(), Error);
   }
 
+  TEST_CASE("a tensor goes from GPU to GPU in order, with no wait") {
+    const Device first("simrocm:0"), second("simrocm:1");
+    const Tensor x = tensor({1, 2, 3}, {.device = first});
+    StagingBuffer staging(12, first);
+    staging.read(x);
+    const Tensor moved = to(x * 2, second);
+    CHECK_FALSE(staging.is_ready());
+    (x * 5).to_vector<int>();  // in the memory that the copy reads
+    CHECK((moved + 1).to_vector<int>() == std::vector{3, 5, 7});
+    CHECK(std::ranges::equal(staging.elements<int>(), std::array{1, 2, 3}));
+
+    const Tensor spoiled = to(take(x, tensor({3}, {.device = first})), second);
+    check_fails(Error::Kind::Index, "out of range", [&] { (spoiled + 1).item<int>(); });
+  }
+
+  TEST_CASE("a profile has the GPU's own times") {
+    const Tensor x = tensor({1, 2, 3});
+    Profiler profiler;
+    eval(x * 2);
+    const Profile profile = profiler.end();
+    REQUIRE(profile.kernels.size() == 1);
+    CHECK(profile.kernels[0].seconds == doctest::Approx(1e-3));
+  }
+
   TEST_CASE("a GPU's target is what it reports") {
     const ir::Target cdna = open_driver(0)->target(), rdna = open_driver(3)->target();
     CHECK(cdna.architecture == "gfx90a");

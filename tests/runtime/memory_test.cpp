@@ -81,6 +81,38 @@ TEST_SUITE("runtime: memory") {
     CHECK(counter.fallbacks() == 0);  // though no GPU could launch its kernel either
   }
 
+  TEST_CASE("an error for lack of memory gives the sizes") {
+    const std::int64_t in_use = default_device().stats().bytes_in_use;
+    const Headroom headroom(1000);
+    check_fails(Error::Kind::OutOfMemory,
+                "262144 bytes are wanted, with " + std::to_string(in_use) + " in use and a limit of " +
+                    std::to_string(in_use + 1000),
+                [] { stored({floats}); });
+  }
+
+  TEST_CASE("persistent tensors have their own size, and leave nothing in the pool") {
+    const Device device = default_device();
+    device.sync();
+    device.trim_memory();
+    const Stats start = device.stats();
+    const Tensor before = stored({1}) + 1;
+    Tensor weight;
+    {
+      const PersistentScope scope;
+      const PersistentScope inner;
+      weight = astype(stored({floats + 64}, DType::U8), DType::F32);
+    }
+    const Tensor after = stored({1});
+    const Stats held = device.stats();
+    CHECK(held.bytes_persistent == start.bytes_persistent + bytes + 256);
+    CHECK(held.bytes_reserved - start.bytes_reserved <= bytes + 1024);
+    CHECK(weight.to_vector<float>() == stored({floats + 64}, DType::U8).to_vector<float>());
+    const std::int64_t reserved = device.stats().bytes_reserved;
+    weight = {};
+    CHECK(device.stats().bytes_persistent == start.bytes_persistent);
+    CHECK(device.stats().bytes_reserved == reserved - bytes - 256);
+  }
+
   TEST_CASE("a negative limit is refused") {
     check_fails(Error::Kind::Argument, "negative", [] { default_device().set_memory_limit(-1); });
   }

@@ -92,13 +92,6 @@ TEST_SUITE("runtime: shaders") {
     CHECK_MESSAGE(outcome.output.find(cause) != std::string::npos, outcome.output);
   }
 
-  TEST_CASE("INGOT_VULKAN_TIMES prints a time for each launch") {
-    if (!device_is("vulkan")) return say_skipped("this needs vulkan");
-    const Outcome outcome = run_child("run three primitives", {"INGOT_VULKAN_TIMES=1"});
-    CHECK_MESSAGE((outcome.passed() && occurrences(outcome.output, "_pointwise took ") == 1), outcome.output);
-    CHECK(occurrences(run_child("run three primitives", {"INGOT_VULKAN_TIMES=yes"}).output, "must be 0 or 1") == 1);
-  }
-
   TEST_CASE("a kernel takes more numbers than fit its push constants") {
     if (!runs_shaders()) return say_skipped("this needs a shader device");
     constexpr int terms = 100;

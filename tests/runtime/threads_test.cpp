@@ -1,11 +1,13 @@
 #include <doctest/doctest.h>
 
 #include <future>
+#include <set>
 
 #include "ingot/ingot.hpp"
 #include "tests/support/array.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/process.hpp"
+#include "tests/support/values.hpp"
 
 namespace ingot::test {
 namespace {
@@ -15,7 +17,67 @@ using Ints = std::vector<int>;
 constexpr std::size_t threads = 8;
 constexpr int steps = 200;
 
+/// Its weights reach all that threads share: repacked copies, a leaf, an index check and work that is still pending.
+struct Model {
+  Tensor table = stored({5, 18}), filters = stored({4, 2, 2, 2}), matrix = require_grad(stored({16, 4}));
+  Tensor gains = stored({4}) + 1;
+
+  Tensors step(int token) const {
+    const Tensor image = reshape(embedding(tensor({token}), table), {1, 2, 3, 3});
+    const Tensor y = rms_norm(matmul(reshape(conv(image, filters), {1, 16}), matrix), gains);
+    return {y, backward(sum(y))[matrix]};
+  }
+};
+
 TEST_SUITE("runtime: threads") {
+  TEST_CASE("eight threads share a model's weights, while one more watches the device") {
+    constexpr int tokens = 5, rounds = 15;
+    const Model model;
+    std::vector<Arrays> results(threads);
+    std::future<void> work = std::async(std::launch::async, in_parallel, threads, threads, [&](std::size_t thread) {
+      for (int round = 0; round < rounds; ++round) {
+        for (const Tensor& result : model.step(round % tokens)) results[thread].push_back(download(result));
+      }
+    });
+    for (bool is_done = false; !is_done;) {
+      Profiler profiler;
+      default_device().trim_memory();
+      is_done = work.wait_for(std::chrono::milliseconds(5)) == std::future_status::ready;
+      if (default_device().stats().launches % 2 == 0) profiler.end();
+    }
+    work.get();
+
+    const DeviceScope scope("host");
+    const Model alone;
+    for (std::size_t at = 0; at < results[0].size(); ++at) {
+      const Array expected = download(alone.step(static_cast<int>(at / 2 % tokens))[at % 2]);
+      for (const Arrays& own : results) CHECK(difference(own[at], expected, {256, 1}) == "");
+    }
+  }
+
+  TEST_CASE("threads run one program, through staging buffers of their own") {
+    const Tensor weight = tensor({1, 2, 3});
+    Recording recording;
+    const Program program = recording.finish({{"y", recording.input("x", {3}, DType::I32) * weight}});
+    std::vector<int> totals(threads);
+    in_parallel(threads, threads, [&](std::size_t thread) {
+      StagingBuffer staging(3 * sizeof(int));
+      for (int i = 1; i <= 20; ++i) {
+        std::ranges::fill(staging.elements<int>(), i);
+        staging.read(program({{"x", staging.upload({3}, DType::I32)}}).at("y"));
+        totals[thread] += staging.elements<int>()[2];
+      }
+    });
+    CHECK(totals == std::vector(threads, 630));
+  }
+
+  TEST_CASE("threads never get the same draw") {
+    std::vector<Ints> draws(threads);
+    in_parallel(threads, threads,
+                [&](std::size_t thread) { draws[thread] = randint(0, 1 << 30, {4}).to_vector<int>(); });
+    CHECK(std::set(draws.begin(), draws.end()).size() == threads);
+  }
+
   TEST_CASE("threads run loops side by side over a shared input") {
     const Tensor shared = tensor({1, 2, 3});
     const Counter counter;

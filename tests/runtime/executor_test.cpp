@@ -1,0 +1,82 @@
+// The threads that run the cpu device's kernels.
+#include <doctest/doctest.h>
+
+#include <atomic>
+#include <ctime>
+#include <thread>
+
+#include "ingot/ingot.hpp"
+#include "tests/support/device.hpp"
+#include "tests/support/process.hpp"
+
+namespace ingot::test {
+namespace {
+
+class CountingExecutor final : public Executor {
+ public:
+  std::atomic<int> tasks = 0;
+  bool refuses = false;
+
+  int threads() const override { return 3; }
+  void run(int count, const std::function<void(int)>& task) override {
+    if (refuses) throw std::runtime_error("the pool is shut down");
+    CHECK(count <= threads());
+    tasks += count;
+    in_parallel(count, count, task);
+  }
+};
+
+void run_a_large_kernel() {
+  constexpr int size = 1 << 21;
+  CHECK((arange(size) % 7 * 3).to_vector<int>()[size - 2] == (size - 2) % 7 * 3);
+}
+
+std::ptrdiff_t thread_count() { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); }
+
+bool has_several_cores() { return default_device().description().find(" 1 threads") == std::string::npos; }
+
+TEST_CASE("count threads and idle" * doctest::test_suite("child") * doctest::skip()) {
+  default_device().set_threads(1);
+  run_a_large_kernel();
+  CHECK(thread_count() == 1);
+  default_device().set_threads(2);
+  run_a_large_kernel();
+  CHECK(thread_count() == 2);
+
+  constexpr std::chrono::milliseconds pause{200};
+  std::this_thread::sleep_for(pause);
+  const std::clock_t before = std::clock();
+  std::this_thread::sleep_for(pause);
+  CHECK(std::clock() - before < CLOCKS_PER_SEC / 100);
+}
+
+TEST_SUITE("runtime: executors") {
+  TEST_CASE("the cpu device starts no more threads than it is given, and they sleep when there is no work") {
+    if (!device_is("cpu") || !has_several_cores()) return say_skipped("this needs the cpu device, and two cores");
+    const Outcome outcome = run_child("count threads and idle");
+    CHECK_MESSAGE(outcome.passed(), outcome.output);
+  }
+
+  TEST_CASE("a caller's executor runs the kernels until it is taken back") {
+    if (!device_is("cpu") || !has_several_cores()) return say_skipped("this needs the cpu device, and two cores");
+    const auto executor = std::make_shared<CountingExecutor>();
+    default_device().set_executor(executor);
+    run_a_large_kernel();
+    CHECK(executor->tasks.exchange(0) >= 2);
+
+    executor->refuses = true;
+    check_fails(Error::Kind::Device, "the pool is shut down", run_a_large_kernel);
+    default_device().set_executor(nullptr);
+    run_a_large_kernel();
+    CHECK(executor->tasks == 0);
+    CHECK(executor.use_count() == 1);
+  }
+
+  TEST_CASE("a negative count of threads, and threads for another device, are refused") {
+    check_fails(Error::Kind::Argument, "negative", [] { default_device().set_threads(-1); });
+    check_fails(Error::Kind::Unsupported, "not host", [] { Device("host").set_threads(2); });
+  }
+}
+
+}  // namespace
+}  // namespace ingot::test
