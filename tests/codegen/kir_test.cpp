@@ -1,6 +1,9 @@
 // The builder, the verifier and the printer of the kernel IR.
 #include <doctest/doctest.h>
 
+#include <set>
+
+#include "codegen/kir/hash.hpp"
 #include "tests/codegen/kernels.hpp"
 
 namespace ingot::test {
@@ -147,6 +150,48 @@ TEST_CASE("the verifier refuses wrong structure") {
     const Value i = b.thread_id();
     keep(b, b.loop(i, i, i, {i}, [&](Value, const Values& x) { return Values{b.cast(x[0], DType::F32)}; })[0]);
   });
+}
+
+TEST_CASE("a kernel's hash covers all that changes its code, and nothing else") {
+  using Change = void (*)(kir::Kernel&);
+  const auto hash_after = [](Change change) {
+    kir::Kernel kernel = make_kernel(32, [](Builder& b) { keep(b, b.thread_id()); });
+    kernel.workgroup_arrays.emplace_back();
+    kernel.tile_maps.emplace_back();
+    change(kernel);
+    return kir::hash(kernel);
+  };
+#define SET(...) [](kir::Kernel& kernel) { kernel.__VA_ARGS__; }
+  const std::vector<Change> changes{SET(name = "other"),
+                                    SET(workgroup_size = 64),
+                                    SET(cluster_size = 2),
+                                    SET(resident_workgroups = 2),
+                                    SET(parameters[0].is_buffer = false),
+                                    SET(parameters[0].dtype = DType::U32),
+                                    SET(parameters[0].written = false),
+                                    SET(parameters[0].is_flag = true),
+                                    SET(parameters[0].is_streamed = true),
+                                    SET(workgroup_arrays[0].dtype = DType::F16),
+                                    SET(workgroup_arrays[0].size = 1),
+                                    SET(workgroup_arrays[0].holds_tiles = true),
+                                    SET(tile_maps[0].buffer = 1),
+                                    SET(tile_maps[0].sizes = 1),
+                                    SET(tile_maps[0].lines = 1),
+                                    SET(tile_maps[0].multicasts = true),
+                                    SET(types[0].dtype = DType::U32),
+                                    SET(types[0].lanes = 2),
+                                    SET(body.instructions[0].code = kir::Code::If),
+                                    SET(body.instructions[0].op = Op::Exp),
+                                    SET(body.instructions[0].approximate = true),
+                                    SET(body.instructions[0].memory.index = 7),
+                                    SET(body.instructions[0].second.index = 7),
+                                    SET(body.instructions[0].immediate = 7),
+                                    SET(body.instructions[0].blocks.emplace_back()),
+                                    SET(body.instructions.back().operands.pop_back())};
+  std::set<ir::Hash> hashes;
+  for (const Change change : changes) CHECK_MESSAGE(hashes.insert(hash_after(change)).second, "change ", hashes.size());
+  CHECK(hash_after(SET(parameters[0].size = 99)) == hash_after(changes[0]));
+#undef SET
 }
 
 TEST_SUITE_END();

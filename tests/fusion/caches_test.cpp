@@ -100,6 +100,29 @@ TEST_SUITE("kernels: caches") {
     CHECK((x * 5).to_vector<float>() == std::vector<float>{5, 10, 15});
     CHECK(x.to_vector<float>() == std::vector<float>{1, 2, 3});
   }
+
+  TEST_CASE("a plan that overwrote its input does not serve one whose buffer another tensor shares") {
+    const std::vector<float> values{1, 2, 3, 4};
+    for (const bool is_shared : {false, true}) {
+      Tensor x = tensor(values, {4});
+      const Tensor square = is_shared ? reshape(x, {2, 2}) : tensor(values, {2, 2});
+      eval(square);
+      x = x * 7;
+      CHECK(x.to_vector<float>() == std::vector<float>{7, 14, 21, 28});
+      CHECK(square.to_vector<float>() == values);
+    }
+  }
+
+  TEST_CASE("a kernel that stores one of its values does not serve for storing another") {
+    const Tensor x = tensor({1.F, 2.F});
+    for (const std::size_t asked : {0, 1}) {
+      Tensors steps{-x};
+      while (steps.size() < 3) steps.push_back(steps.back() + x * x);
+      eval({steps[asked], steps[2]});
+      const std::vector<std::vector<float>> expected{{-1, -2}, {0, 2}, {1, 6}};
+      for (const std::size_t i : {asked, std::size_t{2}}) CHECK(steps[i].to_vector<float>() == expected[i]);
+    }
+  }
 }
 
 }  // namespace

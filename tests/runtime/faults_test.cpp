@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <cstdio>
 #include <map>
 #include <mutex>
 
@@ -54,6 +55,7 @@ struct Fault {
 /// With few bytes allowed, a write to a file gets part of the way and then fails.
 void limit_files(rlim_t bytes) {
   const rlimit limit{bytes, RLIM_INFINITY};
+  std::fflush(nullptr);  // this process's own output goes to a file too
   std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &limit);
 }

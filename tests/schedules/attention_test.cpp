@@ -40,6 +40,13 @@ Tensor in_window(const Tensor& q, const Tensor& k) {
   return matmul(weights, slice(k, 1, {1, 12}) + 1) + 1;
 }
 
+/// With the softmax spelled out, and normalized before the second product or after it.
+Tensor spelled_out(const Tensor& q, const Tensor& k, bool divides_last) {
+  const Tensor scores = matmul(tamed(q), transpose(k));
+  const Tensor weights = exp(scores - max(scores, {-1}, keepdims)), total = sum(weights, {-1}, keepdims);
+  return divides_last ? matmul(weights, k) / total : matmul(weights / total, k);
+}
+
 /// Each batch sees as many keys as a stored tensor says.
 Tensor padded(const Tensor& q, const Tensor& k) {
   const Tensor lengths = reshape((arange(k.shape()[0]) + 1) * (k.shape()[1] / 3), {-1, 1, 1});
@@ -68,6 +75,13 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(attend(a, b, {.causal = true})), floats, {{2, 37, 19}, {2, 71, 19}});
     batch.add(OF(in_window(a, b)), halves, {{40, 32}, {150, 32}});
     batch.add(OF(attend(transpose(a), transpose(b))), doubles, {{256, 20}, {256, 12}});
+    batch.check();
+  }
+
+  TEST_CASE("attention that divides by its total") {
+    Batch batch;
+    batch.add(OF(spelled_out(a, b, false)), floats, {{20, 16}, {50, 16}});
+    batch.add(OF(spelled_out(a, b, true)), floats, {{2, 16}, {50, 16}});
     batch.check();
   }
 

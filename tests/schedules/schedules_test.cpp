@@ -21,6 +21,11 @@ constexpr Tolerance near_one{32, 1};
 
 Tensor less_its_sum(const Tensor& x, const Dims& axes) { return x - sum(x, axes, keepdims); }
 
+/// In one flush, small elementwise work would share a kernel, which has no tiles.
+void check_each_alone(const Batch& batch) {
+  for (const Sample& sample : batch.samples()) check_against_host({sample}, {Mode::Exact, Mode::Generic});
+}
+
 TEST_SUITE("kernels: schedules") {
   TEST_CASE("pointwise kernels of any length") {
     for (const std::int64_t length : {1, 7, 1024, 4097, 200003}) {
@@ -64,13 +69,13 @@ TEST_SUITE("kernels: schedules") {
       batch.add(OF(a + transpose(b)), {F32, Plain}, {{rows, columns}, {columns, rows}});
       batch.add(OF(transpose(a)), {BF16, Plain}, {{2, rows, columns}});
       batch.add(OF(transpose(a) + 1, a + 1), {U8}, {{rows, columns}});
-      batch.check();
+      check_each_alone(batch);
     }
     Batch batch;
     batch.add(OF(permute(a, {0, 2, 3, 1})), {F16, Plain}, {{2, 40, 9, 11}});
     batch.add(OF(permute(a, {2, 1, 0}) * b), {F64, Plain}, {{65, 3, 34}, {65}});
     batch.add(OF(transpose(a, 1, 2)), {BF16, Plain}, {{2, 9, 5, 64}});
-    batch.check();
+    check_each_alone(batch);
   }
 
   TEST_CASE("row reductions") {
