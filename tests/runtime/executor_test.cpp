@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "ingot/ingot.hpp"
+#include "tests/support/capabilities.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/process.hpp"
 
@@ -33,7 +34,10 @@ void run_a_large_kernel() {
 
 std::ptrdiff_t thread_count() { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); }
 
-bool has_several_cores() { return default_device().description().find(" 1 threads") == std::string::npos; }
+bool is_cpu_with_several_cores() {
+  return device_is("cpu") && generates_kernels_here() &&
+         default_device().description().find(" 1 threads") == std::string::npos;
+}
 
 TEST_CASE("count threads and idle" * doctest::test_suite("child") * doctest::skip()) {
   default_device().set_threads(1);
@@ -52,13 +56,13 @@ TEST_CASE("count threads and idle" * doctest::test_suite("child") * doctest::ski
 
 TEST_SUITE("runtime: executors") {
   TEST_CASE("the cpu device starts no more threads than it is given, and they sleep when there is no work") {
-    if (!device_is("cpu") || !has_several_cores()) return say_skipped("this needs the cpu device, and two cores");
+    if (!is_cpu_with_several_cores()) return say_skipped("this needs the cpu device, and two cores");
     const Outcome outcome = run_child("count threads and idle");
     CHECK_MESSAGE(outcome.passed(), outcome.output);
   }
 
   TEST_CASE("a caller's executor runs the kernels until it is taken back") {
-    if (!device_is("cpu") || !has_several_cores()) return say_skipped("this needs the cpu device, and two cores");
+    if (!is_cpu_with_several_cores()) return say_skipped("this needs the cpu device, and two cores");
     const auto executor = std::make_shared<CountingExecutor>();
     default_device().set_executor(executor);
     run_a_large_kernel();
