@@ -24,6 +24,10 @@ set(CPACK_COMPONENT_TOOLS_DESCRIPTION "The ingot command, the benchmark and the 
 set(CPACK_COMPONENT_TOOLS_DEPENDS core)
 
 get_property(names TARGET ingot-plugins PROPERTY PACKAGES)
+set(CPACK_COMPONENTS_ALL core ${names})
+if(INGOT_BUILD_PROGRAMS)
+  list(APPEND CPACK_COMPONENTS_ALL tools)
+endif()
 foreach(name IN LISTS names)
   string(TOUPPER ${name} component)
   get_property(summary TARGET ingot-${name} PROPERTY PACKAGE_SUMMARY)

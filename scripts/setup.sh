@@ -144,7 +144,7 @@ set_up_test() {
   pip_install test
   provide_nvrtc # Even with no GPU, the tests compile the CUDA kernels.
   provide_shader_tools
-  conda_install torch "the check against PyTorch"
+  conda_install torch "the torch device, and the check against PyTorch"
   # conda-forge's transformers would bring Arrow and pandas along.
   if [[ -x $venv/torch/bin/pip ]]; then pip_install torch "$venv/torch"; fi
 }

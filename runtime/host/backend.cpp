@@ -7,6 +7,7 @@
 #include "ir/fail.hpp"
 #include "ir/origin.hpp"
 #include "runtime/host/interpreter.hpp"
+#include "runtime/host/node_by_node.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -28,56 +29,27 @@ Bytes allocate_for(const ir::Node& node) {
   return bytes;
 }
 
-class Interpreted final : public Executable {
+class Interpreted final : public NodeByNode {
  public:
-  Interpreted(std::shared_ptr<const ir::Graph> shared_graph, Hardware& hardware)
-      : graph_(std::move(shared_graph)), hardware_(hardware), last_use_(graph_->nodes.size(), ir::no_node) {
-    const ir::Graph& graph = *graph_;
-    storage.results = graph.outputs;
-    storage.slot_of.assign(graph.nodes.size(), fusion::Storage::no_slot);
-    for (const NodeId output : graph.outputs) {
-      storage.slot_of[output] = storage.add_slot({graph[output].bytes()});
-      last_use_[output] = graph.size();
-    }
-    for (NodeId id = graph.size() - 1; id >= 0; --id) {
-      const ir::Node& node = graph[id];
-      if (last_use_[id] == ir::no_node) continue;
-      if (node.op == Op::Input) storage.slot_of[id] = storage.add_slot({node.bytes(), id});
-      if (is_launch(node.op)) ++launches;
-      for (const NodeId operand : node.operands()) last_use_[operand] = std::max(last_use_[operand], id);
-    }
-  }
-
-  void run(const Frame& frame) const override { run(frame, nullptr); }
-  void run_timed(const Frame& frame, KernelTimer& timer) const override { run(frame, &timer); }
+  Interpreted(std::shared_ptr<const ir::Graph> graph, Hardware& hardware)
+      : NodeByNode(std::move(graph)), hardware_(hardware) {}
 
  private:
-  static bool is_launch(ir::Op op) { return op != Op::Input && !ir::is_constant(op); }
-
-  void run(const Frame& frame, KernelTimer* timer) const {
-    const ir::Graph& graph = *graph_;
-    std::vector<Bytes> values(graph.nodes.size());
-    for (NodeId id = 0; id < graph.size(); ++id) {
-      if (last_use_[id] == ir::no_node) continue;
-      values[id] = allocate_for(graph[id]);
-      if (timer != nullptr && is_launch(graph[id].op)) {
-        timer->time(ir::info(graph[id].op).name, graph[id].origin, [&] { compute(id, values, frame); });
-      } else {
-        compute(id, values, frame);
-      }
-      for (const NodeId operand : graph[id].operands()) {
-        if (last_use_[operand] == id) values[operand].reset();
-      }
-    }
-    for (const NodeId id : graph.outputs) hardware_.upload(frame.memory[storage.slot_of[id]], bytes_of(id, values));
+  void run_nodes(const Frame& frame, KernelTimer* timer) const override {
+    std::vector<Bytes> values(graph().nodes.size());
+    walk(values, timer, [&](NodeId id) {
+      values[id] = allocate_for(graph()[id]);
+      compute(id, values, frame);
+    });
+    for (const NodeId id : graph().outputs) hardware_.upload(frame.memory[storage.slot_of[id]], bytes_of(id, values));
   }
 
   std::span<std::byte> bytes_of(NodeId id, const std::vector<Bytes>& values) const {
-    return {values[id].get(), static_cast<std::size_t>((*graph_)[id].bytes())};
+    return {values[id].get(), static_cast<std::size_t>(graph()[id].bytes())};
   }
 
   void compute(NodeId id, const std::vector<Bytes>& values, const Frame& frame) const {
-    const ir::Node& node = (*graph_)[id];
+    const ir::Node& node = graph()[id];
     const std::span<std::byte> result = bytes_of(id, values);
     if (node.op == Op::Input) {
       hardware_.download(result, frame.memory[storage.slot_of[id]]);
@@ -86,13 +58,11 @@ class Interpreted final : public Executable {
     } else {
       std::array<const std::byte*, 3> operands{};
       for (int k = 0; k < node.arity(); ++k) operands[k] = values[node.operand_ids[k]].get();
-      if (!interpret(*graph_, id, operands, result.data())) *std::bit_cast<std::uint32_t*>(frame.words[id]) = 1;
+      if (!interpret(graph(), id, operands, result.data())) *std::bit_cast<std::uint32_t*>(frame.words[id]) = 1;
     }
   }
 
-  std::shared_ptr<const ir::Graph> graph_;
   Hardware& hardware_;
-  std::vector<NodeId> last_use_;  // none for dead nodes
 };
 
 class Host final : public Backend, Hardware {

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "tests/schedules/batch.hpp"
+#include "tests/support/capabilities.hpp"
 #include "tests/tensor/refusals.hpp"
 
 namespace ingot::test {
@@ -74,7 +75,7 @@ TEST_SUITE("operations") {
   }
 
   TEST_CASE("a convolution carries its batch norm, residual and ReLU, and unfolds nothing") {
-    if (device_is("host")) return say_skipped("the host does not fuse");
+    if (!generates_kernels()) return say_skipped("this device does not fuse");
     // Channels-last, as in a chain of convolutions. Any other input may be laid out first.
     const Tensor image = stored({2, 6, 6, 8}), weight = stored({8, 8, 3, 3}), line = contiguous(abs(stored({8})));
     const auto layer = [&] {
@@ -89,7 +90,7 @@ TEST_SUITE("operations") {
   }
 
   TEST_CASE("each gradient of a convolution is one product") {
-    if (device_is("host")) return say_skipped("the host does not fuse");
+    if (!generates_kernels()) return say_skipped("this device does not fuse");
     const Tensor seed = stored({2, 8, 3, 3});
     for (const bool of_weight : {false, true}) {
       const Tensor x = stored({2, 4, 6, 6}), weight = stored({8, 4, 3, 3}), leaf = require_grad(of_weight ? weight : x);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "tests/support/capabilities.hpp"
 #include "tests/support/values.hpp"
 #include "tests/tensor/refusals.hpp"
 
@@ -148,7 +149,7 @@ TEST_SUITE("layers") {
   }
 
   TEST_CASE("cross entropy and its gradient never store F32 logits") {
-    if (device_is("host")) return say_skipped("the host does not fuse");
+    if (!generates_kernels()) return say_skipped("this device does not fuse");
     const Tensor logits = require_grad(stored({64, 1000}, BF16));
     const Tensor targets = contiguous(arange(64));
     default_device().sync();

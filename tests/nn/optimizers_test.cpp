@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "tests/support/capabilities.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/values.hpp"
 #include "tests/tensor/refusals.hpp"
@@ -96,7 +97,7 @@ TEST_SUITE("optimizers") {
     CHECK(counter.plans() == 0);
     CHECK(counter.compiles() == 0);
     CHECK(counter.bytes_in_use() == 0);
-    if (device_is("host")) return;  // it stores every intermediate
+    if (!generates_kernels()) return;  // it stores every intermediate
     CHECK(counter.allocations() == 0);
     CHECK(counter.launches() <= 3 * tensor_count / 4);
   }
@@ -117,7 +118,7 @@ TEST_SUITE("optimizers") {
     const std::int64_t launches = counter.launches();
     CHECK(parameters.at("3").to_vector<float>().back() == doctest::Approx(0.5));
     CHECK(parameters.at("39").to_vector<float>().front() == 1);
-    if (!device_is("host")) CHECK(launches <= 16);
+    if (generates_kernels()) CHECK(launches <= 16);
   }
 
   TEST_CASE("gradients are clipped by their joint norm, or each by value") {

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "ingot/ingot.hpp"
+#include "tests/support/capabilities.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/heap.hpp"
 #include "tests/support/values.hpp"
@@ -132,7 +133,7 @@ TEST_SUITE("runtime: memory") {
 
     CHECK(heap_allocations() > 0);
     CHECK(in_recording == 0);
-    const bool is_interpreted = device_is("host") || device_is("sim");
+    const bool is_interpreted = !generates_kernels() || device_is("sim");
     const bool has_layer = std::getenv("VK_INSTANCE_LAYERS") != nullptr;  // which allocates for each command
     if (!is_interpreted && !has_layer && !device_is("remote")) CHECK(in_dispatch == 0);
   }

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "ingot/ingot.hpp"
+#include "tests/support/capabilities.hpp"
 #include "tests/support/device.hpp"
 
 namespace ingot::test {
@@ -61,7 +62,7 @@ TEST_SUITE("tensor: printing") {
   }
 
   TEST_CASE("only the edges are computed") {
-    if (device_is("host")) return say_skipped("the host stores every intermediate");
+    if (!generates_kernels()) return say_skipped("this device stores every intermediate");
     CHECK(printed(arange(std::int64_t{1} << 40) % 10) == "[0, 1, 2, ..., 3, 4, 5] i64[1099511627776]");
   }
 

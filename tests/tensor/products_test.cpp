@@ -1,5 +1,6 @@
 // Products through the public API. The table of operations has their values and gradients.
 #include "tests/schedules/batch.hpp"
+#include "tests/support/capabilities.hpp"
 #include "tests/tensor/refusals.hpp"
 
 namespace ingot::test {
@@ -40,7 +41,7 @@ TEST_SUITE("operations") {
     CHECK(forward.ops() == 1);
     const Counter backwards;
     const Tensor gradient = contiguous(backward(y, {.seed = seed})[weight]);
-    if (device_is("host")) return;  // it counts each view
+    if (!generates_kernels()) return;  // it counts each view
     CHECK(backwards.launches() == 1);
     CHECK(backwards.allocations() == 1);
   }

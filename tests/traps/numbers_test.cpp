@@ -7,6 +7,7 @@
 
 #include "ingot/ingot.hpp"
 #include "tests/support/array.hpp"
+#include "tests/support/capabilities.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/process.hpp"
 
@@ -128,7 +129,7 @@ TEST_SUITE("traps: numbers") {
   }
 
   TEST_CASE("a sum over more than 2^32 elements") {
-    if (device_is("host") || device_is("sim")) return say_skipped("an interpreter would take minutes");
+    if (!generates_kernels() || device_is("sim")) return say_skipped("an interpreter would take minutes");
     constexpr std::int64_t rows = (std::int64_t{1} << 22) + 3;
     constexpr std::int64_t columns = 1024;
     const Tensor row = contiguous(arange(columns));
@@ -138,7 +139,7 @@ TEST_SUITE("traps: numbers") {
   }
 
   TEST_CASE("positions past 2^32 in a view") {
-    if (device_is("host")) return say_skipped("the host stores every view");
+    if (!generates_kernels()) return say_skipped("this device stores ranges and reshaped views");
     constexpr std::int64_t last = std::int64_t{1} << 33;
     const Tensor repeated = reshape(broadcast_to(tensor({1, 2, 3}), {last, 3}), {-1});
     CHECK(slice(repeated, 0, {-4}).to_vector<int>() == std::vector{3, 1, 2, 3});
