@@ -23,7 +23,8 @@ Tensor checked_seed(const Call& call, const Tensor& result, const std::optional<
 }
 
 autodiff::GradientsByStep run(const Call& call, const Tensor& result, BackwardOptions options,
-                              std::function<bool(const History&)> is_target) {
+                              std::function<bool(const History&)> is_target,
+                              std::vector<std::shared_ptr<History>> named = {}) {
   if (!call.input(result).history()) {
     call.refuse("{} has no history: it was not computed in floats from a require_grad() leaf, or gradients were off",
                 describe(result));
@@ -31,9 +32,11 @@ autodiff::GradientsByStep run(const Call& call, const Tensor& result, BackwardOp
   const GradScope mode(options.create_graph ? std::max(grad_mode(), GradMode::On) : GradMode::Off);
   const Tensor seed = checked_seed(call, result, options.seed);
   options.seed.reset();
-  return autodiff::propagate(
-      call, {{result.history(), options.create_graph ? seed : detach(seed)}},
-      {.is_target = std::move(is_target), .keeps_tape = options.keep_graph || options.create_graph});
+  return autodiff::propagate(call, {{result.history(), options.create_graph ? seed : detach(seed)}},
+                             {.is_target = std::move(is_target),
+                              .keeps_tape = options.keep_graph || options.create_graph,
+                              .averages = true,
+                              .named = std::move(named)});
 }
 
 void check_leaf(const char* operation, const Tensor& leaf) {
@@ -71,11 +74,13 @@ Gradients backward(const Tensor& result, BackwardOptions options, Caller caller)
 NamedTensors grad(const Tensor& result, const NamedTensors& leaves, BackwardOptions options, Caller caller) {
   const Call call("grad", caller.line);
   std::set<const History*> wanted;
+  std::vector<std::shared_ptr<History>> named;
   for (const auto& [name, leaf] : leaves) {
     if (!call.input(leaf).history()) call.refuse(R"("{}" has no history: pass it through require_grad())", name);
-    wanted.insert(leaf.history().get());
+    wanted.insert(named.emplace_back(leaf.history()).get());
   }
-  const auto found = run(call, result, std::move(options), [&](const History& step) { return wanted.contains(&step); });
+  const auto is_wanted = [&](const History& step) { return wanted.contains(&step); };
+  const auto found = run(call, result, std::move(options), is_wanted, std::move(named));
   NamedTensors gradients;
   for (const auto& [name, leaf] : leaves) {
     const auto at = found.find(leaf.history());

@@ -5,11 +5,13 @@
 #include <unordered_set>
 
 #include "autodiff/rules.hpp"
+#include "distributed/averaging.hpp"
 
 namespace ingot::autodiff {
 namespace {
 
 using Kind = History::Kind;
+using Steps = std::vector<std::shared_ptr<History>>;
 
 Tensor primitive_gradient(const std::shared_ptr<History>& history, int number, const Tensor& g) {
   const ir::Primitive& primitive = history->primitive;
@@ -24,6 +26,19 @@ Tensor primitive_gradient(const std::shared_ptr<History>& history, int number, c
   return movement_gradient(step, number, g);
 }
 
+/// A leaf's gradient is whole once the walk has passed its first use. A distributed one's should be sent right then.
+Steps with_distributed_leaves_at_first_use(const Steps& steps) {
+  Steps ordered;
+  std::unordered_set<const History*> placed;
+  for (const std::shared_ptr<History>& step : steps) {
+    for (const auto& [input, value] : step->inputs) {
+      if (input && input->mark && placed.insert(input.get()).second) ordered.push_back(input);
+    }
+    if (!step->mark || step == steps.back()) ordered.push_back(step);
+  }
+  return ordered;
+}
+
 class Propagation {
  public:
   explicit Propagation(const Walk& walk) : walk_(walk) {}
@@ -34,18 +49,24 @@ class Propagation {
     steps = steps_behind(std::move(steps), walk_.first_number);
     for (const std::shared_ptr<History>& step : steps) prepare(call, *step);
     for (const auto& [step, seed] : seeds) send(step, 0, seed);
+    if (walk_.averages) begin_averaging(call, steps);
 
     GradientsByStep found;
     for (; !steps.empty(); steps.pop_back()) {
       const std::shared_ptr<History>& step = steps.back();
-      const auto arrived = pending_.extract(step.get());
+      auto arrived = pending_.extract(step.get());
       if (arrived.empty()) continue;
-      const std::vector<Tensor>& gradients = arrived.mapped();
+      std::vector<Tensor>& gradients = arrived.mapped();
+      if (averaging_ && step->mark) {
+        averaging_->add(step, gradients.empty() ? Tensor() : std::move(gradients[0]));
+        continue;
+      }
       if (!gradients.empty() && walk_.is_target(*step)) found[step] = gradients[0];
       if (!is_inside(*step)) continue;
       if (!gradients.empty()) pass_back(step, gradients);
       if (!walk_.keeps_tape && has_useful_input(*step)) step->free();
     }
+    if (averaging_) found.merge(averaging_->finish());
     return found;
   }
 
@@ -62,6 +83,19 @@ class Propagation {
                   step.primitive.origin.operation, ir::to_string(step.primitive.origin.line));
     }
     if (walk_.is_target(step) || (is_inside(step) && has_useful_input(step))) pending_[&step];
+  }
+
+  void begin_averaging(const Call& call, Steps& steps) {
+    const auto is_marked = [](const std::shared_ptr<History>& step) { return step->mark != nullptr; };
+    if (std::ranges::any_of(steps, is_marked)) steps = with_distributed_leaves_at_first_use(steps);
+    Steps leaves;
+    std::unordered_set<const History*> listed;
+    const auto list = [&](const std::shared_ptr<History>& step) {
+      if (is_marked(step) && walk_.is_target(*step) && listed.insert(step.get()).second) leaves.push_back(step);
+    };
+    std::for_each(steps.rbegin(), steps.rend(), list);
+    std::ranges::for_each(walk_.named, list);
+    if (!leaves.empty()) averaging_.emplace(call, leaves);
   }
 
   void send(const std::shared_ptr<History>& step, std::size_t position, const Tensor& gradient) {
@@ -88,6 +122,7 @@ class Propagation {
   }
 
   const Walk& walk_;
+  std::optional<distributed::Averaging> averaging_;
   std::unordered_map<const History*, std::vector<Tensor>> pending_;  // for each step that leads to a target
 };
 

@@ -16,6 +16,10 @@ struct Walk {
   /// Steps numbered below this are not looked into.
   std::uint64_t first_number = 0;
   bool keeps_tape = false;
+  /// The gradients of targets that are distributed leaves are averaged over the ranks.
+  bool averages = false;
+  /// Targets that the seeds may not depend on. Those that are distributed leaves are averaged all the same.
+  std::vector<std::shared_ptr<History>> named = {};
 };
 
 /// The gradients of the targets that the seeded steps depend on. Records in the current GradMode.

@@ -1,4 +1,4 @@
-foreach(example demo nearest resnet)
+foreach(example demo nearest parallel resnet)
   add_executable(ingot-${example} ${example}.cpp)
   target_link_libraries(ingot-${example} PRIVATE ingot::ingot)
   add_dependencies(ingot-${example} ingot-plugins)

@@ -8,6 +8,7 @@
 #include "ingot/gradients.hpp"
 #include "nn/checks.hpp"
 #include "tensor/composite.hpp"
+#include "tensor/history.hpp"
 
 namespace ingot {
 namespace {
@@ -37,6 +38,13 @@ class Factors {
   std::vector<std::pair<std::int64_t, Tensors>> made_;
 };
 
+/// A fresh leaf, which is distributed if the old one was.
+Tensor successor(const Tensor& parameter, const Tensor& value) {
+  Tensor leaf = require_grad(value);
+  if (parameter.history()) leaf.history()->mark = parameter.history()->mark;
+  return leaf;
+}
+
 /// One step's work on the parameters and their moments. The optimizer changes only once nothing more can be refused.
 class Update {
  public:
@@ -63,7 +71,7 @@ class Update {
       Tensor& parameter = checked_parameter(parameters, name, gradient);
       const DType working = working_type(parameter.dtype());
       const Tensor next = formula(name, astype(parameter, working), astype(gradient, working));
-      parameter = require_grad(astype(next, parameter.dtype()));
+      parameter = successor(parameter, astype(next, parameter.dtype()));
       results_.push_back(parameter);
     }
   }

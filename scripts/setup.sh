@@ -139,6 +139,7 @@ set_up_build() {
 
 set_up_test() {
   apt_install ccache pkg-config git openssl
+  apt_install libopenmpi-dev openmpi-bin
   set_up_package
   llvm_install "the check of what is exported" "clang-$llvm"
   pip_install test

@@ -10,6 +10,10 @@
 
 namespace ingot {
 
+namespace distributed {
+struct Mark;
+}
+
 inline constinit thread_local GradMode current_grad_mode = GradMode::On;
 
 /// A value that the tape holds, without its history. A flush then leaves it cheap to get back: see runtime/storing.hpp.
@@ -48,8 +52,9 @@ struct History {
   std::vector<Input> inputs = {};
   Saved result = {};
   Rule rule = {};
-  std::vector<std::weak_ptr<History>> outputs = {};  ///< of a Call
-  std::size_t position = 0;                          ///< of an Output, among those
+  std::vector<std::weak_ptr<History>> outputs = {};    ///< of a Call
+  std::size_t position = 0;                            ///< of an Output, among those
+  std::shared_ptr<const distributed::Mark> mark = {};  ///< of a Leaf whose gradient is averaged over ranks
   bool is_freed = false;
   History* next_dead = nullptr;
 

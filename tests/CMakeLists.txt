@@ -44,6 +44,7 @@ if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/sim/CMakeLists.txt)
 endif()
 add_subdirectory(rocm)
 add_subdirectory(torch)
+add_subdirectory(distributed)
 
 if(INGOT_PYTHON)
   add_test(NAME docs COMMAND ${INGOT_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/docs/docs_test.py ${CMAKE_CXX_COMPILER})

@@ -15,5 +15,5 @@ target_link_libraries(ingot_cuda_compiler PUBLIC ingot_stateless)
 set_target_properties(ingot_cuda_compiler PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 ingot_add_plug_in(cuda SUMMARY "the cuda device, for NVIDIA GPUs"
-                  SOURCES api.cpp driver.cpp event.cpp gpu.cpp graph.cpp kernel.cpp ranges.cpp)
+                  SOURCES api.cpp driver.cpp event.cpp gpu.cpp graph.cpp kernel.cpp nccl.cpp ranges.cpp)
 target_link_libraries(ingot-cuda PRIVATE ingot_cuda_compiler)
