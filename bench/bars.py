@@ -20,6 +20,8 @@ class Bars:
     highest_compiled_ratio: dict[str, float] = field(default_factory=dict)
     """A whole model's second bar, against torch.compile alone."""
     highest_peak_gib: dict[str, float] = field(default_factory=dict)
+    lowest_speedup: dict[str, tuple[str, float]] = field(default_factory=dict)
+    """Of a quantized workload over the plain one that is named."""
 
 
 SLOWEST_NS_PER_OP = 120.0
@@ -65,12 +67,14 @@ BARS = {
         | _H100_TRAINING_RATIOS
         | _H100_PRODUCT_RATIOS
         | _H100_ATTENTION_RATIOS
+        | {"gemm_fp8": 1.20}
         | dict.fromkeys(MODELS, 1.00),
         lowest_copy_share={"odd": 0.70},
         slowest_first_result_s=None,
         own_rivals={name: ["eager_us"] for name in MODELS},
         highest_compiled_ratio={"gpt2_train": 1.00, "gpt2_decode": 0.60, "llama_decode": 1.05, "vit_train": 1.05},
         highest_peak_gib={"gpt2_train": 8.4},
+        lowest_speedup={"gemv_int4": ("gemv_bf16", 3.0)},
     ),
     "cpu": Bars(
         rivals=["compiled_us"],
@@ -78,6 +82,7 @@ BARS = {
         lowest_copy_share=dict.fromkeys(_NO_TRANSCENDENTAL, 0.80),
         slowest_first_result_s=0.1,
         own_rivals={name: ["eager_us", "numpy_us"] for name in [*_CPU_PRODUCT_RATIOS, "attention", *MODELS]},
+        lowest_speedup={"gpt2_decode_int8": ("gpt2_decode", 2.0)},
     ),
     "vulkan": Bars(
         rivals=["cuda_us"],

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <ingot/quantization.hpp>
 #include <memory>
 #include <numbers>
 
@@ -75,8 +76,11 @@ Trial start_training(const Workload& workload, const Tensors& inputs) {
   return training_trial({random_weights(DType::F32), inputs[1], products, loss, last_row, (batch - 1) * context});
 }
 
-Trial start_decoding(const Workload& workload, const Tensors& inputs) {
-  const NamedTensors weights = random_weights(workload.dtype);
+Trial start_decoding(std::optional<Scheme> scheme, const Workload& workload, const Tensors& inputs) {
+  NamedTensors weights = random_weights(workload.dtype);
+  for (auto& [name, weight] : weights) {
+    if (scheme && weight.shape().size() == 2) weight = contiguous(quantize(weight, *scheme));
+  }
   const gpt2::Model model(weights, workload.dtype);
   const auto cache = std::make_shared<gpt2::Cache>(model.empty_cache());
   for (Tensors* part : {&cache->keys, &cache->values}) {
@@ -97,15 +101,18 @@ std::vector<Workload> gpt2_workloads(Scale scale) {
   const Workload decode{.name = "gpt2_decode",
                         .dtype = scale.activations,
                         .inputs = {{.shape = {1, 1}, .indices_below = vocabulary}},
-                        .start = start_decoding,
+                        .start = std::bind_front(start_decoding, std::nullopt),
                         .flops = forward_flops_per_token(decoded_position)};
-  if (!scale.gpu) return {decode};
+  Workload int8 = decode;
+  int8.name += "_int8";
+  int8.start = std::bind_front(start_decoding, Scheme{Format::I8, per_axis(0)});
+  if (!scale.gpu) return {decode, int8};
   const Workload train{.name = "gpt2_train",
                        .dtype = scale.activations,
                        .inputs = std::vector<Input>(2, {.shape = {batch, context}, .indices_below = vocabulary}),
                        .start = start_training,
                        .flops = 3 * batch * context * forward_flops_per_token(context / 2)};
-  return {decode, train};
+  return {decode, int8, train};
 }
 
 }  // namespace bench

@@ -50,6 +50,13 @@ class Inputs:
     """In the sweep, a `t` for each input that is multiplied transposed."""
 
 
+def quantized_inputs() -> dict[str, Inputs]:
+    """The factors of those products in quantized.cpp that PyTorch has a kernel for, on a GPU."""
+    rows = {"gemv_bf16": 1, "gemv_int4": 1, "gemv_int4_4_rows": 4, "gemv_int4_16_rows": 16}
+    layers = {name: Inputs([(count, 8192), (28672, 8192)], "bfloat16") for name, count in rows.items()}
+    return layers | dict.fromkeys(["gemm_fp8", "gemm_int8"], Inputs([(8192, 8192)] * 2, "bfloat16"))
+
+
 def workload_inputs(device: str) -> dict[str, Inputs]:
     """The sizes of workloads.cpp: full and mostly bf16 on a GPU, about 128 MiB of f32 on a CPU."""
     gpu = device != "cpu"
@@ -101,6 +108,7 @@ def workload_inputs(device: str) -> dict[str, Inputs]:
         "linear_gelu": Inputs([(size(16384, 4096), 768), (3072, 768), (3072,)], act),
         "gated_mlp": Inputs([(size(8192, 1024), 2048), (5632, 2048), (5632, 2048)], act),
         "lstm_steps": Inputs([(32, 16, 256), (16, 256), (16, 256), (512, 1024), (1024,)], act),
+        **(quantized_inputs() if gpu else {}),
         **dict.fromkeys(["attention_by_hand", "attention"], Inputs([heads] * 3, act)),
         "attention_train": Inputs([heads] * 4, act, trains=True),
         **dict.fromkeys(["attention_window", "attention_alibi", "attention_softcap"], Inputs([heads] * 3, act)),

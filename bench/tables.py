@@ -93,6 +93,16 @@ def model_row(name: str, figures: Figures, bars: Bars) -> Row:
     }
 
 
+def speedup_rows(results: Results, bars: Bars) -> list[Row]:
+    rows = []
+    for name, (plain, bar) in bars.lowest_speedup.items():
+        if name in results and plain in results:
+            speedup = results[plain]["us"] / results[name]["us"]
+            met = verdict(speedup, bar, at_least=True)
+            rows.append({"quantized": name, "against": plain, "times as fast": cell(speedup, 2), "at least": met})
+    return rows
+
+
 def first_result_row(name: str, figures: Figures, bars: Bars) -> Row:
     return {
         "first result": name,
@@ -133,6 +143,7 @@ def print_tables(results: Results, bars: Bars) -> None:
     print_table([speed_row(name, results[name], bars, copy) for name in compared if name not in products])
     print_table([speed_row(name, results[name], bars, None) for name in products])
     print_table([model_row(name, results[name], bars) for name in results if name in MODELS])
+    print_table(speedup_rows(results, bars))
     print_table(sweep_rows({name: results[name] for name in sweep}))
     print_table([speed_row(name, results[name], bars, copy) for name in odd])
     print_table([first_result_row(name, results[name], bars) for name in compared])

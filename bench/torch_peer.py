@@ -16,6 +16,7 @@ from torch._inductor.cpu_vec_isa import pick_vec_isa
 import peer
 import torch_gpt2
 import torch_llama
+import torch_quantized
 import torch_vit
 from torch_attention import VARIANTS, attention_by_hand, variant
 from torch_resnet50 import resnet50
@@ -135,6 +136,8 @@ def call_of(name: str, inputs: peer.Inputs, device: str, compiled: bool) -> Call
     if name in MODELS:
         return MODELS[name](inputs.shapes[0], getattr(torch, inputs.dtype), device, compiled)
     tensors = random_tensors(inputs, device)
+    if name in torch_quantized.PRODUCTS:
+        return torch_quantized.PRODUCTS[name](*tensors)
     function: Callable[..., Any]
     if name == "resnet50":
         tensors = [tensors[0].permute(0, 3, 1, 2)]
@@ -165,7 +168,7 @@ def measure_eagerly(name: str, inputs: peer.Inputs, device: str) -> dict[str, fl
 
 def prepare(name: str, inputs: peer.Inputs, device: str) -> peer.Measurement:
     """Compiles the workload."""
-    if inputs.layout:
+    if inputs.layout or name in torch_quantized.PRODUCTS:
         return partial(measure_eagerly, name, inputs, device)
     calls = [call_of(name, inputs, device, True)]
     cold = peer.seconds_per_call(calls[0], lambda _: getattr(torch, device).synchronize(), calls=1)

@@ -159,7 +159,9 @@ double Products::storing_seconds(NodeId id) const {
 double Products::delay_through_registers(NodeId product) const {
   const ir::Node& node = graph_[product];
   const ir::Node &left = graph_[node.operand_ids[0]], &right = graph_[node.operand_ids[1]];
-  if (target_.matrix.operations_per_second == 0 || (!ir::is_half(left.dtype) && !node.approximate)) return 0;
+  const bool takes_bytes = left.dtype == DType::I8 ? target_.matrix.takes_i8 : ir::is_fp8(left.dtype);
+  if (target_.matrix.operations_per_second == 0 || !(ir::is_half(left.dtype) || node.approximate || takes_bytes))
+    return 0;
   const auto depth = static_cast<double>(left.shape[-1]);
   return std::max({2 * static_cast<double>(node.size()) * depth / target_.matrix.operations_per_second,
                    static_cast<double>(node.bytes() + left.bytes() + right.bytes()) / target_.bytes_per_second,

@@ -45,6 +45,13 @@ void add_extremes(Table& table) {
   }
 }
 
+void add_logic(Table& table) {
+  add(table, R"(INLINE u32 and_xor(u32 a, u32 b, u32 c) {
+  asm("lop3.b32 %0, %0, %1, %2, 0x6a;" : "+r"(a) : "r"(b), "r"(c));
+  return a;
+})");
+}
+
 void add_half_conversions(Table& table) {
   add(table, wrap(f32, "f16_low", u32, "{ .reg .b16 l, h; mov.b32 {l, h}, %1; cvt.f32.f16 %0, l; }"));
   add(table, wrap(f32, "f16_high", u32, "{ .reg .b16 l, h; mov.b32 {l, h}, %1; cvt.f32.f16 %0, h; }"));
@@ -208,7 +215,7 @@ void add_synchronization(Table& table) {
 const Table& helpers() {
   static const Table& all = *[] {
     auto* table = new Table;  // never destroyed: another thread may be compiling at exit
-    for (const auto group : {add_saturation, add_extremes, add_half_conversions, add_fp8_conversions,
+    for (const auto group : {add_saturation, add_extremes, add_logic, add_half_conversions, add_fp8_conversions,
                              add_half_arithmetic, add_approximations, add_memory, add_atomics, add_async_copies,
                              add_cuda_fragments, add_synchronization, add_warpgroup_helpers, add_portable_helpers}) {
       group(*table);

@@ -176,7 +176,7 @@ class Emitter {
       case Code::Argument: return define(from_bits(type, [&](int) { return fmt::format("p{}", immediate); }));
       case Code::ThreadId: return define({"u32(threadIdx.x)"});
       case Code::WorkgroupId: return define({"u32(blockIdx.x)"});
-      case Code::Scalar: return define(scalar_operation(instruction.op, instruction.approximate, type, operands));
+      case Code::Scalar: return define(scalar(instruction, type, operands));
       case Code::Splat:
         if (type.fragment != kir::Fragment::None) return define({"Sum()"});
         return pack(name, type, std::vector(static_cast<std::size_t>(type.lanes), operands[0]));
@@ -195,6 +195,18 @@ class Emitter {
                                    operands[1][0], operands[2][0])});
       default: return load(out_, name, access(instruction, result, instruction.operands));
     }
+  }
+
+  // Left to itself, NVIDIA's compiler takes two instructions for `a & constant ^ constant`.
+  Expressions scalar(const Instruction& instruction, kir::Type type, const std::vector<Registers>& operands) {
+    const bool has_constant = type.dtype == DType::U32 && operands.back().type == type && operands.back().known(0);
+    if (has_constant && instruction.op == ir::Op::And) maskings_.emplace(instruction.results[0].id, operands);
+    const auto masking = maskings_.find(instruction.operands[0].id);
+    if (!has_constant || instruction.op != ir::Op::Xor || masking == maskings_.end())
+      return scalar_operation(instruction.op, instruction.approximate, type, operands);
+    return generate(type.lanes, [&](int i) {
+      return fmt::format("and_xor({}, {}, {})", masking->second[0][i], masking->second[1][i], operands[1][i]);
+    });
   }
 
   // Moving lanes about takes no statement, except within the register of a half type.
@@ -246,6 +258,7 @@ class Emitter {
   const kir::Kernel& kernel_;
   const Instruction* farewell_;
   std::vector<Registers> values_;
+  std::map<std::int32_t, std::vector<Registers>> maskings_;  // the operands of each And with a constant
   Writer out_;
 };
 

@@ -61,6 +61,14 @@ std::string cuda_product(std::string_view dtype, std::string_view shape, std::st
                      dtype, shape, element);
 }
 
+// Integer sums lie in a Sum as their bits.
+constexpr const char* cuda_integer_product = R"(INLINE void multiply_half_i8(float4& s, Factor a, u32 b0, u32 b1) {
+  u32 x = __float_as_uint(s.x), y = __float_as_uint(s.y), z = __float_as_uint(s.z), w = __float_as_uint(s.w);
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+r"(x), "+r"(y), "+r"(z), "+r"(w) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
+  s = {__uint_as_float(x), __uint_as_float(y), __uint_as_float(z), __uint_as_float(w)};
+})";
+
 /// A thread holds one row of a left factor, or one column of a right one, and one column of a sum.
 struct AmdUnit {
   int generation;
@@ -113,10 +121,14 @@ void add_cuda_fragments(Table& table) {
   for (const Form& form : forms) {
     add(table, cuda_block_load(form, "b16"));
     add(table, form.runs_along_depth() ? cuda_block_load(form, "b32") : cuda_word_load(form));
+    if (form.runs_along_depth()) add(table, cuda_block_load(form, "b8"));
   }
   for (const auto& [dtype, shape, element] :
        {std::array{"f16", "m16n8k16", "f16"}, {"bf16", "m16n8k16", "bf16"}, {"f32", "m16n8k8", "tf32"}}) {
     add(table, cuda_product(dtype, shape, element));
+  }
+  add(table, cuda_integer_product);
+  for (const char* dtype : {"f16", "bf16", "f32", "i8"}) {
     add(table, fmt::format(R"(INLINE Sum multiply_{0}(Factor a, Factor b, Sum s) {{
   multiply_half_{0}(s.low, a, b.x, b.y), multiply_half_{0}(s.high, a, b.z, b.w);
   return s;

@@ -31,6 +31,7 @@ void add_extremes(Table& table) {
 }
 
 void add_half_conversions(Table& table) {
+  add(table, "INLINE u32 and_xor(u32 a, u32 b, u32 c) { return (a & b) ^ c; }");
   add(table, "INLINE u32 pair(u32 low, u32 high) { return __byte_perm(low, high, 0x5410); }");
   add(table, "INLINE float bf16_low(u32 a) { return __uint_as_float(a << 16); }");
   add(table, "INLINE float bf16_high(u32 a) { return __uint_as_float(a & 0xffff0000); }");

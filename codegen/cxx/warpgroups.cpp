@@ -9,7 +9,10 @@ namespace {
 
 using kir::Code;
 
-std::string_view ptx_type(DType dtype) { return dtype == DType::F32 ? "tf32" : ir::name(dtype); }
+std::string_view ptx_type(DType dtype) {
+  if (ir::is_fp8(dtype)) return dtype == DType::F8E4M3 ? "e4m3" : "e5m2";
+  return dtype == DType::F32 ? "tf32" : dtype == DType::I8 ? "s8" : ir::name(dtype);
+}
 
 std::string multiply_name(DType dtype, int columns, bool from_registers) {
   return fmt::format("multiply_{}{}_by_{}", ptx_type(dtype), from_registers ? "_registers" : "", columns);
@@ -25,6 +28,7 @@ void add_descriptors(Table& table) {
 
 void add_multiply(Table& table, DType dtype, int columns, bool from_registers) {
   const int sums = columns / 2;
+  const bool is_integer = dtype == DType::I8;
   const auto each = [&](const char* form, int count, int first = 0) {
     return join(generate(count, [&](int i) { return fmt::format(fmt::runtime(form), first + i); }), ", ");
   };
@@ -39,8 +43,8 @@ INLINE void {name}(Constant<left_turned>, Constant<right_turned>, const Left& le
   asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
 #pragma unroll
   for (int i = 0; i < 4; ++i) {{
-    asm volatile("{{ .reg .pred p; setp.ne.u32 p, %{keep}, 0; wgmma.mma_async.sync.aligned.m64n{columns}k{depth}.f32.{type}.{type} "
-                 "{{{sums}}}, {left}, %{right}, p, 1, 1{turns}; }}"
+    asm volatile("{{ .reg .pred p; setp.ne.u32 p, %{keep}, 0; wgmma.mma_async.sync.aligned.m64n{columns}k{depth}.{sum_type}.{type}.{type} "
+                 "{{{sums}}}, {left}, %{right}, p{signs}{turns}; }}"
                  : {outputs}
                  : "l"(describe_tile(right, i, right_turned, lines)), "r"(u32(keep || i > 0)), "n"(left_turned), "n"(right_turned),
                    {left_inputs} : "memory");
@@ -48,10 +52,12 @@ INLINE void {name}(Constant<left_turned>, Constant<right_turned>, const Left& le
   asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
 }})",
                   fmt::arg("name", multiply_name(dtype, columns, from_registers)),
-                  fmt::arg("parameters", each("float& s{}", sums)), fmt::arg("keep", sums + 1),
-                  fmt::arg("columns", columns), fmt::arg("depth", ir::is_half(dtype) ? 16 : 8),
+                  fmt::arg("parameters", each(is_integer ? "u32& s{}" : "float& s{}", sums)),
+                  fmt::arg("keep", sums + 1), fmt::arg("columns", columns), fmt::arg("depth", 32 / ir::size_of(dtype)),
+                  fmt::arg("sum_type", is_integer ? "s32" : "f32"), fmt::arg("signs", is_integer ? "" : ", 1, 1"),
                   fmt::arg("type", ptx_type(dtype)), fmt::arg("sums", each("%{}", sums)), fmt::arg("left", left),
-                  fmt::arg("right", sums), fmt::arg("turns", turns), fmt::arg("outputs", each(R"("+f"(s{}))", sums)),
+                  fmt::arg("right", sums), fmt::arg("turns", turns),
+                  fmt::arg("outputs", each(is_integer ? R"("+r"(s{}))" : R"("+f"(s{}))", sums)),
                   fmt::arg("left_inputs", from_registers ? each(R"("r"(left[4 * i + {}]))", 4)
                                                          : R"("l"(describe_tile(left, i, left_turned)))")));
 }
@@ -110,9 +116,11 @@ std::string constant(std::uint64_t value) { return fmt::format("Constant<{}>()",
 }  // namespace
 
 void add_warpgroup_helpers(Table& table) {
-  for (const DType dtype : {DType::F16, DType::BF16, DType::F32}) {
-    for (const int columns : {16, 32, 64, 128, 192, 256}) add_multiply(table, dtype, columns, false);
-    for (const int columns : {64, 128, 192, 256}) add_multiply(table, dtype, columns, true);
+  for (const DType dtype : {DType::F16, DType::BF16, DType::F32, DType::I8, DType::F8E4M3, DType::F8E5M2}) {
+    for (const int columns : {16, 32, 64, 128, 192, 256}) {
+      add_multiply(table, dtype, columns, false);
+      if (ir::is_half(dtype)) add_multiply(table, dtype, columns, true);
+    }
   }
   add_descriptors(table);
   add_signals(table);

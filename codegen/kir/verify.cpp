@@ -3,6 +3,7 @@
 #include <span>
 #include <utility>
 
+#include "codegen/kir/matrices.hpp"
 #include "codegen/kir/print.hpp"
 #include "ir/fail.hpp"
 #include "ir/types.hpp"
@@ -19,7 +20,9 @@ constexpr unsigned wide_sum_lanes = 96;  // of a warpgroup product with 192 colu
 bool is_index(DType dtype) { return dtype == DType::I32 || dtype == DType::I64; }
 
 bool is_scalar_index(Type type) { return is_index(type.dtype) && type == Type{type.dtype}; }
-bool is_sum(Type type) { return type.fragment == Fragment::Sum && type.dtype == DType::F32; }
+bool is_sum(Type type) {
+  return type.fragment == Fragment::Sum && (type.dtype == DType::F32 || type.dtype == DType::I32);
+}
 
 bool is_identifier(std::string_view name) {
   const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
@@ -275,7 +278,10 @@ class Verifier {
   void check_fragment_load() const {
     expect(2, 1);
     require(result().fragment == Fragment::Left || result().fragment == Fragment::Right, "the result is no factor");
-    require(ir::is_half(result().dtype) || result().dtype == DType::F32, "no matrix unit takes this type");
+    const DType dtype = result().dtype;
+    require(ir::is_half(dtype) || dtype == DType::F32 || dtype == DType::I8, "no matrix unit takes this type");
+    require(dtype != DType::I8 || (result().fragment == Fragment::Left) == (at_->immediate == 0),
+            "a factor of bytes does not run along the depth");
     check_matrix_access(result(), 0);
   }
 
@@ -284,7 +290,8 @@ class Verifier {
     require(operand(0).fragment == Fragment::Left && operand(1).fragment == Fragment::Right &&
                 operand(0).dtype == operand(1).dtype,
             "the factors are not a left and a right one of one type");
-    require(is_sum(operand(2)) && operand(2) == result(), "the last operand or the result is no sum");
+    require(is_sum(operand(2)) && operand(2) == result() && result().dtype == sum_type(operand(0).dtype),
+            "the last operand or the result is no sum");
   }
 
   void check_fragment_store() const {
@@ -331,10 +338,11 @@ class Verifier {
     expect(4, 1);
     require(exists(at_->memory), "the memory does not exist");
     const DType dtype = kernel_.dtype(at_->memory);
-    require(ir::is_half(dtype) || (dtype == DType::F32 && at_->immediate == 0), "no matrix unit takes such tiles");
+    const bool is_taken_unturned = dtype == DType::F32 || dtype == DType::I8 || ir::is_fp8(dtype);
+    require(ir::is_half(dtype) || (is_taken_unturned && at_->immediate == 0), "no matrix unit takes such tiles");
     check_tiles(at_->memory, dtype);
     check_tiles(at_->second, dtype);
-    require(operand(0) == result() && result().dtype == DType::F32, "the first operand or the result is no sum");
+    require(operand(0) == result() && result().dtype == sum_type(dtype), "the first operand or the result is no sum");
     const bool has_left = is_scalar_index(operand(1)) || (ir::is_half(dtype) && operand(1) == Type{dtype, 32});
     require(has_left && is_scalar_index(operand(2)) && operand(3) == boolean, "an operand has the wrong type");
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/schedule/random.hpp"
+#include "codegen/schedule/unpack.hpp"
 #include "ir/access.hpp"
 
 namespace ingot::codegen {
@@ -94,6 +95,7 @@ Value Evaluator::scalar(ir::NodeId id, const Position& at) {
   kir::Builder& b = writer_.builder();
   const ir::Node& node = graph_[id];
   if (const Value narrow = on_narrow_ranges(writer_, node, at.index)) return narrow;
+  if (const std::optional<Scaled> packed = unpack(writer_, *this, id, at)) return b.mul(packed->levels, packed->scale);
   // A half type's tanh is one instruction.
   const bool is_wide = widened_.contains(id) && node.op != Op::Bitcast && node.op != Op::Tanh;
   const auto working = [&](DType dtype) { return is_wide && ir::is_half(dtype) ? DType::F32 : dtype; };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "codegen/kir/matrices.hpp"
 #include "ir/access.hpp"
 
 namespace ingot::codegen {
@@ -21,18 +22,26 @@ bool is_variable(const ir::Indices& indices, const ir::Term& term, Index variabl
   return !terms.empty() && terms.front().atom == term.atom;
 }
 
-// How far an index moves, at the least, when a variable goes up by one.
-double finest_stride(const ir::Indices& indices, Index index, Index variable) {
+// How far an index moves, at the least, when a variable goes up by one. With `on_average`, quotients count too.
+double least_step(const ir::Indices& indices, Index index, Index variable, bool on_average) {
   double finest = no_stride;
   for (const ir::Term& term : indices.sum(index).terms) {
     const ir::Atom& atom = indices.atom(term);
-    const bool follows = atom.kind != ir::Atom::Kind::Variable && atom.divisor == 1;
-    const double step = follows                                ? finest_stride(indices, atom.of, variable)
+    const bool follows = atom.kind != ir::Atom::Kind::Variable && (atom.divisor == 1 || on_average);
+    const double step = follows                                ? least_step(indices, atom.of, variable, on_average)
                         : is_variable(indices, term, variable) ? 1
                                                                : no_stride;
-    finest = std::min(finest, step * static_cast<double>(std::abs(term.coefficient)));
+    if (step == no_stride) continue;
+    finest =
+        std::min(finest, step * static_cast<double>(std::abs(term.coefficient)) / static_cast<double>(atom.divisor));
   }
   return finest;
+}
+
+// Packed words are reached only through a quotient.
+double finest_stride(const ir::Indices& indices, Index index, Index variable) {
+  const double step = least_step(indices, index, variable, false);
+  return step < no_stride ? step : least_step(indices, index, variable, true);
 }
 
 // Follows views back to the first node that is none.
@@ -80,7 +89,7 @@ Product::Product(const Problem& problem, const std::vector<NodeId>& products, st
   rows = is_batched ? anchor.shape[-2] : anchor.size() / columns;
   batches = anchor.size() / (rows * columns);
   factor_type = left_node.dtype;
-  sum_type = ir::is_half(factor_type) ? DType::F32 : factor_type;
+  sum_type = kir::sum_type(factor_type);
   result_type = anchor.dtype;
   allows_tf32 = anchor.approximate && factor_type == DType::F32;
 

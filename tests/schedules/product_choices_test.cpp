@@ -7,6 +7,7 @@
 #include "codegen/kir/hash.hpp"
 #include "codegen/schedule/schedule.hpp"
 #include "codegen/targets.hpp"
+#include "ir/unpacking.hpp"
 #include "tests/codegen/kernels.hpp"
 #include "tests/schedules/limits.hpp"
 #include "tests/support/device.hpp"
@@ -24,16 +25,30 @@ struct Products {
   std::int64_t rows, depth, columns;
   int siblings = 1;
   bool transposes_right = false;
+  bool packs_right = false;
 };
+
+ir::NodeId add_right(ir::Graph& graph, const Products& products, const Shape& shape) {
+  if (!products.packs_right) return graph.add({{.dtype = products.dtype, .shape = shape}});
+  const ir::Graph unpacking = ir::unpacking_graph({.values = {.dtype = U32, .shape = {shape[0], shape[1] / 8}},
+                                                   .scales = {.dtype = F16, .shape = {shape[0], shape[1] / 32}},
+                                                   .bits = 4,
+                                                   .result = {.dtype = products.dtype, .shape = shape}});
+  const ir::NodeId first = graph.size();
+  for (ir::Node node : unpacking.nodes) {
+    for (int i = 0; i < node.arity(); ++i) node.operand_ids[i] += first;
+    graph.add(node);
+  }
+  return graph.size() - 1;
+}
 
 fusion::Optimization optimization_of(const Products& products) {
   fusion::Optimization optimization;
   ir::Graph& graph = optimization.graph;
-  const auto [dtype, rows, depth, columns, siblings, transposes_right] = products;
+  const auto [dtype, rows, depth, columns, siblings, transposes_right, packs_right] = products;
   const ir::NodeId left = graph.add({{.dtype = dtype, .shape = {rows, depth}}});
   for (int i = 0; i < siblings; ++i) {
-    ir::NodeId right =
-        graph.add({{.dtype = dtype, .shape = transposes_right ? Shape{columns, depth} : Shape{depth, columns}}});
+    ir::NodeId right = add_right(graph, products, transposes_right ? Shape{columns, depth} : Shape{depth, columns});
     if (transposes_right)
       right = graph.add(
           {{.op = ir::Op::Permute, .dtype = dtype, .bits = swapped_axes, .shape = {depth, columns}}, {right}});
@@ -70,6 +85,11 @@ TEST_SUITE("size classes") {
              {"sm_90a", {F32, 4096, 4096, 1}, "skinny"},
              {"sm_90a", {F32, 1, 1 << 24, 1}, "split"},
              {"sm_90a", {F32, 3, 3, 3}, "a thread for each result"},
+             {"sm_90a", {F8E4M3, 4096, 4096, 4096}, "warpgroups"},
+             {"sm_90a", {I8, 4096, 4096, 4096}, "warpgroups"},
+             {"sm_90a", {BF16, 1, 4096, 4096, 1, true, true}, "skinny"},
+             {"sm_90a", {BF16, 16, 4096, 4096, 2, true, true}, "unpacking warpgroups"},
+             {"sm_80", {I8, 4096, 4096, 4096}, "fragments"},
              {"sm_80", {BF16, 4096, 4096, 4096}, "fragments"},
              {"sm_80", {BF16, 128, 65536, 128}, "split"},
              {"gfx942", {BF16, 4096, 4096, 4096}, "fragments"},
@@ -103,6 +123,7 @@ TEST_SUITE("size classes") {
                                      {F16, 999, 9999, 999, 4, true},
                                      {F64, 999, 999, 999, 4},
                                      {I8, 16, 4096, 4096, 4},
+                                     {F16, 999, 992, 999, 3, true, true},
                                      {F64, 16, 999, 999, 3, true},
                                      {F16, 1 << 20, 4096, 4096}}) {
       check_variants_fit_targets(std::bind_front(schedule_of, products));

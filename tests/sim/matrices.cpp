@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <limits>
 
+#include "codegen/kir/matrices.hpp"
 #include "tests/sim/cluster.hpp"
 
 namespace ingot::sim {
@@ -13,19 +15,21 @@ using kir::Fragment;
 
 constexpr int row_alignment_bytes = 16;
 constexpr std::uint32_t tf32_bits = 0xffffe000;
+constexpr double undefined_byte = 113;
 constexpr int tile_rows = 64, subgroup_rows = 16;
 
+/// Doubles hold every I32 sum.
 struct Matrix {
   int rows, columns;
-  std::vector<float> elements = std::vector<float>(static_cast<std::size_t>(rows) * columns);
+  std::vector<double> elements = std::vector<double>(static_cast<std::size_t>(rows) * columns);
 
-  float& at(int row, int column) { return elements[row * columns + column]; }
+  double& at(int row, int column) { return elements[row * columns + column]; }
 };
 
 void add_product(const Matrix& left, const Matrix& right, Matrix& sum) {
   for (int row = 0; row < sum.rows; ++row) {
     for (int k = 0; k < left.columns; ++k) {
-      const float scale = left.elements[row * left.columns + k];
+      const double scale = left.elements[row * left.columns + k];
       for (int column = 0; column < sum.columns; ++column)
         sum.at(row, column) += scale * right.elements[k * sum.columns + column];
     }
@@ -33,10 +37,19 @@ void add_product(const Matrix& left, const Matrix& right, Matrix& sum) {
 }
 
 float to_float(Bits bits) { return std::bit_cast<float>(static_cast<std::uint32_t>(bits)); }
-Bits to_bits(float value) { return std::bit_cast<std::uint32_t>(value); }
 
-float factor_value(Bits bits, DType dtype) {
-  if (dtype == DType::F16) return static_cast<float>(ir::to_double(bits, dtype));
+double sum_value(Bits bits, DType factors) {
+  return factors == DType::I8 ? ir::to_double(bits, DType::I32) : to_float(bits);
+}
+
+Bits sum_bits(double sum, DType factors) {
+  constexpr std::uint32_t fp8_kept = ~0U << (std::numeric_limits<float>::digits - kir::fp8_sum_bits);
+  if (factors == DType::I8) return ir::from_integer(static_cast<std::int64_t>(sum), DType::I32);
+  return std::bit_cast<std::uint32_t>(static_cast<float>(sum)) & (ir::is_fp8(factors) ? fp8_kept : ~0U);
+}
+
+double factor_value(Bits bits, DType dtype) {
+  if (dtype != DType::BF16 && dtype != DType::F32) return ir::to_double(bits, dtype);
   return to_float(dtype == DType::BF16 ? bits << 16 : bits & tf32_bits);
 }
 
@@ -55,9 +68,9 @@ std::int64_t uniform_operand(Cluster& cluster, std::size_t position, int first_t
 
 Matrix matrix_for(const ir::Target& target, kir::Type type) {
   const ir::MatrixUnit& unit = target.matrix;
-  const bool is_taken = type.dtype == DType::F16 || (type.dtype == DType::BF16 ? unit.takes_bf16 : unit.takes_tf32);
-  if (type.fragment != Fragment::Sum && !is_taken) throw Fault{"the matrix unit does not take this type"};
-  const int depth = type.dtype == DType::F32 ? unit.depth / 2 : unit.depth;
+  if (type.fragment != Fragment::Sum && !kir::takes_fragments(unit, type.dtype))
+    throw Fault{"the matrix unit does not take this type"};
+  const int depth = kir::fragment_depth(unit, type.dtype);
   Matrix matrix{type.fragment == Fragment::Right ? depth : unit.rows,
                 type.fragment == Fragment::Left ? depth : unit.columns};
   if (matrix.rows * matrix.columns != type.lanes * target.subgroup_size) throw Fault{"a fragment has the wrong lanes"};
@@ -87,7 +100,7 @@ Matrix read_tile(Cluster& cluster, int side, int first, int count, Stretch& stre
   const std::int64_t lines = is_turned ? ir::round_up(count, line) : count;
   stretch = cluster.own(array, start + std::int64_t{skipped} * line, lines * line);
   // Lines that only give results past the edge may be undefined. Any other result that meets one shows it.
-  std::vector<Bits> bits(stretch.count, ir::from_double(std::nan(""), dtype));
+  std::vector<Bits> bits(stretch.count, ir::from_double(dtype == DType::I8 ? undefined_byte : std::nan(""), dtype));
   cluster.shared.start_reading(stretch, bits.data(), thread);
 
   Matrix matrix{side == 0 ? count : line, side == 0 ? line : count};
@@ -155,9 +168,10 @@ void multiply_fragments(Cluster& cluster, const Threads& active) {
   active.for_each_group(cluster.target.subgroup_size, [&](int first) {
     read_factor(a, first, left);
     read_factor(b, first, right);
-    std::ranges::transform(c.at(first), c.at(first) + sum.elements.size(), sum.elements.begin(), to_float);
+    std::ranges::transform(c.at(first), c.at(first) + sum.elements.size(), sum.elements.begin(),
+                           [&](Bits bits) { return sum_value(bits, a.type.dtype); });
     add_product(left, right, sum);
-    std::ranges::transform(sum.elements, result.at(first), to_bits);
+    std::ranges::transform(sum.elements, result.at(first), [&](double each) { return sum_bits(each, a.type.dtype); });
   });
 }
 
@@ -165,6 +179,7 @@ void multiply_fragments(Cluster& cluster, const Threads& active) {
 void multiply_tiles(Cluster& cluster, const Threads& active) {
   const Register before = cluster.operand(0), after = cluster.result();
   const int subgroup = cluster.target.subgroup_size;
+  const DType factors = cluster.kernel.dtype(cluster.at.instruction->second);
   cluster.require_whole(active, subgroup, "product");
   active.for_each_group(subgroup, [&](int first) {
     cluster.at.thread = first;
@@ -172,7 +187,7 @@ void multiply_tiles(Cluster& cluster, const Threads& active) {
     Matrix sums{subgroup_rows, 2 * before.type.lanes};
     Matrix left{subgroup_rows, tile_rows};
     if (const Register given = cluster.operand(1); given.type.lanes > 1) {
-      for_each_sum(first, left, [&](int thread, int lane, float& each) {
+      for_each_sum(first, left, [&](int thread, int lane, double& each) {
         each = factor_value(given.at(thread)[lane], given.type.dtype);
       });
     } else {
@@ -181,10 +196,12 @@ void multiply_tiles(Cluster& cluster, const Threads& active) {
     }
     const Matrix right = read_right_tile(cluster, sums.columns, running.tiles);
     if (uniform_operand(cluster, 3, first) != 0) {
-      for_each_sum(first, sums, [&](int thread, int lane, float& sum) { sum = to_float(before.at(thread)[lane]); });
+      for_each_sum(first, sums,
+                   [&](int thread, int lane, double& sum) { sum = sum_value(before.at(thread)[lane], factors); });
     }
     add_product(left, right, sums);
-    for_each_sum(first, sums, [&](int thread, int lane, float sum) { after.at(thread)[lane] = to_bits(sum); });
+    for_each_sum(first, sums,
+                 [&](int thread, int lane, double sum) { after.at(thread)[lane] = sum_bits(sum, factors); });
     cluster.products[first / subgroup].push_back(running);
   });
 }

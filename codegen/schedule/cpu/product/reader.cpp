@@ -36,9 +36,16 @@ Runs runs_along(const Work& work, const Factor& factor, Axis axis) {
   return choose_runs(work.problem, std::array{factor.node}, extent_of(work, factor, axis), element_at);
 }
 
+std::optional<PackedFactor> packed_along(const Work& work, const Factor& factor, Axis axis) {
+  return axis == Axis::Depth ? as_packed(work.problem.graph(), work.product, {&factor, 1}) : std::nullopt;
+}
+
 // Wide vectors share the arithmetic of their indices, but waste lanes at the end of a run.
 Walk walk_along(const Work& work, const Factor& factor, Axis axis, std::int64_t granule, int registers) {
   constexpr int least_wide_vectors = 4;
+  if (const std::optional<PackedFactor> packed = packed_along(work, factor, axis))
+    return {
+        {.width = work.product.depth, .lanes = std::min(packed->run, widest_registers * work.lanes)}, granule, true};
   Runs runs = runs_along(work, factor, axis);
   if (arithmetic_cost(work.problem.graph(), std::array{factor.node}) > cheap_prologue_cost) registers = 1;
   runs.lanes = std::min(runs.lanes, work.lanes);
@@ -52,6 +59,7 @@ Walk walk_along(const Work& work, const Factor& factor, Axis axis, std::int64_t 
 }  // namespace
 
 Axis reading_axis(const Work& work, const Factor& factor) {
+  if (packed_along(work, factor, Axis::Depth)) return Axis::Depth;
   const Axis stored = factor.is_turned ? Axis::Outer : Axis::Depth;
   const double crossing = crossing_penalty * runs_along(work, factor, other(stored)).cost;
   return crossing < runs_along(work, factor, stored).cost ? other(stored) : stored;
@@ -63,6 +71,7 @@ Reader::Reader(KernelWriter& writer, const Work& work, const Factor& factor, Axi
       work_(work),
       factor_(factor),
       axis_(axis),
+      is_packed_(packed_along(work, factor, axis)),
       walk_(walk_along(work, factor, axis, granule, registers)) {}
 
 Index Reader::element(Index batch, Value line, const Stretch& stretch) const {
@@ -75,8 +84,14 @@ Value Reader::read(Index batch, Value line, const Stretch& stretch) const {
   return writer_.builder().splat(writer_.builder().cast(value, work_.dtype), walk_.runs.lanes);
 }
 
+Scaled Reader::read_packed(Index batch, Value line, const Stretch& stretch) const {
+  Evaluator evaluator(writer_);
+  return unpack_factor(writer_, evaluator, factor_, {element(batch, line, stretch)});
+}
+
 void Reader::prefetch(Index batch, Value line, const Stretch& stretch) const {
   const Index at = element(batch, line, stretch);
+  if (is_packed_) return prefetch_codes(writer_, factor_, at);
   for (const auto& [input, index] : foreseeable_accesses(writer_, std::array{factor_.node}, at)) {
     prefetch_lines(writer_, input, index);
   }

@@ -1,6 +1,7 @@
 // Evaluates a factor in vectors, along whichever of its axes that is cheaper.
 #pragma once
 #include "codegen/schedule/cpu/product/work.hpp"
+#include "codegen/schedule/unpack.hpp"
 
 namespace ingot::codegen::cpu {
 
@@ -28,6 +29,9 @@ class Reader {
 
   /// A vector of the working type.
   kir::Value read(ir::Index batch, kir::Value line, const Stretch& stretch) const;
+  /// Whether the factor is packed, and each vector has one scale.
+  bool is_packed() const { return is_packed_; }
+  Scaled read_packed(ir::Index batch, kir::Value line, const Stretch& stretch) const;
   /// Asks for what that would load. The line may be past the last.
   void prefetch(ir::Index batch, kir::Value line, const Stretch& stretch) const;
 
@@ -38,6 +42,7 @@ class Reader {
   const Work& work_;
   const Factor& factor_;
   Axis axis_;
+  bool is_packed_;
   Walk walk_;
 };
 

@@ -14,7 +14,7 @@ constexpr int largest_group = 4;
 // Lines that several groups read must not push each other out of their set of the L1 cache.
 constexpr int lines_read_once = 16, lines_read_again = 8;
 // A prefetch reaches at least this far ahead, however short the lines are.
-constexpr std::int64_t prefetched_bytes = 4096;
+constexpr std::int64_t prefetched_bytes = 4096, prefetched_codes = 8192;
 
 // For each line of a group. Half of the registers hold sums.
 int sum_registers(const Work& work) {
@@ -77,9 +77,10 @@ void Streamer::multiply(const Factor& factor, const Patch& patch, const Lines& p
 // repeat it.
 void Streamer::dot(const Reader& reader, const Patch& patch, const Group& packed, const Group& sums) const {
   const int lanes = reader.walk().runs.lanes;
-  const Value ahead =
-      writer_.own_size(std::max<std::int64_t>(dotted_lines_, work_.elements(prefetched_bytes) / work_.product.depth));
-  const Values zeros(static_cast<std::size_t>(group_) * dotted_lines_, work_.zeros(b_, lanes));
+  const std::int64_t distance = reader.is_packed() ? prefetched_codes : work_.elements(prefetched_bytes);
+  const Value ahead = writer_.own_size(std::max<std::int64_t>(dotted_lines_, distance / work_.product.depth));
+  const Values zeros(static_cast<std::size_t>(group_) * dotted_lines_,
+                     work_.zeros(b_, reader.is_packed() ? std::min(lanes, work_.lanes) : lanes));
   const Values dots = reader.walk().fold(writer_, patch.depth, zeros, [&](const Stretch& stretch, Values terms) {
     const Value mask = stretch.mask.lanes;
     const Group here{packed.lines, b_.add(packed.start, wide(b_, stretch.offset))};
@@ -88,6 +89,10 @@ void Streamer::dot(const Reader& reader, const Patch& patch, const Group& packed
     for (int i = 0; i < dotted_lines_; ++i) {
       const Value line = b_.apply(ir::Op::Min, {b_.add(patch.outer.begin, i), b_.add(patch.outer.end, -1)});
       reader.prefetch(patch.batch, b_.add(line, ahead), stretch);
+      if (reader.is_packed()) {
+        add_packed(reader.read_packed(patch.batch, line, stretch), factors, i, terms);
+        continue;
+      }
       Value vector = reader.read(patch.batch, line, stretch);
       if (mask) vector = b_.select(mask, vector, zeros[0]);
       for (int j = 0; j < group_; ++j) {
@@ -100,6 +105,21 @@ void Streamer::dot(const Reader& reader, const Patch& patch, const Group& packed
   for (int j = 0; j < group_; ++j) {
     const auto first = dots.begin() + std::ptrdiff_t{j} * dotted_lines_;
     add_to(sums, j, sum_lanes(b_, Values(first, first + dotted_lines_)), {});
+  }
+}
+
+// The scale is applied once, to the sum over the vector's registers.
+void Streamer::add_packed(const Scaled& vector, const Values& factors, int line, Values& terms) const {
+  const ir::Target& target = work_.problem.target;
+  const int lanes = b_.type(terms.front()).lanes;
+  for (int j = 0; j < group_; ++j) {
+    Value part;
+    for (int first = 0; first < b_.type(vector.levels).lanes; first += lanes) {
+      const Value x = b_.extract(factors[j], first, lanes), y = b_.extract(vector.levels, first, lanes);
+      part = part ? multiply_add(b_, target, x, y, part) : b_.mul(x, y);
+    }
+    Value& sum = terms[j * dotted_lines_ + line];
+    sum = multiply_add(b_, target, part, vector.scale, sum);
   }
 }
 

@@ -32,6 +32,7 @@ class Streamer {
   };
 
   void dot(const Reader& reader, const Patch& patch, const Group& packed, const Group& sums) const;
+  void add_packed(const Scaled& vector, const kir::Values& factors, int line, kir::Values& terms) const;
   void scale(const Reader& reader, const Patch& patch, const Stretch& stretch, const Group& packed,
              const Group& sums) const;
   kir::Value place(const Group& group, int line) const { return b_.add(group.start, line * group.lines.pitch); }

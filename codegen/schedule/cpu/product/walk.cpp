@@ -20,7 +20,7 @@ Values fold_leg(KernelWriter& writer, const Walk& walk, const Leg& leg, const Va
   kir::Builder& b = writer.builder();
   const int lanes = walk.runs.lanes;
   const std::int64_t width = walk.runs.width;
-  const bool is_whole = writer.problem().divides(lanes, width) && walk.granule % lanes == 0;
+  const bool is_whole = (walk.is_whole || writer.problem().divides(lanes, width)) && walk.granule % lanes == 0;
   const auto visit = [&](Value first, Mask mask, const Values& carried) {
     const ir::Index within =
         is_whole ? writer.aligned_run(b.quotient(first, lanes), lanes, width) : writer.run(first, lanes, width);

@@ -14,7 +14,8 @@ struct Stretch {
 
 struct Walk {
   Runs runs;
-  std::int64_t granule;  ///< divides the ends of each range, other than the end of the axis
+  std::int64_t granule;   ///< divides the ends of each range, other than the end of the axis
+  bool is_whole = false;  ///< the vectors are known to fill the runs, even in a Generic kernel
 
   using Body = std::function<kir::Values(const Stretch&, const kir::Values& carried)>;
 

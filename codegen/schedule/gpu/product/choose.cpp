@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t max_candidates = 6;
 // Up to this many rows or columns, a skinny kernel's arithmetic hides behind its loads.
-constexpr std::int64_t max_memory_bound = 4;
+constexpr std::int64_t max_memory_bound = 4, max_packed_memory_bound = 3;
 
 /// The last places go to the rival kind.
 Candidates with_rivals(Candidates favourites, const Candidates& rivals, std::size_t places) {
@@ -27,10 +27,13 @@ bool scatters_small_factor(const Product& product) {
 Candidates candidates_for(const Problem& problem, const Product& product) {
   if (Candidates direct = direct_products(problem, product); !direct.empty()) return direct;
   const Candidates skinny = skinny_products(problem, product);
-  const Candidates matrix = with_rivals(hopper_products(problem, product), fragment_tiles(problem, product), 1);
+  const Candidates packed = hopper_packed_products(problem, product);
+  const Candidates matrix =
+      with_rivals(packed.empty() ? hopper_products(problem, product) : packed, fragment_tiles(problem, product), 1);
   const Candidates tiles = matrix.empty() ? register_tiles(problem, product) : matrix;
-  const bool favours_skinny = std::min(product.rows, product.columns) <= max_memory_bound ||
-                              (matrix.empty() && !scatters_small_factor(product));
+  const std::int64_t memory_bound = packed.empty() ? max_memory_bound : max_packed_memory_bound;
+  const bool favours_skinny =
+      std::min(product.rows, product.columns) <= memory_bound || (matrix.empty() && !scatters_small_factor(product));
   return favours_skinny ? with_rivals(skinny, tiles, 1) : with_rivals(tiles, skinny, 1);
 }
 

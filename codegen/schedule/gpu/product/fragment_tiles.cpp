@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "codegen/kir/matrices.hpp"
 #include "codegen/schedule/gpu/product/pipeline.hpp"
 
 namespace ingot::codegen::gpu {
@@ -44,8 +45,14 @@ ResultTile slab_of(const ir::MatrixUnit& unit, const Product& product, const Lay
   return {{}, layout.rows.subgroups * unit.rows, columns, columns * product.siblings() + slab_padding};
 }
 
+// F16 holds every 8-bit float. Fragments of bytes cannot be turned as they are loaded.
+TileFormat format_of(const Product& product) {
+  return {ir::is_fp8(product.factor_type) ? DType::F16 : product.factor_type,
+          product.factor_type == DType::I8 ? TileFormat::Order::AlongDepth : TileFormat::Order::AsFactor};
+}
+
 int unit_depth(const ir::MatrixUnit& unit, const Product& product) {
-  return product.factor_type == DType::F32 ? unit.depth / 2 : unit.depth;
+  return kir::fragment_depth(unit, format_of(product).dtype);
 }
 
 class FragmentTiles {
@@ -67,22 +74,27 @@ class FragmentTiles {
   Schedule write() {
     b_.kernel().resident_workgroups = layout_.resident_workgroups;
     const kir::Values zeros(product_.rights.size() * static_cast<std::size_t>(layout_.rows.each * layout_.columns.each),
-                            b_.zero_fragment(lanes_for(unit_.rows * unit_.columns)));
+                            zero_sum());
     const Multiplier multiplier{unit_depth_, std::bind_front(&FragmentTiles::load_slice, this),
                                 std::bind_front(&FragmentTiles::add_product, this)};
-    finish(sum_over_depth(writer_, product_, {product_.factor_type, true}, tiling_, share_, zeros, multiplier));
+    finish(sum_over_depth(writer_, product_, format_of(product_), tiling_, share_, zeros, multiplier));
     return finish_schedule(writer_, product_, tiling_, "fragments");
   }
 
  private:
   int lanes_for(int elements) const { return elements / writer_.problem().target.subgroup_size; }
 
+  Value zero_sum() {
+    return b_.emit({.code = kir::Code::Splat, .operands = {b_.constant(product_.sum_type, 0)}},
+                   {product_.sum_type, lanes_for(unit_.rows * unit_.columns), Fragment::Sum});
+  }
+
   Value load(const StagedTile& tile, Fragment kind, int number, int depth) {
     const bool is_left = kind == Fragment::Left;
     const int size = is_left ? unit_.rows : unit_.columns;
     const Value outer = b_.add(is_left ? first_row_ : first_column_,
                                number * size * (is_left ? layout_.rows : layout_.columns).subgroups);
-    return b_.fragment_load({product_.factor_type, lanes_for(size * unit_depth_), kind}, tile.array,
+    return b_.fragment_load({format_of(product_).dtype, lanes_for(size * unit_depth_), kind}, tile.array,
                             tile.index(b_, outer, writer_.integer(depth)), writer_.integer(tile.pitch),
                             is_left == tile.is_turned);
   }
@@ -110,7 +122,7 @@ class FragmentTiles {
   // The loop over the slabs spells the epilogue out once.
   void finish(std::span<const Value> sums) {
     ResultTile slab = slab_of(unit_, product_, layout_);
-    slab.array = b_.add_workgroup_array(DType::F32, std::int64_t{slab.rows} * slab.pitch);
+    slab.array = b_.add_workgroup_array(product_.sum_type, std::int64_t{slab.rows} * slab.pitch);
     const int across = tiling_.columns / slab.columns, slabs = layout_.rows.each * across;
     const std::size_t each = sums.size() / static_cast<std::size_t>(slabs);
     b_.repeat(writer_.integer(0), writer_.integer(slabs), 1, [&](Value number) {
@@ -152,9 +164,8 @@ class FragmentTiles {
 };
 
 bool takes(const ir::MatrixUnit& unit, const Product& product) {
-  if (unit.rows == 0) return false;
-  return product.factor_type == DType::F16 || (product.factor_type == DType::BF16 && unit.takes_bf16) ||
-         (product.allows_tf32 && unit.takes_tf32);
+  return kir::takes_fragments(unit, format_of(product).dtype) &&
+         (product.factor_type != DType::F32 || product.allows_tf32);
 }
 
 /// Fits the pipeline beside the narrowest slab, and then widens that into what is left.
@@ -164,9 +175,9 @@ bool fit(const Problem& problem, const Product& product, Layout& layout, Tiling&
                              target.large_workgroup_memory_bytes / layout.resident_workgroups - reserved_bytes);
   const auto room_beside_slab = [&] {
     const ResultTile slab = slab_of(target.matrix, product, layout);
-    return bytes - slab.rows * slab.pitch * ir::size_of(DType::F32);
+    return bytes - slab.rows * slab.pitch * ir::size_of(product.sum_type);
   };
-  const std::optional<int> taken = fit_pipeline(problem, product, {product.factor_type, true},
+  const std::optional<int> taken = fit_pipeline(problem, product, format_of(product),
                                                 unit_depth(target.matrix, product), room_beside_slab(), tiling);
   if (!taken) return false;
   layout.slab_columns = layout.columns.each;

@@ -31,9 +31,10 @@ struct Room {
 std::vector<Room> rooms_of(const Product& product, const TileFormat& format, const Tiling& tiling) {
   std::vector<Room> rooms;
   const auto add = [&](const Factor& factor, int outer) {
-    const bool is_turned = factor.is_turned || !format.keeps_order;
+    const bool keeps_order = format.order == TileFormat::Order::AsFactor;
+    const bool is_turned = keeps_order ? factor.is_turned : format.order == TileFormat::Order::AlongOuter;
     const int padding =
-        is_turned && format.keeps_order ? turned_padding_for_matrix_units : padding_bytes / ir::size_of(format.dtype);
+        is_turned && keeps_order ? turned_padding_for_matrix_units : padding_bytes / ir::size_of(format.dtype);
     const int pitch = (is_turned ? outer : tiling.depth) + padding;
     rooms.push_back({&factor, outer, pitch, pitch * (is_turned ? tiling.depth : outer), is_turned});
   };

@@ -7,8 +7,10 @@ namespace ingot::codegen::gpu {
 
 /// How tiles lie in workgroup memory.
 struct TileFormat {
+  enum class Order : std::uint8_t { AsFactor, AlongOuter, AlongDepth };
+
   DType dtype;
-  bool keeps_order;  ///< each runs the way its factor does; else all run along their outer axes
+  Order order;
 };
 
 /// A factor's tile for one step.

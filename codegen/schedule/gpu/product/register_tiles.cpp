@@ -50,7 +50,7 @@ class RegisterTiles {
         tiling_(tiling),
         writer_(problem, "tiles", tiling.threads),
         b_(writer_.builder()),
-        format_{working_type(product), false},
+        format_{working_type(product), TileFormat::Order::AlongOuter},
         row_run_(run_of(layout.rows)),
         column_run_(run_of(layout.columns)),
         share_(find_share(writer_, product, tiling)) {
@@ -159,7 +159,7 @@ class RegisterTiles {
 
 Candidates register_tiles(const Problem& problem, const Product& product) {
   const ir::Target& target = problem.target;
-  const TileFormat format{working_type(product), false};
+  const TileFormat format{working_type(product), TileFormat::Order::AlongOuter};
   const bool is_wide = ir::size_of(format.dtype) > 4;
   const double peak = target.instructions_per_second * (is_wide ? 1 : 2);
   std::vector<Estimate> estimates;

@@ -12,6 +12,8 @@ using Candidates = std::vector<std::function<Schedule()>>;
 
 /// Warpgroups with roles: one loads tiles, others multiply them, and one runs the epilogue.
 Candidates hopper_products(const Problem& problem, const Product& product);
+/// Warpgroups that unpack a factor's codes in the registers that they multiply from.
+Candidates hopper_packed_products(const Problem& problem, const Product& product);
 /// Any other matrix unit's products of fragments.
 Candidates fragment_tiles(const Problem& problem, const Product& product);
 /// Each thread multiplies in its own registers. This applies to every product.

@@ -5,6 +5,7 @@
 #include "codegen/schedule/gpu/product/arithmetic.hpp"
 #include "codegen/schedule/gpu/product/skinny_layout.hpp"
 #include "codegen/schedule/gpu/product/staging.hpp"
+#include "codegen/schedule/unpack.hpp"
 
 namespace ingot::codegen::gpu {
 namespace {
@@ -25,6 +26,7 @@ struct Place {
 struct Block {
   kir::Values pieces;  ///< in order of their outer coordinates, then of their depths
   int outer_lanes, depth_lanes, depth;
+  kir::Values scales = {};  ///< of a packed factor: what each piece has yet to be multiplied by
 
   Value element(kir::Builder& b, int outer, int along) const {
     const Value piece = pieces[outer / outer_lanes * (depth / depth_lanes) + along / depth_lanes];
@@ -75,17 +77,30 @@ class Skinny {
     const auto index = [&](Value coordinate, int lanes, std::int64_t extent) {
       return writer_.aligned_run(b_.quotient(coordinate, lanes), lanes, extent);
     };
+    // Neighbours along the depth that are known to be such share their loads of scales.
+    const bool has_codes = stored_bits(writer_.problem().graph(), factor) < 8 * ir::size_of(product_.factor_type);
+    const int together = has_codes && factor.is_turned && writer_.problem().is_exact() ? depth.axis.lanes : 1;
+    ir::Indices& indices = writer_.indices();
     for (int i = 0; i < outer.axis.each(); i += block.outer_lanes) {
       const Value x = outer.coordinate(b_, i);
       const Value in_outer =
           writer_.is_within(x, factor.outer, outer.axis.size(), factor.is_left ? Role::Rows : Role::Columns);
+      const ir::Index line = index(x, block.outer_lanes, factor.outer);
+      ir::Index run;
       for (int k = 0; k < block.depth; k += block.depth_lanes) {
-        const Value y = depth.coordinate(b_, k);
-        const Position at{
-            product_.factor_index(writer_.indices(), factor, batch, index(x, block.outer_lanes, factor.outer),
-                                  index(y, block.depth_lanes, product_.depth)),
-            {b_.both(in_outer, writer_.is_within(y, product_.depth, tiling_.depth, Role::Count))}};
-        block.pieces.push_back(load_factor(writer_, evaluator, product_, factor, at, tiling_.depth));
+        const Value y = depth.coordinate(b_, k - k % together);
+        if (k % together == 0) run = writer_.variable(b_.quotient(y, together), product_.depth / together);
+        const ir::Index along = together == 1 ? index(y, block.depth_lanes, product_.depth)
+                                              : indices.multiply_add(run, together, indices.constant(k % together));
+        const Position at{product_.factor_index(indices, factor, batch, line, along),
+                          {b_.both(in_outer, writer_.is_within(y, product_.depth, tiling_.depth, Role::Count))}};
+        if (is_big && layout_.is_packed) {
+          const auto [levels, scale] = unpack_factor(writer_, evaluator, factor, at);
+          block.pieces.push_back(levels);
+          block.scales.push_back(scale);
+        } else {
+          block.pieces.push_back(load_factor(writer_, evaluator, product_, factor, at, tiling_.depth));
+        }
       }
     }
     return block;
@@ -105,9 +120,14 @@ class Skinny {
     widen(left);
     std::ranges::for_each(rights, widen);
 
-    for (int k = 0; k < layout_.depth.each(); ++k) {
+    for (int k = 0; k < layout_.depth.each(); k += layout_.is_packed ? layout_.depth.lanes : 1) {
       for (auto sum = sums.begin(); const Block& right : rights) {
         const Block &big = layout_.is_left_big ? left : right, &small = layout_.is_left_big ? right : left;
+        if (layout_.is_packed) {
+          add_scaled_pieces(big, small, k, sum);
+          sum += layout_.small.each() * layout_.big.each();
+          continue;
+        }
         for (int i = 0; i < layout_.small.each() * layout_.big.each(); ++i, ++sum) {
           const Value x = small.element(b_, i / layout_.big.each(), k);
           *sum = multiply_add(b_, x, big.element(b_, i % layout_.big.each(), k), *sum);
@@ -115,6 +135,20 @@ class Skinny {
       }
     }
     return sums;
+  }
+
+  // A piece's scale is applied once, to its sum. Line follows line, so that few are unpacked at a time.
+  void add_scaled_pieces(const Block& big, const Block& small, int first, kir::Values::iterator sums) {
+    for (int line = 0; line < layout_.big.each(); ++line) {
+      const Value scale = big.scales[(line * big.depth + first) / big.depth_lanes];
+      for (int i = 0; i < layout_.small.each(); ++i) {
+        Value part = b_.mul(small.element(b_, i, first), big.element(b_, line, first));
+        for (int k = first + 1; k < first + big.depth_lanes; ++k)
+          part = multiply_add(b_, small.element(b_, i, k), big.element(b_, line, k), part);
+        Value& sum = sums[i * layout_.big.each() + line];
+        sum = multiply_add(b_, part, scale, sum);
+      }
+    }
   }
 
   // At each distance a thread hands over half of its sums and takes on the other half, for as long as they halve. That

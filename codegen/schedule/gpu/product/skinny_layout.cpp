@@ -6,6 +6,7 @@
 #include "codegen/schedule/gpu/product/arithmetic.hpp"
 #include "codegen/schedule/gpu/product/staging.hpp"
 #include "codegen/schedule/gpu/traffic.hpp"
+#include "codegen/schedule/unpack.hpp"
 
 namespace ingot::codegen::gpu {
 namespace {
@@ -26,6 +27,15 @@ constexpr int max_sum_bytes = 256, max_pieces = 8, max_narrow_pieces = 32;
 constexpr int few_sums = 32;
 // In one step of a thread, which bounds the time to compile it.
 constexpr int max_multiplications = 512;
+
+// Unpacking is most of a packed factor's work. Its pieces are long, and many lines share the small factor's elements,
+// of which a thread holds up to this many.
+constexpr int max_packed_lanes = 32, min_packed_lanes = 8, packed_lines = 4, max_held_elements = 64;
+constexpr int max_packed_multiplications = 1024;
+// Longer workgroups would leave processors idle at the end.
+constexpr int packed_steps = 4;
+// Of a turned factor, a thread has a sum for each code of a piece.
+constexpr int codes_across = 16;
 
 // A turned factor's lines are read in stretches of these bytes. Below 32, neighbouring workgroups share what memory
 // delivers through the cache.
@@ -49,8 +59,9 @@ class Chooser {
         product_(product),
         is_left_big_(product.rows > product.columns),
         big_(is_left_big_ ? product.left : product.rights.front()),
-        element_bytes_(ir::size_of(product.factor_type)),
-        widest_(std::min(max_lanes, target_.vector_bytes / element_bytes_)),
+        packing_(as_packed(problem.graph(), product, std::span(&big_, big_factors()))),
+        big_bits_(stored_bits(problem.graph(), big_)),
+        widest_(std::min(max_lanes, target_.vector_bytes / ir::size_of(product.factor_type))),
         threads_(std::min(usual_threads, target_.max_workgroup_size)) {
     const std::int64_t small = std::min(product.rows, product.columns);
     const auto padded = static_cast<int>(problem.is_exact() ? small : power_of_four_above(small));
@@ -64,7 +75,10 @@ class Chooser {
   /// `widening` scales what a workgroup takes of the big factor's outer axis.
   SkinnyLayout choose(double widening) const {
     SkinnyLayout layout{is_left_big_, big_.is_turned, {}, small_};
-    big_.is_turned ? lie_across(layout, widening) : lie_along(layout, widening);
+    layout.is_packed = packing_.has_value();
+    big_.is_turned ? lie_across(layout, widening)
+    : packing_     ? lie_along_codes(layout, widening)
+                   : lie_along(layout, widening);
     fit(layout);
     const auto [rows, columns] = is_left_big_ ? std::pair(layout.big, small_) : std::pair(small_, layout.big);
     layout.tiling = {rows.size(), columns.size(), layout.depth.size(), layout.big.threads * layout.depth.threads};
@@ -75,6 +89,8 @@ class Chooser {
 
  private:
   std::int64_t workgroups(int outer) const { return product_.batches * ir::ceil_div(big_.outer, outer); }
+  bool has_codes() const { return big_bits_ < 8 * ir::size_of(product_.factor_type); }
+  std::int64_t busy() const { return std::int64_t{busy_threads} * target_.processors; }
   int big_factors() const { return is_left_big_ ? 1 : product_.siblings(); }
 
   /// The depth that a thread can take in a step, when each `per_piece` of it comes in `pieces` of `lanes`.
@@ -91,26 +107,43 @@ class Chooser {
     const int lanes = lanes_dividing(problem_, product_.depth, widest_);
     const int lines = static_cast<int>(widening * (small_.each() <= few_small ? 2 : 4));
     layout.big.runs = std::min(max_big_, std::max(1, lines));
+    form_teams(layout, lanes, usual_team);
+    layout.depth.runs = std::max(1, depth_for(layout, layout.big.runs, lanes, lanes) / lanes);
+  }
+
+  void lie_along_codes(SkinnyLayout& layout, double widening) const {
+    const int held = std::max(min_packed_lanes, floor_to_power_of_two(max_held_elements / small_.each()));
+    const int lanes = std::min({packing_->run, 8 * target_.vector_bytes / packing_->bits, max_packed_lanes, held});
+    const int affordable = floor_to_power_of_two(max_packed_multiplications / (lanes * sums_for_each_));
+    const int wanted = floor_to_power_of_two((small_.each() == 1 ? packed_lines : 2 * packed_lines) / big_factors());
+    const std::int64_t vectors = product_.depth / lanes, widest_team = std::min<std::int64_t>(vectors, threads_);
+    int lines = std::min({wanted, affordable, max_big_});
+    while (problem_.is_exact() && lines > 1 && workgroups(lines) * widest_team < busy()) lines /= 2;
+    layout.big.runs = std::clamp(static_cast<int>(lines * widening), 1, max_big_);
+    const std::int64_t team = problem_.is_exact() ? power_of_two_above(vectors) / packed_steps : usual_team;
+    form_teams(layout, lanes, static_cast<int>(std::clamp<std::int64_t>(team, usual_team, threads_)));
+  }
+
+  // Teams grow until they keep the device busy.
+  void form_teams(SkinnyLayout& layout, int lanes, int team) const {
     const std::int64_t vectors = product_.depth / lanes, teams = workgroups(layout.big.runs);
-    const std::int64_t busy = std::int64_t{busy_threads} * target_.processors;
-    int team = usual_team;
     if (problem_.is_exact()) {
       team = static_cast<int>(std::min<std::int64_t>(power_of_two_above(vectors), team));
-      while (team < std::min<std::int64_t>(vectors, threads_) && teams * team < busy) team *= 2;
-    } else if (vectors >= threads_ && teams * team < busy) {
+      while (team < std::min<std::int64_t>(vectors, threads_) && teams * team < busy()) team *= 2;
+    } else if (vectors >= threads_ && teams * team < busy()) {
       team = threads_;
     }
     layout.big.threads = threads_ / team;
     layout.depth = {team, lanes};
-    layout.depth.runs = std::max(1, depth_for(layout, layout.big.runs, lanes, lanes) / lanes);
   }
 
   // The widest stretch that still gives about every processor a workgroup.
   void lie_across(SkinnyLayout& layout, double widening) const {
-    const int lanes = std::min(max_big_, lanes_dividing(problem_, big_.outer, widest_));
+    const int widest = has_codes() && sums_for_each_ <= 2 ? codes_across : widest_;
+    const int lanes = std::min(max_big_, lanes_dividing(problem_, big_.outer, widest));
     const int narrowing = problem_.is_exact() ? 2 : 4;
-    int stretch = widest_stretch / element_bytes_;
-    while (stretch * element_bytes_ >= least_stretch * narrowing && workgroups(stretch) < target_.processors * 2 / 3) {
+    int stretch = 8 * widest_stretch / big_bits_;
+    while (stretch * big_bits_ / 8 >= least_stretch * narrowing && workgroups(stretch) < target_.processors * 2 / 3) {
       stretch /= narrowing;
     }
     stretch = std::max(lanes, static_cast<int>(stretch * widening));
@@ -121,7 +154,7 @@ class Chooser {
     const int most = std::min(is_alone ? 2 * threads_ : threads_, target_.max_workgroup_size) / threads;
     const std::int64_t useful = problem_.is_exact() ? power_of_two_above(product_.depth) : most;
     layout.depth.threads = static_cast<int>(std::min<std::int64_t>(most, useful));
-    const int each = depth_for(layout, layout.big.runs, 1, lanes);
+    const int each = depth_for(layout, layout.big.runs, 1, std::min(lanes, widest_));
     layout.depth.lanes = lanes_dividing(problem_, product_.depth, std::min(each, widest_));
     layout.depth.runs = each / layout.depth.lanes;
   }
@@ -141,14 +174,15 @@ class Chooser {
 
   int resident_workgroups(const SkinnyLayout& layout) const {
     if (layout.sums(product_) > few_sums) return 0;
-    const int threads = sums_for_each_ == 1 ? 2 * busy_threads : busy_threads;
+    const bool needs_few_registers = sums_for_each_ == 1 && (packing_ ? layout.big.runs <= packed_lines : !has_codes());
+    const int threads = needs_few_registers ? 2 * busy_threads : busy_threads;
     return std::clamp(threads / layout.tiling.threads, 1, max_resident_workgroups);
   }
 
   void split(Tiling& tiling) const {
     const std::int64_t tiles = tiling.tiles(product_);
     const std::int64_t outer = std::min<std::int64_t>(big_.outer, is_left_big_ ? tiling.rows : tiling.columns);
-    const std::int64_t bytes = outer * product_.depth * element_bytes_ * big_factors();
+    const std::int64_t bytes = outer * product_.depth * big_bits_ / 8 * big_factors();
     if (2 * tiles > target_.processors || bytes < min_bytes_to_split || !may_split(product_)) return;
     tiling.split(product_, std::min(4 * target_.processors / tiles, bytes / min_split_bytes));
   }
@@ -158,7 +192,8 @@ class Chooser {
   const Product& product_;
   bool is_left_big_;
   const Factor& big_;
-  int element_bytes_, widest_, threads_;
+  std::optional<PackedFactor> packing_;
+  int big_bits_, widest_, threads_;
   SkinnyAxis small_;
   int sums_for_each_ = 1, max_big_ = 1;
 };

@@ -21,6 +21,7 @@ struct SkinnyLayout {
   Tiling tiling = {};
   /// Left to aim at as many as can be, the compiler saves registers by keeping few loads in flight.
   int resident_workgroups = 1;
+  bool is_packed = false;  ///< every big factor is, with one scale for a piece
 
   /// Of each thread.
   int sums(const Product& product) const { return product.siblings() * small.each() * big.each(); }

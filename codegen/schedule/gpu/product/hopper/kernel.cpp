@@ -4,8 +4,10 @@
 //   the consumers    multiply them, and leave each finished tile in workgroup memory
 //   the finisher     runs the epilogue over that tile, while the consumers are on the next one
 //
-// So the tensor cores do not wait for an epilogue.
+// So the tensor cores do not wait for an epilogue. The largest tiles of 8-bit factors leave no room for a finisher.
 #include <fmt/core.h>
+
+#include <map>
 
 #include "codegen/schedule/gpu/product/hopper/feed.hpp"
 #include "codegen/schedule/gpu/product/hopper/items.hpp"
@@ -28,6 +30,11 @@ struct Registers {
 };
 constexpr int max_sums_in_even_share = 64;
 constexpr Registers with_tile_loads{40, 136, 168}, with_gathering{96, 96, 160};
+/// Likewise for three warpgroups' share of 168.
+constexpr int max_sums_in_share_of_three = 128;
+constexpr Registers without_finisher{40, 0, 232};
+// The consumers' own epilogue takes this many pairs of sums at once, so that their loads overlap.
+constexpr std::size_t pairs_at_once = 32;
 
 /// A consumer's sums from one series of warpgroup products, and where they lie among its rows and the tile's columns.
 struct Patch {
@@ -68,7 +75,9 @@ class KernelBuilder {
     const Value thread = writer_.thread_id();
     const int first_consumer = b_.kernel().workgroup_size - consumer_threads(),
               first_finisher = first_consumer - tiling_.finishers;
-    const Registers registers = factors_.gathers() ? with_gathering : with_tile_loads;
+    const Registers registers = tiling_.warpgroups() == 3 ? without_finisher
+                                : factors_.gathers()      ? with_gathering
+                                                          : with_tile_loads;
     const auto producer = role(registers.producer, [&] { produce(); });
     const auto finisher = role(registers.finisher, [&] { finish(b_.add(thread, -first_finisher)); });
     const auto consumer = role(registers.consumer, [&] { consume(b_.add(thread, -first_consumer)); });
@@ -85,9 +94,8 @@ class KernelBuilder {
 
   std::function<Values()> role(int registers, std::function<void()> body) {
     return [this, registers, body = std::move(body)] {
-      if (tiling_.warpgroups() == 4 && tiling_.blocks * tiling_.width() / 2 > max_sums_in_even_share) {
-        set_registers(b_, registers);
-      }
+      const int even = tiling_.warpgroups() == 4 ? max_sums_in_even_share : max_sums_in_share_of_three;
+      if (tiling_.warpgroups() > 2 && tiling_.sums() > even) set_registers(b_, registers);
       body();
       return Values{};
     };
@@ -116,9 +124,9 @@ class KernelBuilder {
     items_.for_each(initial, [&](const Item& item, const Values& carried) -> Values {
       if (tiling_.finishers > 0) prefetch_for_tile(writer_, product_, result_, item.corner, thread, consumer_threads());
       Turn turn = Turn::in(carried);
-      const Values sums = multiply(item, top, turn);
+      const Values sums = tiling_.collects ? multiply_and_collect(item, top, turn) : multiply(item, top, turn);
       const Turn handover{results_.first().stage, carried.back()};
-      tiling_.finishers == 0 ? store_partially(item, top, sums) : hand_over(top, sums, handover);
+      tiling_.finishers == 0 ? deliver_from_registers(item, top, sums) : hand_over(top, sums, handover);
       return {turn.stage, turn.parity, results_.next(handover).parity};
     });
   }
@@ -127,7 +135,7 @@ class KernelBuilder {
   Values multiply(const Item& item, Value top, Turn& turn) {
     constexpr std::ptrdiff_t previous_stage = 2, first_sum = 3;
     Values carried{turn.stage, turn.parity, turn.stage};
-    carried.resize(first_sum + patches_.size(), b_.splat(b_.constant(DType::F32, 0), tiling_.patch_width() / 2));
+    carried.resize(first_sum + patches_.size(), zeros());
     carried =
         b_.loop(item.first_step, item.end_step, writer_.integer(1), carried, [&](Value step, const Values& before) {
           const Turn now = Turn::in(before);
@@ -145,11 +153,33 @@ class KernelBuilder {
     return sums;
   }
 
+  // While one consumer adds, the other one's products run.
+  Values multiply_and_collect(const Item& item, Value top, Turn& turn) {
+    constexpr std::size_t part = 2, first_sum = 3;
+    Values carried = turn.values();
+    carried.resize(first_sum + patches_.size(), zeros());
+    carried = b_.loop(item.first_step, item.end_step, writer_.integer(1), carried, [&](Value, Values state) {
+      const Turn now = Turn::in(state);
+      factors_.acquire(now);
+      for (std::size_t i = 0; i < patches_.size(); ++i) {
+        state[part] = wait_for_products(b_, 0, {multiply_patch(now, top, patches_[i], state[part])}).front();
+        if (i + 1 == patches_.size()) factors_.release(now.stage);
+        state[first_sum + i] = b_.add(state[first_sum + i], state[part]);
+      }
+      std::ranges::copy(factors_.next(now).values(), state.begin());
+      return state;
+    });
+    turn = Turn::in(carried);
+    return {carried.begin() + first_sum, carried.end()};
+  }
+
+  Value zeros() { return b_.splat(b_.constant(product_.sum_type, 0), tiling_.patch_width() / 2); }
+
   Value multiply_patch(const Turn& turn, Value top, const Patch& patch, Value sum) {
     const Operand left{factors_.array(), factors_.line(turn, 0, b_.add(top, patch.row)), product_.left.is_turned};
     const Operand right{factors_.array(), factors_.line(turn, 1, writer_.integer(patch.column)),
                         product_.rights[0].is_turned};
-    return start_product(b_, left, right, sum);
+    return start_product(b_, left, right, sum, !tiling_.collects);
   }
 
   /// Calls `visit(y, x, pair)` for each two sums side by side, where x counts from the thread's first column.
@@ -172,22 +202,39 @@ class KernelBuilder {
     results_.mark_full(turn);
   }
 
-  void store_partially(const Item& item, Value top, const Values& sums) {
+  // Partial sums if there are splits, and else the epilogue of a product that has no sibling.
+  void deliver_from_registers(const Item& item, Value top, const Values& sums) {
     const int lanes = lanes_dividing(product_.columns, 2);
     const ir::Index batch = writer_.variable(item.corner.batch, product_.batches);
     const Value first_run = b_.quotient(b_.add(item.corner.column, first_column_of_thread(writer_)), lanes);
+    std::map<int, ir::Index> rows, columns;  // by value, so that results share what they load
+    std::vector<Position> positions;
+    std::vector<Values> results;
     for_each_pair(top, sums, [&](Value y, int x, Value pair) {
       const Value row = b_.add(item.corner.row, y);
       for (int lane = 0; lane < 2; lane += lanes) {
         const Value run = b_.add(first_run, (x % tiling_.columns + lane) / lanes);
-        const ir::Index index = product_.result_index(writer_.indices(), batch, writer_.variable(row, product_.rows),
-                                                      writer_.aligned_run(run, lanes, product_.columns));
+        const ir::Index column =
+            columns.try_emplace(run.id, writer_.aligned_run(run, lanes, product_.columns)).first->second;
+        const ir::Index row_index = rows.try_emplace(row.id, writer_.variable(row, product_.rows)).first->second;
         const Value has_column =
             writer_.is_within(b_.mul(run, lanes), product_.columns, tiling_.columns, Role::Columns);
-        store_partial_sums(writer_, product_, tiling_.splits, item.split, x / tiling_.columns,
-                           {index, {b_.both(items_.has_row(row), has_column)}}, b_.extract(pair, lane, lanes));
+        const Position at{product_.result_index(writer_.indices(), batch, row_index, column),
+                          {b_.both(items_.has_row(row), has_column)}};
+        const Value sum = b_.extract(pair, lane, lanes);
+        if (tiling_.splits > 1) {
+          store_partial_sums(writer_, product_, tiling_.splits, item.split, x / tiling_.columns, at, sum);
+          continue;
+        }
+        positions.push_back(at);
+        results.push_back({sum});
       }
     });
+    Evaluator evaluator(writer_);
+    for (std::size_t first = 0; first < positions.size(); first += pairs_at_once) {
+      product_.store(writer_, evaluator, std::span(positions).subspan(first, pairs_at_once),
+                     std::span(results).subspan(first, pairs_at_once));
+    }
   }
 
   void finish(Value thread) {
@@ -231,8 +278,11 @@ Schedule write(const Problem& problem, const Product& product, const Tiling& til
 
 Candidates hopper_products(const Problem& problem, const Product& product) {
   // Siblings are multiplied as one wide tile, so they all lie the way that the first does.
+  // Tiles of bytes must run along the depth.
   Product aligned = product;
-  for (Factor& right : aligned.rights) right.is_turned = product.rights[0].is_turned;
+  const bool may_turn = ir::size_of(product.factor_type) > 1;
+  aligned.left.is_turned &= may_turn;
+  for (Factor& right : aligned.rights) right.is_turned = may_turn && product.rights[0].is_turned;
   Candidates candidates;
   for (const hopper::Tiling& tiling : hopper::choose_tilings(problem, aligned)) {
     candidates.emplace_back([&problem, aligned, tiling] { return hopper::write(problem, aligned, tiling); });

@@ -17,6 +17,10 @@ constexpr std::size_t max_candidates = 6;
 constexpr std::int64_t min_work = 1 << 17;
 constexpr std::int64_t min_steps_in_a_split = 4;
 constexpr std::int64_t max_coordinate = 1 << 30;
+// Of a consumer's registers: beside a finisher, and with only a producer that issues tile loads.
+constexpr int max_sums = 128, max_sums_without_finisher = 192;
+// The consumers spell an epilogue out for each of their sums.
+constexpr int max_own_epilogue_instructions = 8;
 constexpr std::int64_t min_repacked = 1 << 16;  // elements that are worth a launch
 
 constexpr double clocks_per_second = 1.7e9;
@@ -24,6 +28,7 @@ constexpr double cache_bytes_per_clock = 6500, processor_bytes_per_clock = 64;
 constexpr double gathering_slowdown = 1.5;
 constexpr double min_step_clocks = 200, clocks_per_patch = 12, clocks_per_tile = 300, handover_clocks_per_sum = 0.02;
 constexpr double epilogue_latency = 500, clocks_per_instruction = 1.5, clocks_per_byte = 4;  // of a finisher
+constexpr double own_epilogue_clocks_per_result = 0.15;
 constexpr double cluster_clocks = 800, second_kernel_clocks = 4000, clocks_per_partial_byte = 1e-3;
 
 double real(std::int64_t count) { return static_cast<double>(count); }
@@ -46,7 +51,7 @@ class Chooser {
       std::multimap<double, Tiling> ways;
       for (Tiling tiling : ways_to_finish(shape)) {
         tiling.stages = count_stages(tiling);
-        if (tiling.stages >= min_stages) ways.emplace(estimate(tiling), tiling);
+        if (tiling.stages >= min_stages && fits_registers(tiling)) ways.emplace(estimate(tiling), tiling);
       }
       if (!ways.empty()) ranked.insert(*ways.begin());
     }
@@ -73,16 +78,30 @@ class Chooser {
       if (are_rights_mapped_ && width >= max_width / 2 && problem_.target.max_cluster_size > 1)
         shapes.push_back({2, 1, columns, siblings, 2});
     }
+    for (Tiling& shape : shapes) shape.collects = ir::is_fp8(product_.factor_type);
     return shapes;
   }
 
-  // With finishers, or in splits that fill one, two or three waves. No split is empty.
+  bool fits_registers(const Tiling& tiling) const {
+    const bool has_room = tiling.finishers == 0 && is_left_mapped_ && are_rights_mapped_;
+    return tiling.sums() <= (has_room ? max_sums_without_finisher : max_sums);
+  }
+
+  // Bytes are multiplied so fast that only the largest tiles can be fed, whose results leave the stages no room.
+  bool may_do_without_finisher(const Tiling& tiling) const {
+    return ir::size_of(product_.factor_type) == 1 && tiling.siblings == 1 && tiling.consumers == 2 &&
+           tiling.blocks * tiling.width() == max_width && problem_.is_exact() && !product_.is_stored_turned &&
+           epilogue_.instructions <= max_own_epilogue_instructions;
+  }
+
+  // With finishers or without, or in splits that fill one, two or three waves. No split is empty.
   std::vector<Tiling> ways_to_finish(Tiling tiling) const {
     std::vector<Tiling> ways{tiling};
     if (is_left_mapped_ && are_rights_mapped_ && tiling.patch_width() < tiling.width())
       ways.emplace_back(tiling).finishers -= warp_size;
     const std::int64_t tiles = count_items(tiling);
     tiling.finishers = 0;
+    if (may_do_without_finisher(tiling)) ways.push_back(tiling);
     for (const std::int64_t waves : {1, 2, 3}) {
       const std::int64_t wanted = std::min(waves * problem_.target.processors / tiles, steps_ / min_steps_in_a_split);
       if (wanted <= 1) continue;
@@ -128,8 +147,10 @@ class Chooser {
                                 : epilogue_latency + results / tiling.finishers *
                                                          (epilogue_.instructions * clocks_per_instruction +
                                                           epilogue_.bytes * clocks_per_byte);
-    const double tile = real(ir::ceil_div(steps_, tiling.splits)) * step_clocks(tiling, busy) + clocks_per_tile +
-                        tiling.rows() * tiling.width() * handover_clocks_per_sum;
+    const double own_epilogue =
+        tiling.finishers == 0 && tiling.splits == 1 ? results * own_epilogue_clocks_per_result : 0;
+    const double tile = own_epilogue + real(ir::ceil_div(steps_, tiling.splits)) * step_clocks(tiling, busy) +
+                        clocks_per_tile + tiling.rows() * tiling.width() * handover_clocks_per_sum;
     const double clocks =
         tile + (waves - 1) * std::max(tile, epilogue) + epilogue + (tiling.cluster_size > 1 ? cluster_clocks : 0);
 
@@ -152,11 +173,24 @@ class Chooser {
 bool has_use_for_warpgroups(const Problem& problem, const Product& product) {
   if (!problem.target.has_warpgroups || product.size() < min_work / product.depth) return false;
   if (ir::is_half(product.factor_type)) return true;
-  // Only tiles of half types can be turned.
+  // Only tiles of half types can be turned. Those of bytes are no longer, and must have been repacked if they were.
+  if (ir::size_of(product.factor_type) == 1) {
+    const auto is_in_reach = [&](const Factor& factor) {
+      return !is_stored_across(product, factor) || as_mapped(product, factor);
+    };
+    const ir::MatrixUnit& unit = problem.target.matrix;
+    return (product.factor_type == DType::I8 ? unit.takes_i8 : ir::is_fp8(product.factor_type) && unit.takes_fp8) &&
+           is_in_reach(product.left) && std::ranges::all_of(product.rights, is_in_reach);
+  }
   return product.allows_tf32 && !product.left.is_turned && !product.rights[0].is_turned;
 }
 
 }  // namespace
+
+bool is_stored_across(const Product& product, const Factor& factor) {
+  const std::optional<Strided> strided = product.strided(factor);
+  return strided && !factor.is_turned && strided->outer_stride == 1 && strided->depth_stride > 1;
+}
 
 std::optional<Mapped> as_mapped(const Product& product, const Factor& factor) {
   const std::optional<Strided> strided = product.strided(factor);
