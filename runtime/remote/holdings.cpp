@@ -33,8 +33,7 @@ Holdings::~Holdings() {
   try {
     hardware_.wait();
     for (std::uint32_t* block : blocks_) flag_blocks_.give_back(block);
-  } catch (
-      const std::exception&) {  // NOLINT(bugprone-empty-catch): a broken device may yet raise them, so nobody gets them
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a broken device may yet raise them, so none goes back
   }
 }
 

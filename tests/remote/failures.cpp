@@ -32,13 +32,17 @@ TEST_CASE("vanish in mid-call" * doctest::test_suite("child") * doctest::skip())
   for (;;) large_tensor(device).to_vector<std::uint8_t>();
 }
 
+Process vanishing_client(const Server& server, int signal, bool is_sending) {
+  const VariableScope served("SERVED", server.name), number("SIGNAL", std::to_string(signal)),
+      direction("SENDING", is_sending ? "1" : "0");
+  return Process({built_program("ingot-remote-tests"), "--no-skip", "--test-case=vanish in mid-call"});
+}
+
 void check_survives_client(int signal, bool is_sending) {
   const Server server({"--timeout", "2"});
   const Tensor kept = tensor({4, 5}, {.device = server.name});
   const std::int64_t before = server.process.resident_bytes();
-  const VariableScope served("SERVED", server.name), number("SIGNAL", std::to_string(signal)),
-      direction("SENDING", is_sending ? "1" : "0");
-  const Process client({built_program("ingot-remote-tests"), "--no-skip", "--test-case=vanish in mid-call"});
+  const Process client = vanishing_client(server, signal, is_sending);
 
   CHECK(std::stoll(server.process.await("client 2 left, and ")) >= large_bytes);
   CHECK(server.process.resident_bytes() < before + large_bytes / 2);
@@ -75,6 +79,15 @@ TEST_SUITE("remote: failures") {
   TEST_CASE("so has one that only falls silent") {
     SUBCASE("while it sends") { check_survives_client(SIGSTOP, true); }
     SUBCASE("while it receives") { check_survives_client(SIGSTOP, false); }
+  }
+
+  TEST_CASE("Ctrl-C does not wait for a client that has stopped reading") {
+    Server server({"--timeout", "1000"});
+    const Process client = vanishing_client(server, SIGSTOP, false);
+    client.await_frozen();
+    server.process.signal(SIGINT);
+    server.process.await("client 1 left");
+    CHECK(server.process.finish() == 0);
   }
 
   TEST_CASE("a server that is killed in mid-call is an error, from then on") {

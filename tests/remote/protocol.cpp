@@ -8,6 +8,7 @@
 #include <future>
 
 #include "ingot/ingot.hpp"
+#include "runtime/context.hpp"
 #include "runtime/host/backend.hpp"
 #include "runtime/remote/connection.hpp"
 #include "runtime/remote/session.hpp"
@@ -104,10 +105,31 @@ void check_dropped(const Server& server, const Requests& requests, const std::st
   });
 }
 
-/// A session on the host, with no socket.
+/// The host's interpreter, on memory that a test can use up.
+struct ScarceHost final : runtime::Backend, runtime::Hardware {
+  Hardware& hardware() override { return *this; }
+  std::unique_ptr<runtime::Executable> prepare(std::shared_ptr<const ir::Graph> graph, runtime::Preparation /*how*/,
+                                               runtime::Counters& /*counters*/) override {
+    return runtime::prepare_interpreted(std::move(graph), *this);
+  }
+
+  std::string description() const override { return real.description(); }
+  bool accelerates(DType dtype) const override { return real.accelerates(dtype); }
+  void* allocate(std::size_t bytes) override { return is_full ? nullptr : real.allocate(bytes); }
+  void release(void* memory) noexcept override { real.release(memory); }
+  std::uint32_t* allocate_flags(std::size_t count) override { return real.allocate_flags(count); }
+  void upload(void* to, std::span<const std::byte> from) override { real.upload(to, from); }
+  void download(std::span<std::byte> to, const void* from) override { real.download(to, from); }
+  void wait() override {}
+
+  Hardware& real = Device("host").context().hardware();
+  bool is_full = false;
+};
+
+/// A session with no socket.
 struct Served {
-  std::unique_ptr<runtime::Backend> backend = runtime::make_host_backend();
-  Offer offer{{{"host", backend.get(), nullptr, [](const runtime::Executable&) { return true; }}},
+  ScarceHost host;
+  Offer offer{{{"host", &host, nullptr, [](const runtime::Executable&) { return true; }}},
               {.memory_bytes = Limits::least_memory}};
   std::vector<wire::Reply> replies;
   Session session{offer, [this](const wire::Reply& reply) { replies.push_back(reply); }};
@@ -152,6 +174,18 @@ TEST_SUITE("remote: protocol") {
     constexpr int bytes = 4096;
     Served().handle({hello(), allocate(1, bytes), upload(1, std::string(bytes, 'x'))});
     CHECK((Served().handle({hello(), allocate(1, bytes), download(1, bytes)}).data() == std::string(bytes, '\0')));
+  }
+
+  TEST_CASE_FIXTURE(Served, "a device that is full spoils only the values that depend on it") {
+    handle({hello(), allocate(1, 2), allocate(2, 2), allocate(3, 256), allocate(4, 2), prepare(1, negation)});
+    handle({upload(4, "\x05\x06")});
+    host.is_full = true;
+    handle({upload(2, "\x01\x02")});
+    host.is_full = false;
+    const wire::Failure failure = handle({run(1, {1, 2, 3}), download(1, 2)}).failure();
+    CHECK(static_cast<Kind>(failure.kind()) == Kind::OutOfMemory);
+    CHECK(failure.message().starts_with("the server's device is out of memory"));
+    CHECK(handle({run(1, {1, 4, 3}), download(1, 2)}).data() == "\xfb\xfa");
   }
 
   TEST_CASE("each rule of the protocol is held") {

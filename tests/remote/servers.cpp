@@ -16,8 +16,8 @@
 namespace ingot::test {
 namespace {
 
-Words serve_command(const Words& options, const std::string& served, const std::string& host) {
-  Words command{built_program("ingot"), "serve", "--device", served, "--listen", host + ":0"};
+Words serve_command(const Words& options, const std::string& served) {
+  Words command{built_program("ingot"), "serve", "--device", served, "--listen", "127.0.0.1:0"};
   command.insert(command.end(), options.begin(), options.end());
   return command;
 }
@@ -64,8 +64,10 @@ void Process::signal(int number) const {
 
 void Process::freeze() const {
   signal(SIGSTOP);
-  REQUIRE(waitpid(id_, nullptr, WUNTRACED) == id_);
+  await_frozen();
 }
+
+void Process::await_frozen() const { REQUIRE(waitpid(id_, nullptr, WUNTRACED) == id_); }
 
 int Process::finish() {
   constexpr int signal_status = 128;
@@ -93,8 +95,7 @@ std::int64_t Process::resident_bytes() const {
   return resident_pages * sysconf(_SC_PAGESIZE);
 }
 
-Server::Server(const Words& options, const std::string& served, const std::string& host)
-    : process(serve_command(options, served, host)) {
+Server::Server(const Words& options, const std::string& served) : process(serve_command(options, served)) {
   const std::string announced = process.await("Serving remote://");
   address = announced.substr(0, announced.find('/'));
   name = "remote://" + announced.substr(0, announced.find(' '));

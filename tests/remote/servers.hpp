@@ -27,8 +27,9 @@ class Process {
   Process& operator=(const Process&) = delete;
 
   void signal(int number) const;
-  /// Returns when all its threads stand still.
+  // These return when all its threads stand still.
   void freeze() const;
+  void await_frozen() const;
   /// Waits for its end, and returns its status as a shell gives it.
   int finish();
 
@@ -44,7 +45,7 @@ class Process {
 
 /// `ingot serve`. While it lives, INGOT_TOKEN is its token.
 struct Server {
-  explicit Server(const Words& options = {}, const std::string& served = "host", const std::string& host = "127.0.0.1");
+  explicit Server(const Words& options = {}, const std::string& served = "host");
 
   VariableScope token{"INGOT_TOKEN", "the token of a test"}, authority{"INGOT_TLS_CA", ""};
   Process process;
