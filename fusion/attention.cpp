@@ -16,12 +16,15 @@ constexpr std::size_t max_scores = 2;
 // Keeps the search linear, and the kernel's innermost loop small.
 constexpr std::size_t max_members = 64;
 
+// The kernel computes in its factors' types, which 8-bit floats are not for.
+bool is_wide_float(DType dtype) { return ir::is_float(dtype) && !ir::is_fp8(dtype); }
+
 // And behind reshapes. Only casts between float types count.
 NodeId behind_casts(const ir::Graph& graph, NodeId id) {
   for (std::size_t steps = 0; steps < max_members; ++steps) {
     const ir::Node& node = graph[id];
     const bool is_cast =
-        node.op == Op::Cast && ir::is_float(node.dtype) && ir::is_float(graph[node.operand_ids[0]].dtype);
+        node.op == Op::Cast && is_wide_float(node.dtype) && is_wide_float(graph[node.operand_ids[0]].dtype);
     if (!is_cast && node.op != Op::Reshape) break;
     id = node.operand_ids[0];
   }
@@ -62,7 +65,7 @@ class Finder {
 
   bool is_score_for(const ir::Node& score, const ir::Node& weights) const {
     const ir::Node& queries = graph_[score.operand_ids[0]];
-    return ir::is_float(queries.dtype) && ir::is_float(weights.dtype) &&
+    return is_wide_float(queries.dtype) && is_wide_float(weights.dtype) &&
            (queries.dtype == DType::F64) == (weights.dtype == DType::F64) && queries.shape[-1] <= max_head_width &&
            score.shape[-1] == weights.shape[-1] && score.shape[-2] == weights.shape[-2];
   }

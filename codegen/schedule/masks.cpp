@@ -65,7 +65,7 @@ class MaskReader {
   // Scores are taken to be finite: masked values are ignored.
   Value find_is_all(NodeId id, Index at, Fill fill) {
     const ir::Node& node = graph_[id];
-    if (!ir::is_float(node.dtype)) return {};
+    if (!ir::is_float(node.dtype) || ir::is_fp8(node.dtype)) return {};
     if (ir::is_constant(node.op)) {
       const double wanted = fill == Fill::Zero ? 0 : -std::numeric_limits<double>::infinity();
       if (node.op == Op::Number) return b_.equal(writer_.number(id), b_.real(node.dtype, wanted));

@@ -95,7 +95,7 @@ std::optional<Ranges::Range> Ranges::operand_range(const ir::Node& node, int ope
 
 std::optional<Ranges::Range> Ranges::range(NodeId id, Index at) {
   const ir::Node& node = graph_[id];
-  if (--budget_ < 0) return std::nullopt;
+  if (--budget_ < 0 || ir::is_fp8(node.dtype)) return std::nullopt;
   if (!varies(at)) {
     const auto is_scheduled = [&](const fusion::Access& read) { return graph_[read.input].op != Op::Input; };
     if (std::ranges::any_of(fusion::reads(graph_, writer_.indices(), std::array{id}, at), is_scheduled))

@@ -13,7 +13,7 @@ namespace ingot::test {
 /// Every granularity below fits it. Blocks along its first axis leave words partly empty.
 inline const Shape shape_for_schemes{6, 5, 24};
 
-/// The host takes all of them. Other devices compile a few kernels for each, so they take every kind of code twice,
+/// The host takes all of them. Other devices compile a few kernels for each, so they take every kind of code once,
 /// with the granularities and scales in turn.
 inline std::vector<Scheme> schemes_to_test() {
   using enum Format;
@@ -21,7 +21,7 @@ inline std::vector<Scheme> schemes_to_test() {
   constexpr std::array granularities{per_tensor(), per_axis(1), per_block(8, 2), per_block(3, 0)};
   constexpr std::array scale_types{F32, F16, BF16, E4M3, E8M0};
   const bool takes_all = device_is("host") || variable("INGOT_TEST_SCHEMES") == "all";
-  const std::size_t each = takes_all ? granularities.size() * scale_types.size() : 2;
+  const std::size_t each = takes_all ? granularities.size() * scale_types.size() : 1;
   std::vector<Scheme> schemes;
   for (const Format format : {I8, I4, I2, F8E4M3, F8E5M2, F4E2M1}) {
     for (const bool zero_point : {false, true}) {

@@ -1,5 +1,6 @@
 // Quantized tensors in the rest of the library: fusion, gradients, programs, calls, memory and threads.
 #include <algorithm>
+#include <numeric>
 #include <thread>
 
 #include "runtime/context.hpp"
@@ -65,6 +66,48 @@ TEST_SUITE("kernels: quantized operands") {
     const Tensor gradient = contiguous(backward(loss)[x]);
     CHECK(counter.bytes_in_use() < w.size());
     CHECK(counter.fallbacks() == 0);
+  }
+
+  TEST_CASE("attention, convolutions, sorts, scans and updates read quantized tensors") {
+    const auto sample = [](const char* name, const std::vector<Shape>& shapes, Tensor (*formula)(const Tensors&)) {
+      Arrays inputs;
+      for (const Shape& shape : shapes) inputs.push_back(make_array(DType::F32, shape, Values::Plain, inputs.size()));
+      const auto compute = [=](Tensors x) {
+        for (Tensor& each : x) each = to(quantize(to(each, "host"), int4), each.device());
+        return Tensors{formula(x)};
+      };
+      return Sample{name, inputs, compute, {64, 8}, true};
+    };
+    const Shape heads{2, 40, 32};
+    check_against_host(
+        {sample("attention", {heads, heads, heads},
+                [](const Tensors& x) { return attention(x[0], x[1], x[2], {.causal = true}); }),
+         sample("conv", {{1, 3, 32}, {4, 3, 16}}, [](const Tensors& x) { return conv(x[0], x[1]); }),
+         sample("sort", {{3, 48}}, [](const Tensors& x) { return sort(x[0]); }),
+         sample("cumsum", {{3, 48}}, [](const Tensors& x) { return cumsum(x[0], 1); }),
+         sample("scatter", {{3, 16}, {1, 16}}, [](const Tensors& x) { return scatter(x[0], tensor({{2}}), x[1], 0); })},
+        {Mode::Generic});
+  }
+
+  TEST_CASE("more quantized operands than a kernel holds") {
+    Tensors addends;
+    for (int i = 0; i < 40; ++i) addends.push_back(stored_quantized({2, 16}, int4));
+    fused_and_unfused([&] {
+      check_close(std::accumulate(addends.begin(), addends.end(), zeros({2, 16})) / 40, unpacked(addends[0]),
+                  "their mean");
+    });
+  }
+
+  TEST_CASE("attention takes factors and masks in 8-bit floats") {
+    const Array heads = make_array(DType::F32, {2, 40, 32}, Values::Whole);
+    const auto narrow = [](const Tensor& x) { return astype(x, DType::F8E4M3); };
+    const auto compute = [&](const Tensors& x) {
+      const Tensor q = narrow(x[0]), places = astype(narrow(arange(40)), DType::F32);
+      const Tensor peaked = softmax(matmul(x[0], transpose(x[0])));
+      return Tensors{matmul(softmax(matmul(q, transpose(q)) / 64), x[0]), matmul(narrow(peaked), q),
+                     attention(x[0] / 8, x[0], x[0], {.mask = places <= expand_dims(places, 1)})};
+    };
+    check_against_host({{"attention", {heads}, compute, {64, 8}, true}}, {Mode::Fused});
   }
 
   TEST_CASE("explain shows the work that is left of quantizing") {
@@ -153,15 +196,17 @@ TEST_SUITE("quantized: uses") {
 
   TEST_CASE("borrowed parts make a tensor, eval_into writes its elements, and DLPack refuses it") {
     const Device device = default_device();
-    if (device.context().hardware().addresses() != runtime::Hardware::Addresses::Host) {
-      return say_skipped("this needs a device that shares the host's memory");
-    }
-    alignas(64) std::array<std::int8_t, 4> codes{-128, 0, 3, 127};
-    alignas(64) std::array<float, 4> floats{};
-    const Tensor w = from_parts({{}, {4}, borrow({codes.data(), {4}, DType::I8, device}), tensor({0.5F})});
-    eval_into(w, {floats.data(), {4}, DType::F32, device});
+    runtime::Hardware& hardware = device.context().hardware();
+    if (hardware.addresses() == runtime::Hardware::Addresses::Opaque) return say_skipped("this device borrows nothing");
+    const auto release = [&](void* memory) { hardware.release(memory); };
+    const std::unique_ptr<void, decltype(release)> codes(hardware.allocate(4), release),
+        floats(hardware.allocate(16), release);
+    hardware.upload(codes.get(),
+                    std::as_bytes(std::span<const std::int8_t>(std::vector<std::int8_t>{-128, 0, 3, 127})));
+    const Tensor w = from_parts({{}, {4}, borrow({codes.get(), {4}, DType::I8, device}), tensor({0.5F})});
+    eval_into(w, {floats.get(), {4}, DType::F32, device});
     device.sync();
-    CHECK(floats == std::array<float, 4>{-64, 0, 1.5, 63.5});
+    CHECK(borrow({floats.get(), {4}, DType::F32, device}).to_vector<float>() == std::vector<float>{-64, 0, 1.5, 63.5});
     check_fails(Error::Kind::Unsupported, "to_dlpack: f32[4] is quantized", [&] { to_dlpack(w); });
   }
 }
