@@ -1,6 +1,7 @@
-// Continues a prompt with GPT-2, or fine-tunes it on a text.
+// Continues a prompt with GPT-2, scores a text, or fine-tunes on one.
 #include <CLI/CLI.hpp>
 #include <chrono>
+#include <cmath>
 #include <cstdlib>
 #include <iostream>
 #include <map>
@@ -18,6 +19,30 @@ using Path = std::filesystem::path;
 // Sampling draws from so many of the likeliest tokens.
 constexpr std::int64_t candidates = 40;
 
+struct Quantization {
+  Scheme layers, words;
+};
+
+const std::map<std::string, Quantization>& quantizations() {
+  constexpr Scheme int8{Format::I8, per_axis(0)}, fp8{Format::F8E4M3, per_axis(0)};
+  constexpr Scheme int4{Format::I4, per_block(32), true, ScaleType::F16};
+  constexpr Scheme mxfp4{Format::F4E2M1, per_block(32), false, ScaleType::E8M0};
+  // A few of the last features are in the hundreds, and magnify the error of the words that they are multiplied by.
+  constexpr Scheme fine{Format::I8, per_block(32), false, ScaleType::F16};
+  static const std::map<std::string, Quantization> all{{"int8", {int8, fine}},
+                                                       {"fp8", {fp8, fine}},
+                                                       {"int4", {int4, fine}},
+                                                       {"mxfp4", {mxfp4, fine}},
+                                                       {"int4-all", {int4, int4}}};
+  return all;
+}
+
+struct Source {
+  Path folder;
+  DType dtype = DType::F32;
+  std::string quantization;
+};
+
 struct Generation {
   std::string prompt;
   std::int64_t tokens = 100;
@@ -25,6 +50,10 @@ struct Generation {
   std::uint64_t seed = 0;
   bool sliced = false;
   Path trace;
+};
+
+struct Scoring {
+  Path text, output;
 };
 
 struct Training {
@@ -35,6 +64,19 @@ struct Training {
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
+NamedTensors weights_from(const Source& source) {
+  NamedTensors weights = load_weights(source.folder / "model.safetensors", source.dtype);
+  if (source.quantization.empty()) return weights;
+  const auto& [layers, words] = quantizations().at(source.quantization);
+  return quantize_weights(std::move(weights), layers, words);
+}
+
+std::vector<std::int64_t> read_tokens(const Path& folder, const Path& text) {
+  std::vector<std::int64_t> tokens = Tokenizer(folder).encode(read_file(text));
+  if (tokens.size() < 2) throw std::runtime_error(text.string() + " has fewer than two tokens");
+  return tokens;
+}
+
 Tensor pick(const Tensor& logits, double temperature) {
   if (temperature == 0) return argmax(logits);
   // With Gumbel noise added, the largest is a draw from the softmax.
@@ -42,9 +84,9 @@ Tensor pick(const Tensor& logits, double temperature) {
   return take(tokens, argmax(best / temperature - log(-log(rand(candidates)))));
 }
 
-void generate(const Path& folder, DType dtype, const Generation& options) {
-  const Tokenizer tokenizer(folder);
-  const Model model(load_weights(folder / "model.safetensors", dtype), dtype);
+void generate(const Source& source, const Generation& options) {
+  const Tokenizer tokenizer(source.folder);
+  const Model model(weights_from(source), source.dtype);
   std::vector<std::int64_t> tokens = tokenizer.encode(options.prompt);
   if (tokens.empty()) tokens.push_back(tokenizer.end_of_text());
   if (options.tokens > model.context() - std::ssize(tokens)) {
@@ -81,10 +123,28 @@ void generate(const Path& folder, DType dtype, const Generation& options) {
   save(options.trace, {{"tokens", tensor(tokens, tokens.size())}, {"logits", stack(trace)}});
 }
 
+/// Predicts each token but the first, in windows of the whole context that do not overlap.
+void score(const Source& source, const Scoring& options) {
+  const std::vector<std::int64_t> tokens = read_tokens(source.folder, options.text);
+  const NamedTensors weights = weights_from(source);
+  const Model model(weights, source.dtype);
+  const Tensor text = tensor(tokens, {1, std::ssize(tokens)});
+  const std::int64_t count = text.size() - 1;
+  double total = 0;
+  for (std::int64_t start = 0; start < count; start += model.context()) {
+    const std::int64_t end = std::min(start + model.context(), count);
+    const Tensor loss = model.loss(slice(text, 1, {start, end}), slice(text, 1, {start + 1, end + 1}));
+    total += loss.item<double>() * static_cast<double>(end - start);
+  }
+  std::cout << "perplexity " << std::exp(total / static_cast<double>(count)) << " over " << count << " tokens\n";
+  if (options.output.empty()) return;
+  save_weights(options.output, weights);
+  std::cout << "the weights take " << std::filesystem::file_size(options.output) << " bytes\n";
+}
+
 /// Goes through the text in order, and starts again at its end. The weights stay F32.
 void train(const Path& folder, DType products, const Training& options) {
-  const std::vector<std::int64_t> tokens = Tokenizer(folder).encode(read_file(options.text));
-  if (tokens.size() < 2) throw std::runtime_error(options.text.string() + " has fewer than two tokens");
+  const std::vector<std::int64_t> tokens = read_tokens(folder, options.text);
   const Tensor text = tensor(tokens, tokens.size());
   NamedTensors weights = load_weights(folder / "model.safetensors", DType::F32);
   if (const std::int64_t context = Model(weights, DType::F32).context(); options.length > context) {
@@ -117,6 +177,11 @@ void add_options(CLI::App& command, Generation& options) {
   command.add_option("--trace", options.trace, "A safetensors file for all the tokens, and each new one's logits");
 }
 
+void add_options(CLI::App& command, Scoring& options) {
+  command.add_option("TEXT", options.text, "A file in UTF-8")->required();
+  command.add_option("--output", options.output, "A safetensors file for the weights, as they were used");
+}
+
 void add_options(CLI::App& command, Training& options) {
   const CLI::Range positive(1, 1 << 20);
   command.add_option("TEXT", options.text, "A file in UTF-8")->required();
@@ -133,27 +198,36 @@ void add_options(CLI::App& command, Training& options) {
 int main(int argc, char** argv) try {
   using gpt2::DType;
   const std::map<std::string, DType> types{{"bf16", DType::BF16}, {"f32", DType::F32}};
-  std::filesystem::path folder;
+  gpt2::Source source;
   std::string type;
   gpt2::Generation generation;
+  gpt2::Scoring scoring;
   gpt2::Training training;
 
   CLI::App app("GPT-2 on ingot.", "ingot-gpt2");
   app.require_subcommand(1)->option_defaults()->always_capture_default();
   CLI::App* generate = app.add_subcommand("generate", "Continues a prompt");
+  CLI::App* score = app.add_subcommand("score", "Measures the perplexity of a text");
   CLI::App* train = app.add_subcommand("train", "Fine-tunes on a text");
-  for (CLI::App* command : {generate, train}) {
-    command->add_option("FOLDER", folder, "Holds model.safetensors, vocab.json and merges.txt")->required();
+  for (CLI::App* command : {generate, score, train}) {
+    command->add_option("FOLDER", source.folder, "Holds model.safetensors, vocab.json and merges.txt")->required();
     command->add_option("--dtype", type, "The products' type (default: bf16 where the device is made for it)")
         ->check(CLI::IsMember(types));
   }
+  for (CLI::App* command : {generate, score}) {
+    command->add_option("--quantize", source.quantization, "How to hold the matrices")
+        ->check(CLI::IsMember(gpt2::quantizations()));
+  }
   gpt2::add_options(*generate, generation);
+  gpt2::add_options(*score, scoring);
   gpt2::add_options(*train, training);
   CLI11_PARSE(app, argc, argv);
 
   if (type.empty()) type = ingot::default_device().usage(DType::BF16).accelerated ? "bf16" : "f32";
-  if (generate->parsed()) gpt2::generate(folder, types.at(type), generation);
-  if (train->parsed()) gpt2::train(folder, types.at(type), training);
+  source.dtype = types.at(type);
+  if (generate->parsed()) gpt2::generate(source, generation);
+  if (score->parsed()) gpt2::score(source, scoring);
+  if (train->parsed()) gpt2::train(source.folder, source.dtype, training);
   return EXIT_SUCCESS;
 } catch (const std::exception& error) {
   std::cerr << "ingot-gpt2: " << error.what() << '\n';

@@ -41,6 +41,14 @@ void save_weights(const std::filesystem::path& file, NamedTensors weights) {
   save(file, weights, {{"format", "pt"}});
 }
 
+NamedTensors quantize_weights(NamedTensors weights, const Scheme& layers, const Scheme& words) {
+  for (auto& [name, weight] : weights) {
+    if (is_dense_weight(name)) weight = contiguous(quantize(weight, layers));
+    if (name == "wte.weight") weight = contiguous(quantize(weight, words));
+  }
+  return weights;
+}
+
 Model::Model(const NamedTensors& weights, DType products) : products_(products) {
   const auto get = [&](const std::string& name) {
     if (!weights.contains(name)) throw std::runtime_error("the weights have no " + name);

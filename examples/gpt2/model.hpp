@@ -1,6 +1,7 @@
 // GPT-2, of any of its sizes, as plain eager code.
 #pragma once
 #include <ingot/ingot.hpp>
+#include <ingot/quantization.hpp>
 
 #include <filesystem>
 #include <optional>
@@ -18,6 +19,8 @@ inline constexpr std::int64_t head_width = 64;
 // The files are Hugging Face's, whose layers are [inputs, outputs]. In memory they are as `linear` takes them.
 NamedTensors load_weights(const std::filesystem::path& file, DType dtype);
 void save_weights(const std::filesystem::path& file, NamedTensors weights);
+/// The matrices that are multiplied: those of the layers, and the table of words. The model takes them as they are.
+NamedTensors quantize_weights(NamedTensors weights, const ingot::Scheme& layers, const ingot::Scheme& words);
 
 /// The keys and values of earlier tokens: for each layer, [1, heads, context, head width].
 struct Cache {

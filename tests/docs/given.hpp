@@ -2,6 +2,7 @@
 #pragma once
 #include <cmath>
 #include <ingot/ingot.hpp>
+#include <ingot/quantization.hpp>
 #include <iostream>
 #include <thread>
 

@@ -109,6 +109,19 @@ def torch_logits(weights: Weights, tokens: Tensor) -> Tensor:
     return F.linear(norm("ln_f", x), weights["wte.weight"])
 
 
+def rounded_to_int8(weights: Weights) -> Weights:
+    """With a scale for each output of a layer, and one in f16, rounded up, for each 32 elements of a word."""
+
+    def rounded(weight: Tensor, scale: Tensor) -> Tensor:
+        return (weight / scale).round() * scale
+
+    blocks = weights["wte.weight"].view(-1, 32)
+    needed = (blocks.abs().amax(1, keepdim=True) / 127).clamp(min=2**-24)
+    scales = (needed.half().view(torch.int16) + (needed.half() < needed)).view(torch.half)
+    layers = {name: rounded(w, w.abs().amax(0) / 127) for name, w in weights.items() if re.search(r"c_.*weight", name)}
+    return weights | layers | {"wte.weight": rounded(blocks, scales).view(-1, WIDTH)}
+
+
 def torch_losses(weights: Weights, text: bytes, shape: tuple[int, int], rate: float, bf16: bool) -> list[float]:
     """Of ten steps, which change the weights."""
     tokens, count = torch.tensor(list(text), device=DEVICE), shape[0] * shape[1]
@@ -153,6 +166,32 @@ class MadeUpWeights(ProgramTest):
 
     def test_generates_with_a_sliced_cache(self) -> None:
         self.check_generation("--sliced")
+
+    def test_generates_with_quantized_weights(self) -> None:
+        count = 20
+        _, tokens, logits = self.generate(self.folder, PROMPT, count, "--quantize", "int8")
+        weights = {
+            name: w.to(DEVICE) for name, w in rounded_to_int8(load_file(self.folder / "model.safetensors")).items()
+        }
+        self.check_logits(logits, torch_logits(weights, tokens[None, :-1].to(DEVICE))[0, -count:].cpu())
+
+    def perplexity(self, folder: Path, text: Path, *options: object) -> float:
+        run = self.succeed("score", folder, text, "--dtype", "f32", *options)
+        return float(re.findall(r"perplexity (\S+)", run.stdout)[0])
+
+    def test_scores_a_text_and_saves_quantized_weights(self) -> None:
+        text, file = self.scratch / "text", self.scratch / "model.safetensors"
+        text.write_bytes(Path(__file__).read_bytes()[: CONTEXT + 40])
+        tokens = torch.tensor(list(text.read_bytes()), device=DEVICE)
+        logits = torch.cat([torch_logits(self.weights(), window[None])[0] for window in tokens[:-1].split(CONTEXT)])
+        expected = F.cross_entropy(logits, tokens[1:]).exp().item()
+        self.assertAlmostEqual(self.perplexity(self.folder, text) / expected, 1, delta=1e-4)
+
+        packed = self.perplexity(self.folder, text, "--quantize", "int4", "--output", file)
+        self.assertAlmostEqual(packed / expected, 1, delta=0.1)
+        self.assertLess(file.stat().st_size, (self.folder / file.name).stat().st_size / 3)
+        write_byte_vocabulary(self.scratch)
+        self.assertEqual(self.perplexity(self.scratch, text), packed)
 
     def check_training(self, dtype: str, tolerance: float, *options: object) -> Weights:
         text = Path(__file__).resolve()
