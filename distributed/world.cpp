@@ -81,6 +81,7 @@ std::vector<std::string> World::exchange(const std::string& text) {
   texts_.resize(longest * summaries_.size());
   gather(text_.data(), texts_.data(), std::ssize(text_));
   std::vector<std::string> texts;
+  texts.reserve(summaries_.size());
   for (const Summary& summary : summaries_) texts.push_back(texts_.substr(texts.size() * longest, summary.length));
   return texts;
 }

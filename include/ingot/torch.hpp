@@ -6,10 +6,12 @@
 #include "ingot/exchange.hpp"
 
 // As in <ATen/DLConvertor.h>, which would include all of ATen.
+// NOLINTBEGIN(readability-identifier-naming)
 namespace at {
 TORCH_API DLManagedTensorVersioned* toDLPackVersioned(const Tensor&);
 TORCH_API Tensor fromDLPackVersioned(DLManagedTensorVersioned*, std::function<void(void*)>);
 }  // namespace at
+// NOLINTEND(readability-identifier-naming)
 
 namespace ingot {
 
