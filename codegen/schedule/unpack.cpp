@@ -234,6 +234,7 @@ void prefetch_codes(KernelWriter& writer, const Factor& factor, Index at) {
 void prefetch_scales(KernelWriter& writer, const Factor& factor, Index at) {
   const ir::Graph& graph = writer.problem().graph();
   ir::Indices& indices = writer.indices();
+  if (std::ranges::any_of(graph.nodes, ir::checks_indices, &ir::Node::op)) return;  // only a load would tell where
   const Element root = root_of(graph, indices, {factor.node, at});
   for (const auto& [input, index] : fusion::accesses(graph, indices, std::array{root.node}, root.at)) {
     const bool is_shared = indices.lanes(index) == ir::Lanes::Uniform;

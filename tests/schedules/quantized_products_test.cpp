@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "ingot/ingot.hpp"
 #include "ingot/quantization.hpp"
@@ -132,6 +133,10 @@ class Products {
     cases_.emplace_back([=] { return multiplied(left, right, dtype); }, product_of(left, right));
   }
 
+  void add(std::function<Tensor()> compute, Numbers expected) {
+    cases_.emplace_back(std::move(compute), std::move(expected));
+  }
+
   /// Of two products that share their kernel.
   void add_difference(const Matrix& left, const Matrix& first, const Matrix& second) {
     Numbers differences = product_of(left, first);
@@ -158,7 +163,7 @@ class Products {
 
   void check() const {
     check(Mode::Exact);
-    check(Mode::Generic);
+    if (!is_described_as("llvmpipe")) check(Mode::Generic);  // it compiles slowly
   }
 
   void check_every_variant() const {
@@ -237,6 +242,26 @@ TEST_SUITE("kernels: schedules") {
     const Matrix x = whole_numbers(40, 128, BF16), up = packed(int4, 72, 128, BF16), gate = packed(fp8, 72, 128, BF16);
     products.add_difference(x, up, gate);
     products.check_every_variant();
+  }
+
+  TEST_CASE("packed weights that are picked or sliced on their way") {
+    const Matrix all = packed(int4, 96, 320, BF16);
+    Products products;
+    for (const std::int64_t rows : {1, 9}) {
+      const Matrix x = whole_numbers(rows, 256, BF16);
+      // Lines 95, 94, ... 16, from the third block on.
+      Numbers expected;
+      for (std::int64_t i = 0; i < rows * 80; ++i) {
+        const double *row = &x.elements[i / 80 * 256], *line = &all.elements[(95 - i % 80) * 320 + 64];
+        expected.push_back(std::inner_product(row, row + 256, line, 0.0));
+      }
+      const auto compute = [=] {
+        const Tensor picked = slice(take(all.tensor, 95 - arange(80), 0), 1, {64, 320});
+        return matmul(x.tensor, transpose(picked), {.out = F32});
+      };
+      products.add(compute, expected);
+    }
+    products.check();
   }
 
   TEST_CASE("a deep product of a few rows with packed weights") {

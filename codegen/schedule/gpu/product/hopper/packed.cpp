@@ -42,8 +42,9 @@ constexpr int steps_ahead = 3;
 constexpr int working_registers = 64, register_file = 65536;
 constexpr std::int64_t min_work = 1 << 17, min_steps_in_a_split = 4;
 
-// Of one step, in seconds: a consumer's when it is alone, and its share of a processor.
-constexpr double step_latency = 6e-7, unpacking_time = 1.8e-7, multiplying_time_per_line = 2.4e-9;
+// Of one step on an H100, in seconds: a consumer's time when it is alone, its share of a busy processor, and what each
+// line of the plain factor adds to both.
+constexpr double step_latency = 1e-6, unpacking_time = 3.1e-7, multiplying_time_per_line = 1.5e-9;
 
 struct Layout {
   std::span<const Factor> packed;  ///< all on one side
@@ -53,7 +54,8 @@ struct Layout {
   int consumers = 1;
 
   int lines() const { return consumers * block_rows; }
-  int producers() const { return std::min(warpgroup_size, 2 * width); }
+  /// Each has 8 or 16 loads in flight, within the registers that a consumer needs anyway.
+  int producers() const { return width < block_rows ? 2 * width : width; }
   int threads() const { return consumers * warpgroup_size + producers(); }
   int resident_workgroups() const {
     const int sums = static_cast<int>(packed.size()) * width / 2;
@@ -250,7 +252,7 @@ double likely_seconds(const ir::Target& target, const Product& product, const La
   const auto real = [](std::int64_t count) { return static_cast<double>(count); };
   const std::int64_t turns = ir::ceil_div(tiling.workgroups(product), target.processors);
   const double multiplying = layout.width * multiplying_time_per_line;
-  const double working = real(turns * layout.consumers) * std::max(unpacking_time, multiplying);
+  const double working = real(turns * layout.consumers) * (unpacking_time + multiplying);
   const double waiting = real(ir::ceil_div(turns, layout.resident_workgroups())) * (step_latency + multiplying);
   const double scratch = real(product.size() * tiling.splits * product.siblings() * ir::size_of(product.sum_type));
   return real(tiling.steps(product) * std::ssize(layout.packed)) * std::max(working, waiting) +
