@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "codegen/schedule/cpu/prefetch.hpp"
 #include "codegen/schedule/cpu/schedules.hpp"
 #include "codegen/schedule/cpu/stages.hpp"
 #include "codegen/schedule/cpu/sweep.hpp"
@@ -20,8 +19,9 @@ constexpr std::int64_t widest_strip = 4096;
 constexpr std::int64_t narrowest_strip = 256;
 // A strip of this many elements is still in the L2 cache for the next pass.
 constexpr std::int64_t cached_elements = 1 << 16;
-// A block of columns is a few streams, which share the sets of the L1 cache, or as much as that cache holds.
-constexpr std::int64_t least_block_columns = 4;
+// A block of columns is a few streams, which share the sets of the L1 cache, or as much as that cache holds. The
+// processor follows them by itself, and prefetch instructions would only take up its places for reads in flight.
+constexpr std::int64_t least_block_columns = 8;
 constexpr std::int64_t most_block_columns = 256;
 constexpr std::int64_t block_elements = 4096;
 // More parts would even out the threads, but their partial results are combined by few.
@@ -90,12 +90,9 @@ class StripWriter {
 
   Values reduce_block(std::size_t pass, const Step& rows, const Range& block) {
     const Reducer& reducer = stage_.reducer(pass);
-    const Prefetcher prefetcher(writer_, stage_.roots(pass));
     return loop(writer_, block, identity(pass), [&](Value counter, const Values& state) {
       const ir::Index column = writer_.variable(counter, domain_.columns());
       const Position at{domain_.element(writer_.indices(), rows.point, column), rows.at.mask};
-      const ir::Index ahead = writer_.variable(b_.add(counter, b_.sub(block.end, block.begin)), domain_.columns());
-      prefetcher.fetch(domain_.element(writer_.indices(), rows.point, ahead));
       const Values element = reducer.element(evaluator_, at, column, lanes_);
       evaluator_.store(stage_.pass(pass).outputs, {&at, 1});
       return reducer.combine(state, element);

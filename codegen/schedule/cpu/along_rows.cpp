@@ -16,7 +16,7 @@ using kir::Values;
 // Long sums are added up in blocks of this many terms, so that rounding errors grow slowly.
 constexpr std::int64_t block_terms = 256;
 // The processor prefetches within a page, so reading a few places of a block side by side keeps more loads in flight.
-constexpr std::int64_t stream_terms = block_terms / 4;
+constexpr std::int64_t stream_terms = block_terms / 8;
 
 class RowWriter {
  public:

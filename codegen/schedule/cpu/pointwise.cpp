@@ -12,8 +12,7 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-// With this much arithmetic between its loads, the processor does not look far enough ahead by itself.
-constexpr int heavy_cost = 20;
+// The processor stops its own prefetching at the end of each page.
 constexpr std::int64_t prefetched_elements = 1024;
 
 /// Returns how many tasks it takes.
@@ -23,13 +22,12 @@ std::int64_t write_runs(KernelWriter& writer, std::span<const ir::NodeId> output
   const std::int64_t tasks = tasks_for(writer.problem(), runs.cost * static_cast<double>(runs.count * runs.width));
   const Tiling tiling = Tiling::into(tasks, runs.count, runs.vectors());
   const Prefetcher prefetcher(writer, outputs);
-  const bool is_heavy = arithmetic_cost(writer.problem().graph(), outputs) >= heavy_cost;
   b.when(b.less(writer.workgroup_id(), writer.own_size(tiling.tiles())), [&] {
     const Tile tile = TaskNumber(writer).take(tiling);
     for_each(writer, tile.runs, [&](kir::Value run) {
       for_each(writer, sweep.widen(tile.vectors), [&](kir::Value vector) {
         sweep.visit(run, vector, same_element, outputs, [&](const Step& step) {
-          if (is_heavy) prefetcher.fetch(writer.indices().add(step.at.index, prefetched_elements));
+          prefetcher.fetch(writer.indices().add(step.at.index, prefetched_elements));
           Evaluator(writer).store(outputs, {&step.at, 1});
           return kir::Values{};
         });
