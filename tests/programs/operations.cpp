@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <numeric>
 
 #include "ingot/ingot.hpp"
+#include "ingot/quantization.hpp"
 #include "ir/types.hpp"
 #include "tests/support/device.hpp"
 
@@ -52,15 +54,15 @@ class Operations {
     if (x_.value.size() == 0) return one_of({&O::conversion, &O::permuted, &O::refilled, &O::refilled, &O::summed});
     if (shape_.empty()) return dtype_ == Bool ? broadcast() : one_of({&O::unary, &O::binary, &O::broadcast});
     if (dtype_ == Bool) return one_of({&O::logic, &O::masked, &O::masked, &O::conversion, &O::moved, &O::moved});
-    return one_of({&O::unary,         &O::unary,      &O::unary,         &O::transcendental, &O::transcendental,
-                   &O::conversion,    &O::compared,   &O::binary,        &O::binary,         &O::binary,
-                   &O::binary,        &O::moved,      &O::moved,         &O::moved,          &O::moved,
-                   &O::moved,         &O::moved,      &O::moved,         &O::moved,          &O::moved,
-                   &O::moved,         &O::reduced,    &O::reduced,       &O::reduced_back,   &O::reduced_back,
-                   &O::position,      &O::normalized, &O::scanned,       &O::multiplied_out, &O::sorted,
-                   &O::scattered,     &O::multiplied, &O::multiplied,    &O::gated,          &O::convolved,
-                   &O::attended,      &O::emptied,    &O::reinterpreted, &O::differentiated, &O::differentiated,
-                   &O::differentiated});
+    return one_of({&O::unary,          &O::unary,      &O::unary,         &O::transcendental, &O::transcendental,
+                   &O::conversion,     &O::compared,   &O::binary,        &O::binary,         &O::binary,
+                   &O::binary,         &O::moved,      &O::moved,         &O::moved,          &O::moved,
+                   &O::moved,          &O::moved,      &O::moved,         &O::moved,          &O::moved,
+                   &O::moved,          &O::reduced,    &O::reduced,       &O::reduced_back,   &O::reduced_back,
+                   &O::position,       &O::normalized, &O::scanned,       &O::multiplied_out, &O::sorted,
+                   &O::scattered,      &O::multiplied, &O::multiplied,    &O::gated,          &O::convolved,
+                   &O::attended,       &O::emptied,    &O::reinterpreted, &O::differentiated, &O::differentiated,
+                   &O::differentiated, &O::narrowed,   &O::packed});
   }
 
  private:
@@ -110,6 +112,27 @@ class Operations {
   }
 
   Term conversion() { return cast(x_, dice_.pick(dtypes)); }
+
+  /// An 8-bit float has no arithmetic, so it is only moved before it is converted back.
+  Term narrowed() {
+    const Term narrow = cast(x_, dice_.pick({F8E4M3, F8E5M2}));
+    return cast(Operations(narrow, source_).one_of({&O::regrouped, &O::permuted, &O::sliced, &O::taken}), dtype_);
+  }
+
+  Term packed() {
+    const int axis = any_axis();
+    const auto format = static_cast<Format>(dice_.between(0, static_cast<int>(Format::F4E2M1)));
+    const Granularity block = per_block(std::gcd(shape_[axis], dice_.pick({6, 32})), axis);
+    const Scheme scheme{format, dice_.pick({per_tensor(), per_axis(axis), block, block}),
+                        format <= Format::I2 && dice_.one_in(2),
+                        static_cast<ScaleType>(dice_.between(0, static_cast<int>(ScaleType::E8M0)))};
+    const auto text =
+        fmt::format("quantize(x, {{Format({}), {{Granularity::Kind({}), {}, {}}}, {}, ScaleType({})}})",
+                    static_cast<int>(format), static_cast<int>(scheme.granularity.kind), scheme.granularity.axis,
+                    scheme.granularity.size, scheme.zero_point, static_cast<int>(scheme.scales));
+    return applied({text, [=](const Tensor& v) { return quantize(v, scheme); }},
+                   ir::is_float(dtype_) ? x_ : cast(x_, F32));
+  }
 
   /// The bits of a NaN are not promised.
   Term reinterpreted() {

@@ -140,14 +140,13 @@ TEST_SUITE("programs") {
 TEST_SUITE("host: random programs") {
   TEST_CASE("random programs reach every primitive and every type") {
     const TemporaryFolder folder;
-    std::vector<std::string> missing{"rand("};
+    std::vector<std::string> missing{"rand(", "quantize("};
     for (const ir::OpInfo& op : ir::op_table) {
       if (op.op_class != ir::OpClass::Call && op.name != "random")
         missing.push_back(R"("op": ")" + std::string(op.name) + '"');
     }
     for (int i = 0; i <= static_cast<int>(DType::F64); ++i) {
-      const auto dtype = static_cast<DType>(i);
-      if (!ir::is_fp8(dtype)) missing.push_back(R"("dtype": ")" + std::string(ir::name(dtype)) + '"');
+      missing.push_back(R"("dtype": ")" + std::string(ir::name(static_cast<DType>(i))) + '"');
     }
     for (std::uint64_t seed = 0; seed < 1000 && !missing.empty(); ++seed) {
       const Statements program = random_program(seed, 100);

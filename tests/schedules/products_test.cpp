@@ -65,6 +65,13 @@ TEST_SUITE("kernels: schedules") {
     batch.check();
   }
 
+  TEST_CASE("products of odd sizes, whose factors are first copied to aligned rows") {
+    if (!runs_variants()) return;
+    Batch batch;
+    batch.add(nn, {BF16}, {{257, 259}, {259, 261}});
+    batch.check();
+  }
+
   TEST_CASE("products with few rows or few columns") {
     Batch batch;
     add_all_orders(batch, {F16}, {1, 200, 72});

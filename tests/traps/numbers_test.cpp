@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <clocale>
+#include <fstream>
 #include <limits>
 #include <locale>
 
@@ -9,6 +10,7 @@
 #include "tests/support/array.hpp"
 #include "tests/support/capabilities.hpp"
 #include "tests/support/device.hpp"
+#include "tests/support/fresh_device.hpp"
 #include "tests/support/process.hpp"
 
 namespace ingot::test {
@@ -21,12 +23,17 @@ constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 constexpr int lowest_int = std::numeric_limits<int>::min();
 constexpr int highest_int = std::numeric_limits<int>::max();
 
-/// Numbers as a German program prints them: in C++ streams, and in C too where such a locale is installed.
+/// Numbers as a German program prints them, in C++ streams and in C.
 class DecimalCommas {
  public:
   DecimalCommas() : outer_(std::locale::global(std::locale(std::locale::classic(), new Punctuation))) {
-    if (std::setlocale(LC_NUMERIC, "de_DE.UTF-8") == nullptr)
-      say_skipped("C's printf, for de_DE.UTF-8 is not installed");
+    // Few servers have such a locale installed, so this builds one.
+    const TemporaryFolder folder;
+    std::ofstream(folder.path() / "source")
+        << "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \".\"\ngrouping 3\nEND LC_NUMERIC\n";
+    run_program({"localedef", "--force", "--inputfile", folder.path() / "source", folder.path() / "commas"});
+    const VariableScope path("LOCPATH", folder.path());
+    if (std::setlocale(LC_NUMERIC, "commas") == nullptr) say_skipped("C's printf, for localedef built no locale");
   }
   ~DecimalCommas() { std::locale::global(outer_); }
   DecimalCommas(const DecimalCommas&) = delete;
