@@ -1,7 +1,6 @@
 // Trains a small network on many processes: mpirun -n 4 ingot-parallel
 // Each rank takes a share of every batch, so the losses are the same, within rounding, however many there are.
 #include <cstdlib>
-#include <ingot/distributed.hpp>
 #include <ingot/ingot.hpp>
 #include <iomanip>
 #include <iostream>

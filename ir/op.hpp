@@ -111,8 +111,8 @@ enum class Op : std::uint8_t {
 
   // Calls of code that ingot did not generate. The runtime cuts a graph at them, so no backend sees one. The first two
   // are Bool and of rank 0, but have no element
-  Arguments,  ///< (Arguments or a Literal, value): a list with one more entry. With `axis` 1, a constant passed by
-              ///< value
+  Arguments,  ///< (Arguments or a Literal, value): a list with one more entry. Its `axis` says how that is passed:
+              ///< see ir/calls.hpp
   Call,       ///< (Arguments or a Literal): runs the callee that `bits` names. With `axis` 1 it has effects
   Result,     ///< (Call): its result number `bits`
 };

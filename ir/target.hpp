@@ -22,7 +22,7 @@ struct Target {
   std::string architecture;  ///< "sm_90a"; for a CPU, its model and features
 
   int processors = 1;     ///< multiprocessors, or CPU threads
-  int vector_bytes = 16;  ///< the widest load of one thread. Every buffer is aligned to it
+  int vector_bytes = 16;  ///< the widest load of one thread. Buffers are aligned to it, except a user's on a CPU
   int max_buffers = 64;   ///< that one kernel may take
   int max_scalars = 256;  ///< likewise
 

@@ -22,7 +22,6 @@ AxisSet checked_axes(const Call& call, const Tensor& x, const Dims& axes);
 const char* shape_problem(const Shape& shape);
 void check_shape(const Call& call, const Shape& shape);
 void check_rank(const Call& call, std::int64_t rank);
-constexpr bool is_held_by_devices(DType dtype) { return dtype != DType::F8E4M3 && dtype != DType::F8E5M2; }
 DType checked_type(const Call& call, DType dtype);
 /// While a Recording captures, all are.
 bool are_one_device(Device a, Device b);

@@ -107,10 +107,6 @@ void split_by_mask(Writer& out, const Access& access, const std::function<void(c
 
 }  // namespace
 
-std::string name_of(kir::Memory memory) {
-  return fmt::format("{}{}", memory.space == kir::Memory::Space::Global ? 'p' : 'w', memory.index);
-}
-
 Registers load(Writer& out, const std::string& name, const Access& access) {
   if (!has_ragged_mask(access)) {
     return out.define(name, access.type, load_pieces(out, name, access, widest_piece(access)));

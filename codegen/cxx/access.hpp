@@ -15,9 +15,6 @@ struct Access {
   std::optional<Registers> rank = {};  ///< the member of the cluster, for a ClusterLoad
 };
 
-/// A parameter, or the 32-bit address of a workgroup array.
-std::string name_of(kir::Memory memory);
-
 Registers load(Writer& out, const std::string& name, const Access& access);
 void store(Writer& out, const Access& access, const Registers& value);
 void atomic_add(Writer& out, const Access& access, const Registers& value);

@@ -66,7 +66,7 @@ class Emitter {
       print(kernel_.body, {});
       if (farewell_ != nullptr) out_.line("cluster_wait();");
     });
-    return out_.text();
+    return out_.str();
   }
 
  private:
@@ -77,7 +77,7 @@ class Emitter {
     if (is_dynamic) out_.line(fmt::format("extern __shared__ __align__({}) u8 arrays[];", kir::tile_alignment));
     const std::vector<std::int64_t> offsets = kir::workgroup_offsets(kernel_);
     for (int number = 0; const kir::WorkgroupArray& array : kernel_.workgroup_arrays) {
-      const std::string name = cxx::name_of({kir::Memory::Space::Workgroup, number});
+      const std::string name = codegen::name_of({kir::Memory::Space::Workgroup, number});
       if (is_dynamic) {
         out_.line(fmt::format("const u32 {} = shared_address(arrays) + {};", name, offsets[number]));
       } else {
@@ -102,8 +102,8 @@ class Emitter {
       case Code::If: return print_if(instruction);
       case Code::For: return print_for(instruction);
       case Code::Prefetch:
-        return out_.line(
-            fmt::format("prefetch({} + {});", cxx::name_of(instruction.memory), at(instruction.operands[0]).number(0)));
+        return out_.line(fmt::format("prefetch({} + {});", codegen::name_of(instruction.memory),
+                                     at(instruction.operands[0]).number(0)));
       case Code::Barrier: return out_.line("__syncthreads();");
       case Code::ClusterBarrier: return print_cluster_barrier(instruction);
       case Code::Store: {

@@ -101,12 +101,6 @@ Expressions generate(int count, const Generator& generator) {
   return expressions;
 }
 
-std::string join(const Expressions& parts, std::string_view separator) {
-  std::string text;
-  for (const std::string& part : parts) text.append(text.empty() ? "" : separator).append(part);
-  return text;
-}
-
 Expressions from_numbers(kir::Type type, const Generator& number) {
   if (ir::is_fp8(type.dtype)) {
     return generate(type.lanes, [&](int i) { return fmt::format("to_{}({})", ir::name(type.dtype), number(i)); });

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "codegen/kir/kernel.hpp"
+#include "codegen/text.hpp"
 #include "ir/scalar.hpp"
 
 namespace ingot::codegen::cxx {
@@ -44,7 +44,6 @@ int register_count(kir::Type type);
 std::string literal(DType dtype, ir::Bits bits);
 
 Expressions generate(int count, const Generator& generator);
-std::string join(const Expressions& parts, std::string_view separator);
 
 /// The registers of a value whose lanes are these numbers, which a half type rounds.
 Expressions from_numbers(kir::Type type, const Generator& number);

@@ -10,23 +10,6 @@ namespace {
 
 using ir::Op;
 
-const char* symbol(Op op) {
-  switch (op) {
-    case Op::Add: return "+";
-    case Op::Sub: return "-";
-    case Op::Mul: return "*";
-    case Op::Div: return "/";
-    case Op::Eq: return "==";
-    case Op::Ne: return "!=";
-    case Op::Lt: return "<";
-    case Op::Le: return "<=";
-    case Op::And: return "&";
-    case Op::Or: return "|";
-    case Op::Xor: return "^";
-    default: fail(Error::Kind::Internal, "internal error: {} is no C++ operator", ir::info(op).name);
-  }
-}
-
 std::string integer_operation(Op op, const Registers& x, const Registers& y, int lane) {
   const DType dtype = x.type.dtype;
   const int width = 8 * ir::size_of(dtype);

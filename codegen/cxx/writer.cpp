@@ -32,16 +32,6 @@ std::string constants_of(kir::Type type) { return fmt::format("const {} ", regis
 
 }  // namespace
 
-void Writer::line(const std::string& statement) { text_.append(2 * depth_, ' ').append(statement).push_back('\n'); }
-
-void Writer::block(const std::string& head, const std::function<void()>& body) {
-  line(head + " {");
-  ++depth_;
-  body();
-  --depth_;
-  line("}");
-}
-
 Registers Writer::define(const std::string& name, kir::Type type, const Expressions& expressions) {
   Registers result = named(name, type);
   std::map<std::string_view, std::string> known;
@@ -53,7 +43,7 @@ Registers Writer::define(const std::string& name, kir::Type type, const Expressi
     if (is_new && !is_name) items.push_back(result.names[i] + " = " + expression);
     result.names[i] = entry->second;
   }
-  if (!items.empty()) line(list(constants_of(type), items, 2 * depth_));
+  if (!items.empty()) line(list(constants_of(type), items, indent()));
   return result;
 }
 
@@ -64,12 +54,12 @@ Registers Writer::declare(const std::string& name, kir::Type type) {
 }
 
 void Writer::assign(const Registers& variables, const Expressions& expressions) {
-  line(list("", assignments(variables, expressions), 2 * depth_));
+  line(list("", assignments(variables, expressions), indent()));
 }
 
 Registers Writer::snapshot(const std::string& name, const Registers& variables) {
   Registers result = named(name, variables.type);
-  line(list(constants_of(result.type), assignments(result, variables.names), 2 * depth_));
+  line(list(constants_of(result.type), assignments(result, variables.names), indent()));
   return result;
 }
 

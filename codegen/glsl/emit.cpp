@@ -59,7 +59,7 @@ class Glsl final : public shader::Dialect {
         matrices_(kernel, target.matrix, granules_) {}
 
   std::string source(const ir::Target& target) const {
-    shader::Text main;
+    Text main;
     main.block("void main()", [&] {
       print_entry(main, target);
       shader::print_body(main, kernel_, *this);
@@ -111,8 +111,8 @@ class Glsl final : public shader::Dialect {
 
   std::string float_operation(Op op, DType, const Texts& operands) const override {
     if (op == Op::Pow) return fmt::format("exp2({})", operands[1]);  // lowering leaves no other base
-    if (const char* symbol = shader::symbol(op)) return fmt::format("{} {} {}", operands[0], symbol, operands[1]);
-    return fmt::format("{}({})", function_name(op), shader::join(operands, ", "));
+    if (const char* infix = symbol(op)) return fmt::format("{} {} {}", operands[0], infix, operands[1]);
+    return fmt::format("{}({})", function_name(op), join(operands, ", "));
   }
 
   // Compilers drop a rounding that is widened again, `precise` or not, unless they cannot see through its bits.
@@ -127,7 +127,7 @@ class Glsl final : public shader::Dialect {
   }
 
   std::string f16_operation(Op op, const std::string& a, const std::string& b) const override {
-    return fmt::format("packFloat2x16(unpackFloat2x16({}) {} unpackFloat2x16({})) ^ {}", a, shader::symbol(op), b,
+    return fmt::format("packFloat2x16(unpackFloat2x16({}) {} unpackFloat2x16({})) ^ {}", a, symbol(op), b,
                        hidden_zero());
   }
 
@@ -158,7 +158,7 @@ class Glsl final : public shader::Dialect {
     return fmt::format("atomicAdd({}{}, {})", element(place), place.bytes == 4 ? "" : word == 0 ? ".x" : ".y", addend);
   }
 
-  void add_float(shader::Text& out, const Place& place, const std::string& addend) const override {
+  void add_float(Text& out, const Place& place, const std::string& addend) const override {
     const bool is_wide = place.bytes == 8;
     if (!is_wide && f32_atomics_)
       return out.line(fmt::format("atomicAdd(AtomicF32({}).at, {});", address(place), addend));
@@ -176,17 +176,17 @@ class Glsl final : public shader::Dialect {
   // The index of a run may be negative, where its first lanes are masked.
   std::string address(const Place& place) const {
     const int size = ir::size_of(kernel_.dtype(place.memory));
-    return fmt::format("{} + uint64_t({}) * {}ul + {}ul", shader::name_of(place.memory),
-                       convert(place.index, place.index_type), size, place.offset * size);
+    return fmt::format("{} + uint64_t({}) * {}ul + {}ul", name_of(place.memory), convert(place.index, place.index_type),
+                       size, place.offset * size);
   }
 
   std::string element(const Place& place) const {
     if (place.memory.space == Space::Global) return fmt::format("Bytes{}({}).at", place.bytes, address(place));
-    return fmt::format("{}[(uint({}) + {}u) / {}u]", shader::name_of(place.memory), place.index, place.offset,
+    return fmt::format("{}[(uint({}) + {}u) / {}u]", name_of(place.memory), place.index, place.offset,
                        place.bytes / ir::size_of(kernel_.dtype(place.memory)));
   }
 
-  void print_entry(shader::Text& out, const ir::Target& target) const {
+  void print_entry(Text& out, const ir::Target& target) const {
     out.line(needs_full_subgroups(kernel_, target)
                  ? fmt::format("uint thread = gl_SubgroupID * {}u + gl_SubgroupInvocationID;", target.subgroup_size)
                  : "uint thread = gl_LocalInvocationID.x;");
@@ -201,7 +201,7 @@ class Glsl final : public shader::Dialect {
   /// What `main` uses.
   std::string declarations(const std::string& main) const {
     const auto uses = [&](const std::string& name) { return main.find(name) != std::string::npos; };
-    shader::Text out;
+    Text out;
     if (uses("AtomicF32")) out.line("#extension GL_EXT_shader_atomic_float : require");
     if (uses("AtomicU64")) out.line("#extension GL_EXT_shader_atomic_int64 : require");
     matrices_.require_extensions(out);

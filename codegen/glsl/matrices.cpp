@@ -17,7 +17,7 @@ const char* component_type(DType dtype) {
 
 }  // namespace
 
-void CooperativeMatrices::require_extensions(shader::Text& out) const {
+void CooperativeMatrices::require_extensions(Text& out) const {
   if (!has_fragments(kernel_)) return;
   out.line("#extension GL_KHR_cooperative_matrix : require");
   out.line("#extension GL_KHR_memory_scope_semantics : require");
@@ -54,7 +54,7 @@ std::string CooperativeMatrices::store(const std::string& sum, const shader::Mat
 std::string CooperativeMatrices::arguments(const shader::Matrix& matrix) const {
   const int elements = granules_[matrix.array.index] / ir::size_of(kernel_.dtype(matrix.array));
   return fmt::format("{0}, uint({1}) / {3}u, uint({2}) / {3}u, gl_CooperativeMatrixLayout{4}Major",
-                     shader::name_of(matrix.array), matrix.index, matrix.pitch, elements,
+                     name_of(matrix.array), matrix.index, matrix.pitch, elements,
                      matrix.is_transposed ? "Column" : "Row");
 }
 

@@ -12,7 +12,7 @@ class CooperativeMatrices final : public shader::Fragments {
       : kernel_(kernel), unit_(unit), granules_(std::move(granules)) {}
 
   /// Declares the extensions that the kernel's fragments need.
-  void require_extensions(shader::Text& out) const;
+  void require_extensions(Text& out) const;
 
   std::string type(kir::Type fragment) const override;
   std::string load(const std::string& variable, const shader::Matrix& matrix) const override;

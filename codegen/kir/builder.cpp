@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "codegen/kir/folds.hpp"
 #include "ir/fail.hpp"
 
 namespace ingot::kir {
@@ -84,12 +85,7 @@ Value Builder::both(Value a, Value b) {
   return a ? a : b;
 }
 
-Value Builder::any_lane(Value conditions) {
-  for (int half = type(conditions).lanes / 2; half > 0; half /= 2) {
-    conditions = apply(Op::Or, {extract(conditions, 0, half), extract(conditions, half, half)});
-  }
-  return conditions;
-}
+Value Builder::any_lane(Value conditions) { return fold_lanes(*this, Op::Or, conditions); }
 
 // Unsigned division needs no correction for rounding down.
 Value Builder::unsigned_division(Op op, Value a, Value b) {

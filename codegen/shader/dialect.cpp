@@ -6,28 +6,6 @@
 
 namespace ingot::codegen::shader {
 
-const char* symbol(ir::Op op) {
-  using enum ir::Op;
-  switch (op) {
-    case Add: return "+";
-    case Sub: return "-";
-    case Mul: return "*";
-    case Div:
-    case FloorDiv: return "/";
-    case Mod: return "%";
-    case Shl: return "<<";
-    case Shr: return ">>";
-    case Eq: return "==";
-    case Ne: return "!=";
-    case Lt: return "<";
-    case Le: return "<=";
-    case And: return "&";
-    case Or: return "|";
-    case Xor: return "^";
-    default: return nullptr;
-  }
-}
-
 std::optional<std::string> decimal(DType dtype, ir::Bits bits) {
   const double value = ir::to_double(bits, dtype);
   const double least = dtype == DType::F32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
@@ -41,10 +19,6 @@ bool contains(const kir::Block& block, const std::function<bool(const kir::Instr
     return test(instruction) ||
            std::ranges::any_of(instruction.blocks, [&](const kir::Block& nested) { return contains(nested, test); });
   });
-}
-
-std::string name_of(kir::Memory memory) {
-  return fmt::format("{}{}", memory.space == kir::Memory::Space::Global ? 'p' : 'w', memory.index);
 }
 
 }  // namespace ingot::codegen::shader

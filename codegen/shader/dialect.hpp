@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "codegen/kir/kernel.hpp"
-#include "codegen/shader/text.hpp"
+#include "codegen/shader/lanes.hpp"
 
 namespace ingot::codegen::shader {
 
@@ -81,9 +81,6 @@ class Dialect {
   virtual const Fragments* fragments() const { return nullptr; }
 };
 
-/// The operator that C and the shading languages have for `op`, or none.
-const char* symbol(ir::Op op);
-
 /// Digits that give this F32 or F64 exactly, if it is normal or a positive zero.
 std::optional<std::string> decimal(DType dtype, ir::Bits bits);
 
@@ -95,8 +92,5 @@ int narrowest_access(const kir::Kernel& kernel, kir::Memory memory);
 
 /// Whether the block, or one within it, has an instruction that passes the test.
 bool contains(const kir::Block& block, const std::function<bool(const kir::Instruction&)>& test);
-
-/// "p0" for a parameter, "w0" for a workgroup array.
-std::string name_of(kir::Memory memory);
 
 }  // namespace ingot::codegen::shader

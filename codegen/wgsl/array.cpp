@@ -18,7 +18,7 @@ unsigned field_mask(const Place& place) { return (1U << (8 * place.bytes)) - 1; 
 std::string words_type(int count) { return count == 1 ? "u32" : fmt::format("vec{}u", count); }
 
 Array::Array(const kir::Kernel& kernel, kir::Memory memory, std::string base)
-    : name_(shader::name_of(memory)),
+    : name_(name_of(memory)),
       base_(std::move(base)),
       size_(ir::size_of(kernel.dtype(memory))),
       granule_(shader::narrowest_access(kernel, memory)) {

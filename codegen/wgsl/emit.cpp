@@ -37,7 +37,7 @@ class Wgsl final : public shader::Dialect {
   }
 
   std::string source() const {
-    shader::Text body(1);
+    Text body(1);
     shader::print_body(body, kernel_, *this);
     return fmt::format("{}\n// {}\n{}{}}}\n", declarations(), kernel_.name, entry(), body.str());
   }
@@ -85,9 +85,9 @@ class Wgsl final : public shader::Dialect {
     }
     // With the second zero, x - x and x / x do not look like it.
     const std::string second = op == Op::Sub || op == Op::Div ? pin(b, dtype, "other_zero") : b;
-    if (const char* symbol = shader::symbol(op)) return pin(fmt::format("{} {} {}", a, symbol, second), dtype);
+    if (const char* infix = symbol(op)) return pin(fmt::format("{} {} {}", a, infix, second), dtype);
     const std::string_view function = op == Op::Rsqrt ? "inverseSqrt" : ir::info(op).name;
-    return pin(fmt::format("{}({})", function, shader::join(operands, ", ")), dtype);
+    return pin(fmt::format("{}({})", function, join(operands, ", ")), dtype);
   }
 
   std::string narrow(const std::string&, const std::string&) const override {
@@ -123,7 +123,7 @@ class Wgsl final : public shader::Dialect {
     return array(place.memory).fetch_add(place, word, addend);
   }
 
-  void add_float(shader::Text& out, const Place& place, const std::string& addend) const override {
+  void add_float(Text& out, const Place& place, const std::string& addend) const override {
     out.line(array(place.memory).add_float(place, addend) + ";");
   }
 
@@ -147,13 +147,13 @@ class Wgsl final : public shader::Dialect {
       return fmt::format("(({} << 1u) <= {})", bitcast(x, bits_type(dtype)), infinite);
     };
     if (op == Op::Ne && a == b) return "!" + is_number(a);
-    const std::string holds = fmt::format("({} {} {}) & {} & {}", a, shader::symbol(op == Op::Ne ? Op::Eq : op), b,
-                                          is_number(a), is_number(b));
+    const std::string holds =
+        fmt::format("({} {} {}) & {} & {}", a, symbol(op == Op::Ne ? Op::Eq : op), b, is_number(a), is_number(b));
     return op == Op::Ne ? "!(" + holds + ")" : holds;
   }
 
   std::string declarations() const {
-    shader::Text out;
+    Text out;
     out.line(fmt::format("@group(0) @binding(0) var<uniform> arguments: array<vec4u, {}>;", layout_.words() / 4));
     for (int binding = 1; const auto& [parameter, buffer] : buffers_) {
       out.line(fmt::format("@group(0) @binding({}) var<storage, read_write> {}", binding++, buffer.declaration()));
@@ -164,7 +164,7 @@ class Wgsl final : public shader::Dialect {
 
   /// The start of `main`, once the body has named its constants.
   std::string entry() const {
-    shader::Text out(1);
+    Text out(1);
     out.line(fmt::format("let workgroup = group.x + {};", argument_word(ArgumentLayout::first_workgroup_word)));
     out.line(fmt::format("let zero = {};", argument_word(ArgumentLayout::zero_word)));
     out.line(fmt::format("let other_zero = {};", argument_word(ArgumentLayout::other_zero_word)));

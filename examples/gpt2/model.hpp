@@ -1,7 +1,6 @@
 // GPT-2, of any of its sizes, as plain eager code.
 #pragma once
 #include <ingot/ingot.hpp>
-#include <ingot/quantization.hpp>
 
 #include <filesystem>
 #include <optional>

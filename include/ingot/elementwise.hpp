@@ -16,7 +16,7 @@ namespace ingot {
 Tensor astype(Operand x, DType dtype);
 /// The same bits as another type of the same size.
 Tensor bitcast(Operand x, DType dtype);
-/// A copy on another device. Computes `x` and waits, unless it is there already.
+/// The same elements on another device. Computes `x`; waits, unless both devices are GPUs of one kind.
 Tensor to(Operand x, Device device);
 
 // ---- Operators. `/` is true division; `%` has the divisor's sign; `&&`, `||` and `!` take nonzero as true.

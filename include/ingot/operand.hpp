@@ -24,11 +24,11 @@ struct Number {
   }
 
 #ifndef INGOT_INSIDE
- private:
+ private:  // NOLINTBEGIN(readability-identifier-naming): they are public inside the library
 #endif
   DType dtype = DType::I64;  ///< Bool, I64, F64, or U64 for an integer that I64 cannot hold
   bool compiled_in = false;
-  std::uint64_t bits = 0;
+  std::uint64_t bits = 0;  // NOLINTEND(readability-identifier-naming)
 };
 
 /// What an operation takes: a tensor or a number, with the caller's line for errors and dumps.

@@ -30,7 +30,7 @@ std::int64_t limit_setting() { return static_cast<std::int64_t>(number_setting("
 /// Empty if the cache is off, or the user has no home.
 fs::path folder_setting() {
   const std::string named = text_setting("INGOT_CACHE");
-  if (named == "off") return {};
+  if (named == "off" || named == "0") return {};
   if (std::error_code ignored; !named.empty()) return fs::absolute(named, ignored);
   if (const fs::path caches = text_setting("XDG_CACHE_HOME"); caches.is_absolute()) return caches / "ingot";
   const fs::path home = text_setting("HOME");

@@ -2,7 +2,6 @@
 #pragma once
 #include <cmath>
 #include <ingot/ingot.hpp>
-#include <ingot/quantization.hpp>
 #include <iostream>
 #include <thread>
 

@@ -222,6 +222,8 @@ TEST_SUITE("runtime: disk cache") {
     CHECK(runtime::cache_info().folder == "/home/a/.cache/ingot");
     const VariableScope absolute("XDG_CACHE_HOME", "/caches");
     CHECK(runtime::cache_info().folder == "/caches/ingot");
+    const VariableScope zero("INGOT_CACHE", "0");
+    CHECK(runtime::cache_info().folder.empty());
   }
 }
 

@@ -1,6 +1,7 @@
 // A task sorts one line after another in its own scratch: it drops the keys that cannot be among those wanted, and
 // orders the rest by rank if they are few, or else digit by digit.
 #include "codegen/schedule/sort.hpp"
+#include "codegen/kir/folds.hpp"
 
 #include <fmt/core.h>
 
@@ -67,10 +68,7 @@ class LineSorter {
     return b_.loop(writer_.integer(0), count, writer_.integer(step), initial, body);
   }
   void each(Value count, int step, const std::function<void(Value)>& body) {
-    count_up(count, step, {}, [&](Value i, const Values& nothing) {
-      body(i);
-      return nothing;
-    });
+    b_.repeat(writer_.integer(0), count, step, body);
   }
   void move(Value key, Value from, Value to) {
     const Value position = b_.load(positions_, from);
@@ -116,13 +114,6 @@ class LineSorter {
     return place;
   }
 
-  Value fold_lanes(Op op, Value vector) {
-    for (int half = lanes_ / 2; half > 0; half /= 2) {
-      vector = b_.apply(op, {b_.extract(vector, 0, half), b_.extract(vector, half, half)});
-    }
-    return vector;
-  }
-
   /// Of the pairs from `begin` to `end`, appends those with no higher key to the first `kept`. Returns their new count.
   Value keep_up_to(Value highest, Value first, Value begin, Value end, Value kept) {
     return b_.loop(begin, end, writer_.integer(1), {kept}, [&](Value i, const Values& so_far) {
@@ -142,7 +133,8 @@ class LineSorter {
       })[0];
     };
     const Value nothing = b_.splat(b_.integer(key_type(problem_), 0), lanes_);
-    return fold_lanes(Op::Max, count_up(writer_.own_size(runs), 1, {nothing}, [&](Value number, const Values& bound) {
+    return fold_lanes(b_, Op::Max,
+                      count_up(writer_.own_size(runs), 1, {nothing}, [&](Value number, const Values& bound) {
                         return Values{b_.apply(Op::Max, {bound[0], lowest_from(b_.mul(number, run))})};
                       })[0]);
   }
@@ -200,7 +192,7 @@ class LineSorter {
             const Value ties = b_.both(b_.equal(others, key), b_.less(b_.add(j, b_.ramp(index, lanes_)), i));
             return Values{b_.add(so_far[0], b_.cast(b_.apply(Op::Or, {b_.less(others, key), ties}), index))};
           })[0];
-      b_.store(positions_, at(other_half(pairs.first), fold_lanes(Op::Add, before)),
+      b_.store(positions_, at(other_half(pairs.first), fold_lanes(b_, Op::Add, before)),
                b_.load(positions_, at(pairs.first, i)));
     });
     return other_half(pairs.first);

@@ -78,10 +78,7 @@ void for_each(KernelWriter& writer, const Range& range, const std::function<void
 
 void for_steps(KernelWriter& writer, Value begin, Value end, std::int64_t step,
                const std::function<void(Value)>& body) {
-  writer.builder().loop(begin, end, writer.integer(step), {}, [&](Value counter, const Values& nothing) {
-    body(counter);
-    return nothing;
-  });
+  writer.builder().repeat(begin, end, step, body);
 }
 
 void for_pieces(KernelWriter& writer, const Range& range, Value step, std::int64_t length,

@@ -74,10 +74,7 @@ class PackedWriter {
     const Value first_block = b_.mul(writer_.workgroup_id(), packing_.rounds);
     Value end = b_.add(first_block, packing_.rounds);
     end = b_.apply(ir::Op::Min, {end, writer_.integer(packing_.layout.row_blocks())});
-    b_.loop(first_block, end, writer_.integer(1), {}, [&](Value block, const kir::Values&) {
-      reduce_rows(passes, block);
-      return kir::Values{};
-    });
+    b_.repeat(first_block, end, 1, [&](Value block) { reduce_rows(passes, block); });
     if (!packing_.outputs.empty()) {
       b_.barrier();
       for_each_piece([&](std::span<const Piece> pieces) { copy_out(pieces); });

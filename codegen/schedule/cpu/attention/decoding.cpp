@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "codegen/kir/folds.hpp"
 #include "codegen/schedule/cpu/attention/schedules.hpp"
 #include "codegen/schedule/cpu/product/streamer.hpp"
 #include "codegen/schedule/masks.hpp"
@@ -16,13 +17,6 @@ using kir::Values;
 
 // Longer blocks would rescale the sums less often, but read more of what a mask hides.
 constexpr int least_block_keys = 64;
-
-Value fold_lanes(kir::Builder& b, Op op, Value vector) {
-  for (int half = b.type(vector).lanes / 2; half > 0; half /= 2) {
-    vector = b.apply(op, {b.extract(vector, 0, half), b.extract(vector, half, half)});
-  }
-  return vector;
-}
 
 class DecodingWriter {
  public:

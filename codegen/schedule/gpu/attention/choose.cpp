@@ -27,10 +27,7 @@ Candidates candidates_for(const Problem& problem, const Attention& attention) {
 }  // namespace gpu
 
 Schedule schedule_attention_on_gpu(const Problem& problem, const Attention& attention) {
-  const gpu::Candidates candidates = gpu::candidates_for(problem, attention);
-  Schedule schedule = candidates.at(static_cast<std::size_t>(problem.variant) % candidates.size())();
-  schedule.variants = static_cast<int>(candidates.size());
-  return schedule;
+  return gpu::write_variant(problem, gpu::candidates_for(problem, attention));
 }
 
 }  // namespace ingot::codegen

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "codegen/kir/folds.hpp"
 #include "codegen/schedule/gpu/attention/decoding_layout.hpp"
 #include "codegen/schedule/gpu/attention/partials.hpp"
 #include "codegen/schedule/gpu/attention/schedules.hpp"
@@ -175,14 +176,8 @@ class Decoding {
       }
     }
     if (layout_.team > writer_.problem().target.subgroup_size) return add_through_memory(sums);
-    for (Value& sum : sums) sum = fold(Op::Add, sum, 1, layout_.team);
+    for (Value& sum : sums) sum = fold_threads(b_, Op::Add, sum, layout_.team);
     return sums;
-  }
-
-  Value fold(Op op, Value value, int nearest, int threads) {
-    for (int distance = nearest; distance < threads; distance *= 2)
-      value = b_.apply(op, {value, b_.shuffle_xor(value, distance)});
-    return value;
   }
 
   Values add_through_memory(const Values& parts) {
@@ -232,7 +227,9 @@ class Decoding {
 
   /// Merges neighbouring teams, of which the first leaves a record.
   void leave(const Partials& parts, int row, Progress& found) {
-    const auto of_all = [&](Op op, Value value) { return fold(op, value, layout_.team, layout_.neighbours); };
+    const auto of_all = [&](Op op, Value value) {
+      return fold_threads(b_, op, value, layout_.neighbours, layout_.team);
+    };
     const Value record = b_.add(b_.mul(b_.quotient(thread_, layout_.neighbours), layout_.rows), row);
     const Value neighbour = b_.remainder(thread_, layout_.neighbours);
     if (attention_.has_softmax()) {

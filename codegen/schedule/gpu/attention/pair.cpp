@@ -26,9 +26,7 @@ Schedule schedule_attention_pair(const Problem& problem, const Attention& attent
   joint.rider = &rider;
   gpu::Candidates candidates = gpu::hopper_attention(problem, joint);
   candidates.emplace_back([&] { return one_after_the_other(problem, attention, rider); });
-  Schedule schedule = candidates[static_cast<std::size_t>(problem.variant) % candidates.size()]();
-  schedule.variants = static_cast<int>(candidates.size());
-  return schedule;
+  return gpu::write_variant(problem, candidates);
 }
 
 }  // namespace ingot::codegen

@@ -39,12 +39,15 @@ Candidates candidates_for(const Problem& problem, const Product& product) {
 
 }  // namespace
 
-Schedule products(const Problem& problem) {
-  const Product product(problem);
-  const Candidates candidates = candidates_for(problem, product);
+Schedule write_variant(const Problem& problem, const Candidates& candidates) {
   Schedule schedule = candidates.at(static_cast<std::size_t>(problem.variant) % candidates.size())();
   schedule.variants = static_cast<int>(candidates.size());
   return schedule;
+}
+
+Schedule products(const Problem& problem) {
+  const Product product(problem);
+  return write_variant(problem, candidates_for(problem, product));
 }
 
 }  // namespace ingot::codegen::gpu

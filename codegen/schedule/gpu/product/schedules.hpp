@@ -10,6 +10,9 @@ namespace ingot::codegen::gpu {
 
 using Candidates = std::vector<std::function<Schedule()>>;
 
+/// Writes the candidate that the problem's variant names.
+Schedule write_variant(const Problem& problem, const Candidates& candidates);
+
 /// Warpgroups with roles: one loads tiles, others multiply them, and one runs the epilogue.
 Candidates hopper_products(const Problem& problem, const Product& product);
 /// Warpgroups that unpack a factor's codes in the registers that they multiply from.

@@ -27,11 +27,7 @@ class TileSorter {
   /// By `bits` bits of the keys, from `shift` up.
   void sort(Value shift, int bits) {
     b_.barrier();
-    b_.loop(shift, b_.add(shift, bits), b_.like(shift, tile_digit_bits), {},
-            [&](Value digit_shift, const Values& nothing) {
-              sort_by_digit(digit_shift);
-              return nothing;
-            });
+    b_.repeat(shift, b_.add(shift, bits), tile_digit_bits, [&](Value digit_shift) { sort_by_digit(digit_shift); });
   }
 
   /// `place` gives where in the line the key in a slot goes.

@@ -106,11 +106,10 @@ Launch select_keys(const Problem& problem, const Stage& from, const Stage& to, s
   const Value count = writer.own_size(kept);
   Selector selector(writer, tile);
   const kir::Memory slots = selector.list_kept(selector.find_threshold(b.cast(count, DType::I32)));
-  b.loop(writer.thread_id(), count, writer.integer(shape.threads), {}, [&](Value number, const Values& nothing) {
+  b.repeat(writer.thread_id(), count, shape.threads, [&](Value number) {
     const Value slot = b.load(slots, number);
     const Value position = tile.source().position(tile.along(slot), tile.is_real(slot));
     sink.store(std::array{Pairs::Entry{b.add(b.mul(tile.number(), count), number), {}, selector.key(slot), position}});
-    return nothing;
   });
   return writer.finish(tile.workgroups());
 }

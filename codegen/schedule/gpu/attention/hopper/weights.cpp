@@ -1,4 +1,5 @@
 #include "codegen/schedule/gpu/attention/hopper/weights.hpp"
+#include "codegen/kir/folds.hpp"
 
 #include "codegen/schedule/gpu/attention/hopper/blocking.hpp"
 #include "codegen/schedule/gpu/attention/hopper/exponents.hpp"
@@ -35,11 +36,7 @@ Value fold(kir::Builder& b, Op op, const Values& all, std::size_t half, Value fi
   return b.apply(op, {partial[0], partial[1]});
 }
 
-Value across_row(kir::Builder& b, Op op, Value value) {
-  for (int distance = 1; distance < threads_in_a_row; distance *= 2)
-    value = b.apply(op, {value, b.shuffle_xor(value, distance)});
-  return value;
-}
+Value across_row(kir::Builder& b, Op op, Value value) { return fold_threads(b, op, value, threads_in_a_row); }
 
 // A rider's weights are a factor of the others, and so already there.
 Values weigh_all(KernelWriter& writer, const Attention& attention, Evaluator& evaluator, const Position& at,

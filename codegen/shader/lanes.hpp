@@ -1,17 +1,15 @@
-// The source of a shader under construction. Every lane of a value is a scalar of its own, as it is on a GPU.
+// A value in the source of a shader. Each of its lanes is a scalar of its own, as it is on a GPU.
 #pragma once
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "codegen/text.hpp"
 #include "ir/scalar.hpp"
 
 namespace ingot::codegen::shader {
 
 using Texts = std::vector<std::string>;
-
-std::string join(const Texts& parts, std::string_view separator);
 
 /// Bool, U32, U64, F32 or F64. Integers are held unsigned, and types below 32 bits as their bits, extended with zeros.
 DType register_type(DType dtype);
@@ -27,19 +25,5 @@ using Lanes = std::vector<Lane>;
 
 /// Field number `field` of a word that holds elements of `dtype`.
 Lane field_of(const std::string& word, DType dtype, int field);
-
-class Text {
- public:
-  explicit Text(std::size_t depth = 0) : depth_(depth) {}
-
-  const std::string& str() const { return text_; }
-  void line(const std::string& statement);
-  /// `head { body }`
-  void block(const std::string& head, const std::function<void()>& body);
-
- private:
-  std::string text_;
-  std::size_t depth_;
-};
 
 }  // namespace ingot::codegen::shader
