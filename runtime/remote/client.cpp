@@ -209,6 +209,7 @@ class Client final : public PlugInBackend {
       wire::Request request;
       wire::Run& run = *request.mutable_run();
       run.set_plan(name_->id);
+      client.link_.keep_pace();
       Link::Turn turn(client.link_);
       std::uint32_t place = 0;
       const auto bind = [&](std::uint64_t value) {

@@ -20,6 +20,26 @@ Link::Link(const Address& address, std::string_view device) : connection_(connec
   require_of_server(message_limit() >= Limits::least_message && memory_limit() >= Limits::least_memory);
 }
 
+// A run is a few bytes, so the sockets alone would let a loop queue hours of work.
+void Link::keep_pace() {
+  // Up to twice this many are in flight. More would hide a longer round trip, and make a sync wait longer.
+  constexpr int runs_per_echo = 16;
+  if (++runs_since_answer_ <= runs_per_echo) return;
+  const Exchange exchange(*this);
+  if (take_echo()) ++round_trips_;
+  wire::Request request;
+  request.mutable_echo();
+  Turn(*this).send(request);
+  is_echo_due_ = true;
+  runs_since_answer_ = 1;
+}
+
+bool Link::take_echo() {
+  if (!std::exchange(is_echo_due_, false)) return false;
+  require_of_server(connection_->receive().ByteSizeLong() == 0);
+  return true;
+}
+
 void Link::Turn::send(const wire::Request& request) {
   link_.connection_->send(request);
   ++link_.requests_;
@@ -41,7 +61,9 @@ void Link::Turn::give_up(const wire::Request& request, std::int64_t bytes) noexc
 }
 
 wire::Reply Link::Exchange::receive() {
+  link_.take_echo();
   wire::Reply reply = link_.connection_->receive();
+  link_.runs_since_answer_ = 0;
   if (!std::exchange(has_received_, true)) ++link_.round_trips_;
   link_.bytes_received_ += static_cast<std::int64_t>(reply.ByteSizeLong());
   return reply;

@@ -43,6 +43,9 @@ class Link {
   /// Waits for the server's welcome.
   Link(const Address& address, std::string_view device);
 
+  /// Before each run, with no Turn. Waits if the server has fallen far behind, but never until it is idle.
+  void keep_pace();
+
   const wire::Welcome& welcome() const { return welcome_; }
   std::int64_t memory_limit() const { return static_cast<std::int64_t>(welcome_.memory_limit()); }
   std::int64_t message_limit() const { return static_cast<std::int64_t>(welcome_.message_limit()); }
@@ -51,9 +54,14 @@ class Link {
   Traffic traffic() const { return {requests_, round_trips_, bytes_sent_, bytes_received_}; }
 
  private:
+  /// False if none was due.
+  bool take_echo();
+
   std::unique_ptr<Connection> connection_;
   wire::Welcome welcome_;
   std::mutex exchanging_, sending_;
+  bool is_echo_due_ = false;                // an Exchange guards it
+  std::atomic<int> runs_since_answer_ = 0;  // or since an echo was asked for
   std::atomic<std::int64_t> used_bytes_ = 0;
   std::atomic<std::int64_t> requests_ = 0, round_trips_ = 0, bytes_sent_ = 0, bytes_received_ = 0;
 };

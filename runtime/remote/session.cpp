@@ -98,6 +98,7 @@ void Session::handle(const wire::Request& request) {
       plans_.erase(request.forget());
       return;
     case Request::kAddFlags: return holdings_->add_flags();
+    case Request::kEcho: return send_({});
     case Request::KIND_NOT_SET: break;
   }
   fail(Error::Kind::Argument, "a request is of no kind that this server knows");

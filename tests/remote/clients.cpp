@@ -126,6 +126,20 @@ TEST_SUITE("remote: clients") {
     CHECK(x.to_vector<int>() == std::vector{101, 202});
   }
 
+  TEST_CASE("a loop that never reads gets only so far ahead of its server") {
+    const VariableScope timeout("INGOT_REMOTE_TIMEOUT", "1");
+    const Server server;
+    Tensor x = tensor({0}, {.device = server.name});
+    for (int i = 0; i < 100; ++i) eval(x += 1);
+    CHECK(x.item<int>() == 100);
+    server.process.freeze();
+    int flushes = 0;
+    check_fails(Kind::Device, "has not answered", [&] {
+      for (; flushes < 100; ++flushes) eval(x += 1);
+    });
+    CHECK(flushes == 32);
+  }
+
   TEST_CASE("an index out of range is reported for its own value, and leaves the reader's memory alone") {
     const Server server;
     const DeviceScope scope(server.name);

@@ -151,6 +151,7 @@ TEST_SUITE("tensor: borrowing") {
 
   TEST_CASE("a result too large for the caches goes to an address that is not aligned") {
     if (!device_is("cpu") && !device_is("cuda")) return say_skipped("this is too large to interpret");
+    if (!shares_memory()) return;
     constexpr std::int64_t size = 5 << 20;
     const Theirs memory(Floats(size + 1));
     const Tensor x = tensor(counting(size), {size});
