@@ -25,6 +25,9 @@ class Bars:
 
 
 SLOWEST_NS_PER_OP = 120.0
+FIRST_STEP_SHARE = 0.2
+"""Of torch.compile's time for the first step of a whole model."""
+CACHED_KERNEL_S, CACHED_MODEL_S = 0.005, 0.5
 SWEEP_HIGHEST_MEAN_RATIO, SWEEP_HIGHEST_RATIO = 1.15, 1.6
 
 _H100_RATIOS = {
@@ -50,6 +53,7 @@ _H100_ATTENTION_RATIOS = {
     **dict.fromkeys(["attention_window", "attention_alibi", "attention_softcap"], 1.00),
 }
 MODELS = ["gpt2_train", "gpt2_decode", "llama_decode", "vit_train"]
+WHOLE_MODELS = [*MODELS, "resnet50"]
 _CPU_PRODUCT_RATIOS = {"gemm_f32": 1 / 0.85, "linear_gelu": 1.00, "gpt2_decode": 1.00, "resnet50": 1.25}
 _MEMORY_BOUND = [name for name in _H100_RATIOS if name != "small_chain"]
 _NO_TRANSCENDENTAL = ["adamw", "transpose_add", "rope", "sum_squares", "column_dot", "add_rmsnorm"]

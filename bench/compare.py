@@ -5,12 +5,13 @@ import json
 import shutil
 import subprocess
 import sys
+import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 from subprocess import PIPE
 from typing import Any
 
-from bars import BARS, MODELS
+from bars import BARS, WHOLE_MODELS
 from peer import EAGER_ONLY, READY, inputs_of
 from tables import Results, print_tables
 
@@ -79,17 +80,31 @@ def collect_in_turn(commands: list[list[str]], lines: list[Line]) -> bool:
 
 def shared_out(names: list[str], jobs: int) -> list[list[str]]:
     """A whole model takes longest and has its memory measured, so it gets a process to itself."""
-    models = [name for name in names if name in [*MODELS, "resnet50"]]
+    models = [name for name in names if name in WHOLE_MODELS]
     rest = [name for name in names if name not in models]
     parts = min(max(jobs - len(models), 1), len(rest))
     return [[name] for name in models] + [rest[first::parts] for first in range(parts)]
 
 
-def run_ingot(arguments: argparse.Namespace, device: str, lines: list[Line]) -> bool:
+def run_ingot(arguments: argparse.Namespace, device: str, lines: list[Line], *options: str) -> bool:
     unfused = [] if arguments.unfused else ["--no-unfused"]
     dtype = ["--dtype", "f16"] if arguments.device == "vulkan" else []
     names = ["copy", *arguments.names] if arguments.names else []
-    return collect([str(arguments.bench.absolute()), "--json", "--device", device, *dtype, *unfused, *names], lines)
+    command = [str(arguments.bench.absolute()), "--json", "--device", device, *dtype, *unfused, *options, *names]
+    return collect(command, lines)
+
+
+def run_ingot_twice(arguments: argparse.Namespace, lines: list[Line]) -> bool:
+    """The second process finds the first one's disk cache, and only times its first calls."""
+    again: list[Line] = []
+    with tempfile.TemporaryDirectory() as cache:
+        succeeded = run_ingot(arguments, arguments.device, lines, "--cache", cache)
+        succeeded &= run_ingot(arguments, arguments.device, again, "--cache", cache, "--first-call")
+    starts = {line["name"]: line for line in again if "error" not in line}
+    for line in lines:
+        if start := starts.get(line["name"]):
+            line |= {"cached_s": start["us"] / 1e6, "cache_loads": start["cache_loads"]}
+    return succeeded
 
 
 def run_ingot_on_cuda(arguments: argparse.Namespace, lines: list[Line]) -> bool:
@@ -146,7 +161,7 @@ def main() -> int:
     theirs = parse_lines(arguments.load_peers.read_text()) if arguments.load_peers else []
 
     # One program at a time, so that each has the whole device.
-    succeeded = run_ingot(arguments, device, ours)
+    succeeded = run_ingot_twice(arguments, ours)
     save_lines(ours, arguments.save)
     for peer in arguments.peers:
         if peer == "cuda":

@@ -18,6 +18,7 @@ using namespace ingot;
 constexpr std::int64_t width = 768, layers = 12, context = 1024, vocabulary = 50304, decoded_position = 512;
 
 constexpr std::int64_t batch = 16, checked_tokens = 4;
+constexpr double roundings = 4;  // a dozen layers' worth
 
 NamedTensors random_weights(DType dtype) {
   RandomWeights weights{dtype};
@@ -88,7 +89,7 @@ Trial start_decoding(std::optional<Scheme> scheme, const Workload& workload, con
   }
   const Tensor token = inputs[0], position = tensor({decoded_position});
   return decoding_trial([=] { return model.logits(model.features(token, position, cache.get())); },
-                        [=] { return formula(weights, token, cache.get()).front(); });
+                        [=] { return formula(weights, token, cache.get()).front(); }, roundings);
 }
 
 double forward_flops_per_token(std::int64_t keys_seen) {

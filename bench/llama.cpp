@@ -17,6 +17,8 @@ constexpr std::int64_t context = 2048, vocabulary = 128256, decoded_position = 1
 constexpr double rotary_base = 500000, norm_eps = 1e-5;
 
 constexpr std::int64_t pairs = head_width / 2, shared_width = shared_heads * head_width;
+// Each random gated layer magnifies the errors before it, which leaves a few percent in a logit. F32 checks closely.
+constexpr double roundings = 16;
 
 NamedTensors random_weights(DType dtype) {
   RandomWeights weights{dtype};
@@ -121,7 +123,7 @@ Trial start(const Workload& workload, const Tensors& inputs) {
   const auto model = std::make_shared<Llama>(weights, workload.dtype);
   const Tensor token = inputs[0], position = tensor({decoded_position});
   return decoding_trial([=] { return model->logits(token, position); },
-                        [=] { return formula(weights, model->blocks, token.item<std::int64_t>()); });
+                        [=] { return formula(weights, model->blocks, token.item<std::int64_t>()); }, roundings);
 }
 
 }  // namespace

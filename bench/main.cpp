@@ -21,7 +21,9 @@ struct Arguments {
   std::string device;
   std::vector<std::string> names;
   std::string dtype;
+  std::string cache = "off";
   bool json = false;
+  bool first_call = false;
   bool no_unfused = false;
 };
 
@@ -64,13 +66,14 @@ void run(const Arguments& arguments, Progress& progress) {
     const std::size_t index = progress.started++;
     const Workload& workload = workloads[index];
     progress.measuring = true;
-    if (index >= progress.rehearsed) {
+    if (index >= progress.rehearsed && !arguments.first_call) {
       progress.rehearsed = workloads.size();  // which stays if it crashes, so that the rest run singly
       progress.rehearsed = index + rehearse(std::span(workloads).subspan(index));
     }
     try {
-      Result result = measure(workload, !arguments.no_unfused && !workload.operations);
-      if (workload.name == "copy") progress.copy_gb_per_s = result.gb_per_s;
+      Result result = arguments.first_call ? measure_first_call(workload)
+                                           : measure(workload, !arguments.no_unfused && !workload.operations);
+      if (workload.name == "copy" && !arguments.first_call) progress.copy_gb_per_s = result.gb_per_s;
       if (progress.copy_gb_per_s) result.copy_share = result.gb_per_s / *progress.copy_gb_per_s;
       report.result(result);
     } catch (const std::exception& error) {
@@ -93,10 +96,12 @@ int main(int argc, char** argv) try {
       ->check(CLI::IsMember(bench::float_types));
   app.add_flag("--json", arguments.json, "Print one JSON line for each workload");
   app.add_flag("--no-unfused", arguments.no_unfused, "Skip the timing with fusion off");
+  app.add_option("--cache", arguments.cache, "A folder for the disk cache (default: none)");
+  app.add_flag("--first-call", arguments.first_call, "Time only the first call, as after a run with the same --cache");
   CLI11_PARSE(app, argc, argv);
 
   // ingot, NVRTC and the CUDA driver keep what they compile on disk, which would flatter the first call.
-  setenv("INGOT_CACHE", "off", 1);
+  setenv("INGOT_CACHE", arguments.cache.c_str(), 1);
   setenv("CUDA_CACHE_DISABLE", "1", 1);
   const bool all_measured = bench::supervise([&](bench::Progress& progress) { bench::run(arguments, progress); });
   return all_measured ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -85,6 +85,10 @@ double total_bytes(const Tensors& tensors) {
   return bytes;
 }
 
+Trial start(const Workload& workload, const Tensors& inputs) {
+  return workload.start ? workload.start(workload, inputs) : Trial{[&] { return workload.run(inputs); }, {}};
+}
+
 }  // namespace
 
 std::size_t rehearse(std::span<const Workload> workloads) {
@@ -113,7 +117,7 @@ Result measure(const Workload& workload, bool also_unfused) {
   device.seed(0);
   const std::int64_t earlier_peak = device.stats().peak_bytes;
   const Tensors inputs = make_inputs(workload);
-  Trial trial = workload.start ? workload.start(workload, inputs) : Trial{[&] { return workload.run(inputs); }, {}};
+  Trial trial = start(workload, inputs);
   Result result{.name = workload.name};
 
   const Stats before = device.stats();
@@ -140,6 +144,22 @@ Result measure(const Workload& workload, bool also_unfused) {
     result.unfused_us = warm_microseconds(workload, trial);
   }
   return result;
+}
+
+Result measure_first_call(const Workload& workload) {
+  const Device device = default_device();
+  device.trim_memory();
+  const Tensors inputs = make_inputs(workload);
+  const Trial trial = start(workload, inputs);
+  device.sync();
+  const Stats before = device.stats();
+  const double seconds = seconds_per_call(trial, 1);
+  const Stats after = device.stats();
+  return {.name = workload.name,
+          .us = seconds * 1e6,
+          .cold_s = after.compiles > before.compiles ? std::optional(seconds) : std::nullopt,
+          .launches = after.launches - before.launches,
+          .cache_loads = after.cache_loads - before.cache_loads};
 }
 
 }  // namespace bench

@@ -19,6 +19,7 @@ struct Result {
   std::optional<double> tflop_per_s = {};
   std::optional<double> ns_per_op = {};
   std::optional<double> peak_gib = {};  ///< of memory in use; absent if an earlier workload used more
+  std::optional<std::int64_t> cache_loads = {};
 };
 
 /// Warms up a few of the leading workloads as one plan, so that their kernels and the tuner's candidates compile side
@@ -27,5 +28,7 @@ std::size_t rehearse(std::span<const Workload> workloads);
 
 /// Checks and times a workload on the default device. Throws if a result is wrong or a slower path stood in.
 Result measure(const Workload& workload, bool also_unfused);
+/// Times only its first call, and checks nothing.
+Result measure_first_call(const Workload& workload);
 
 }  // namespace bench

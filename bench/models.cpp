@@ -14,8 +14,8 @@ namespace {
 
 using namespace ingot;
 
-// A dozen layers' worth, for the logits; and what they come to in a loss.
-constexpr double roundings = 4, loss_roundings = 0.5;
+// What the roundings of a dozen layers come to in a loss.
+constexpr double loss_roundings = 0.5;
 
 Tensor random_weight(const Shape& shape, double mean, DType dtype) {
   return contiguous(astype(randn(shape) * 0.02 + mean, dtype));
@@ -70,6 +70,7 @@ class Training {
 struct Decoding {
   std::function<Tensor()> logits;
   std::function<Row()> formula;
+  double roundings;
   std::int64_t chosen = 0;
   Row expected = {};
 
@@ -109,8 +110,8 @@ Tensor random_cache(const Shape& shape, DType dtype) { return contiguous(astype(
 
 Trial training_trial(Classifier model) { return trial_of(Training(std::move(model))); }
 
-Trial decoding_trial(std::function<Tensor()> logits, std::function<Row()> formula) {
-  return trial_of(Decoding{std::move(logits), std::move(formula)});
+Trial decoding_trial(std::function<Tensor()> logits, std::function<Row()> formula, double roundings) {
+  return trial_of(Decoding{std::move(logits), std::move(formula), roundings});
 }
 
 }  // namespace bench

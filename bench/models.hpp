@@ -34,7 +34,7 @@ struct Classifier {
 /// Each call is a step of AdamW.
 Trial training_trial(Classifier model);
 
-/// Each call picks the likeliest token, and reads it.
-Trial decoding_trial(std::function<ingot::Tensor()> logits, std::function<Row()> formula);
+/// Each call picks the likeliest token, and reads it. The logits may be off by `roundings` times a kernel's tolerance.
+Trial decoding_trial(std::function<ingot::Tensor()> logits, std::function<Row()> formula, double roundings);
 
 }  // namespace bench

@@ -43,6 +43,7 @@ void print_json(const Result& result) {
   if (result.tflop_per_s) line["tflop_per_s"] = *result.tflop_per_s;
   if (result.ns_per_op) line["ns_per_op"] = *result.ns_per_op;
   if (result.peak_gib) line["peak_gib"] = *result.peak_gib;
+  if (result.cache_loads) line["cache_loads"] = *result.cache_loads;
   line["hardware"] = ingot::default_device().description();
   print_line(line.dump());
 }

@@ -2,7 +2,17 @@
 
 import statistics
 
-from bars import MODELS, SLOWEST_NS_PER_OP, SWEEP_HIGHEST_MEAN_RATIO, SWEEP_HIGHEST_RATIO, Bars
+from bars import (
+    CACHED_KERNEL_S,
+    CACHED_MODEL_S,
+    FIRST_STEP_SHARE,
+    MODELS,
+    SLOWEST_NS_PER_OP,
+    SWEEP_HIGHEST_MEAN_RATIO,
+    SWEEP_HIGHEST_RATIO,
+    WHOLE_MODELS,
+    Bars,
+)
 from peer import SWEEP
 
 Figures = dict[str, float]
@@ -104,11 +114,19 @@ def speedup_rows(results: Results, bars: Bars) -> list[Row]:
 
 
 def first_result_row(name: str, figures: Figures, bars: Bars) -> Row:
+    cold_bar = bars.slowest_first_result_s or figures.get("jit_cold_s")
+    cached_bar = CACHED_KERNEL_S * max(figures.get("cache_loads", 1), 1)
+    if name in WHOLE_MODELS:
+        cold_bar = FIRST_STEP_SHARE * figures["compiled_cold_s"] if "compiled_cold_s" in figures else None
+        cached_bar = CACHED_MODEL_S
     return {
         "first result": name,
         "ingot s": cell(figures.get("cold_s"), 3),
         "jax.jit s": cell(figures.get("jit_cold_s"), 3),
-        "at most": verdict(figures.get("cold_s"), bars.slowest_first_result_s or figures.get("jit_cold_s")),
+        "torch.compile s": cell(figures.get("compiled_cold_s"), 1),
+        "at most": verdict(figures.get("cold_s"), cold_bar),
+        "from the disk cache, ms": cell(figures["cached_s"] * 1e3, 1) if "cached_s" in figures else "",
+        "ms at most": verdict(figures["cached_s"] * 1e3, cached_bar * 1e3) if "cached_s" in figures else "",
     }
 
 

@@ -36,7 +36,10 @@ Costs::Costs(const ir::Graph& graph, const ir::Target& target) : graph_(graph), 
                            costs_[operand_id].instructions > max_shared_instructions;
       const bool is_loaded = is_dear || operand.op == ir::Op::Input || ir::needs_schedule(operand.op) ||
                              std::ranges::binary_search(graph.outputs, operand_id);
-      const Cost each = is_loaded ? Cost{0, static_cast<double>(ir::size_of(operand.dtype))} : costs_[operand_id];
+      const Cost loading{0, static_cast<double>(ir::size_of(operand.dtype))};
+      Cost each = is_loaded ? loading : costs_[operand_id];
+      // A shared value is stored before it costs more to read, so a residual sum does not carry all its terms along.
+      if (consumers[operand_id] > 1) each.bytes = std::min(each.bytes, loading.bytes);
       const double share = std::min(1.0, static_cast<double>(operand.size()) / static_cast<double>(node.size()));
       cost.instructions += each.instructions * (node.op == ir::Op::Concat || operand.size() == 1 ? share : 1);
       cost.bytes += each.bytes * share;

@@ -7,6 +7,7 @@
 #include "fusion/attention_placer.hpp"
 #include "fusion/column_sums.hpp"
 #include "fusion/costs.hpp"
+#include "fusion/layouts.hpp"
 #include "fusion/optimization.hpp"
 #include "fusion/products.hpp"
 #include "ir/access.hpp"
@@ -26,6 +27,7 @@ class Grouper {
   Grouper(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone, Claims& claims)
       : graph_(graph),
         alone_(alone),
+        has_tile_loads_(target.has_warpgroups),
         claims_(claims),
         groups_(target),
         costs_(graph, target),
@@ -210,7 +212,8 @@ class Grouper {
     const ir::Node& node = graph_[id];
     if (unpacks_[id]) return false;  // whatever the cost: a quantized tensor is one for the sake of its size
     const auto wants_layout = [&](const Site& site) {
-      return site.is_operand() && products_.is_better_laid_out(id, site.product, site.factor);
+      return site.is_operand() &&
+             (products_.is_better_laid_out(id, site.product, site.factor) || makes_a_matrix(id, site));
     };
     if (!alone_[id] && std::ranges::any_of(sites, wants_layout)) return true;
     if (node.arity() == 0 || ir::is_view(node.op) || ir::needs_schedule(node.op)) return false;
@@ -229,6 +232,20 @@ class Grouper {
       }
     }
     return costs_.is_cheaper_to_store(id, reuse);
+  }
+
+  // Tile loads take only matrices. Heads that are permuted back into rows are one if their kernel writes them so.
+  bool makes_a_matrix(NodeId id, const Site& site) {
+    const ir::Node& node = graph_[id];
+    if (!has_tile_loads_ || node.op != Op::Permute || !ir::is_half(node.dtype)) return false;
+    if (claims_.part(site.product) != Claims::Part::None || site.extent != node.size()) return false;
+    const ir::Node& source = graph_[behind_turns(graph_, id)];
+    if (!ir::is_scalar(source.op) && source.op != Op::Concat && source.op != Op::Matmul) return false;
+    const Shape& factor = graph_[graph_[site.product].operand_ids[site.factor]].shape;
+    ir::Indices& indices = needs_.indices();
+    const auto is_matrix = [&](ir::Index at) { return is_strided(indices, at, needs_.counter(site.extent), factor); };
+    return products_.passes(site.product, site.factor) > 1 && is_matrix(site.index) &&
+           !is_matrix(ir::operand_index(indices, graph_, node, 0, site.index));
   }
 
   double evaluations(const ir::Node& node, const Site& site, bool at_hand) {
@@ -296,6 +313,7 @@ class Grouper {
 
   const ir::Graph& graph_;
   const std::vector<bool>& alone_;
+  bool has_tile_loads_;
   Claims& claims_;
   Groups groups_;
   Costs costs_;

@@ -41,10 +41,33 @@ Dims counting(std::size_t count) {
 
 Dims inverse(const Dims& order) { return placed(counting(order.size()), order); }
 
+/// For each product whose result a later one reads with its axes permuted and merged, as attention's heads are: that
+/// Permute. Its other readers had better read the result in that order too, so that it is stored only once.
+std::vector<NodeId> find_leading_permutes(const ir::Graph& graph) {
+  std::vector<NodeId> permutes(graph.nodes.size(), ir::no_node);
+  for (const ir::Node& node : graph.nodes) {
+    if (node.op != Op::Matmul) continue;
+    NodeId id = node.operand_ids[0];
+    while (graph[id].op == Op::Reshape) id = graph[id].operand_ids[0];
+    const ir::Node& view = graph[id];
+    if (view.op != Op::Permute || view.permuted_axis(view.rank() - 1) != view.rank() - 1) continue;
+    const NodeId source = view.operand_ids[0];
+    const bool merges_axes = graph[node.operand_ids[0]].shape[-1] > view.shape[-1];
+    if (merges_axes && graph[source].op == Op::Matmul && !std::ranges::binary_search(graph.outputs, source) &&
+        !moves_only_unit_axes(view.shape, view.permutation())) {
+      permutes[source] = id;
+    }
+  }
+  return permutes;
+}
+
 class Sinker {
  public:
   Sinker(const ir::Graph& graph, const std::vector<bool>& alone)
-      : old_(graph), alone_(alone), follows_product_(find_product_followers(graph)) {}
+      : old_(graph),
+        alone_(alone),
+        follows_product_(find_product_followers(graph)),
+        leading_permutes_(find_leading_permutes(graph)) {}
 
   Rewritten run() {
     for (id_ = 0; id_ < old_.size(); ++id_) {
@@ -82,6 +105,12 @@ class Sinker {
 
   std::optional<Turned> sink(const ir::Node& node) {
     if (node.arity() == 0) return std::nullopt;
+    if (const NodeId leader = leading_permutes_[id_]; leader != ir::no_node) {
+      const Dims order = old_[leader].permutation();
+      const NodeId product = copy(node);
+      result_.graph.nodes.back().held = false;
+      return Turned{permute(product, order), inverse(order)};
+    }
     const NodeId first = node.operand_ids[0];
     if (node.op == Op::Permute && !turned_[first] && follows_product_[first])
       return Turned{result_.renamed[first], node.permutation()};
@@ -163,10 +192,18 @@ class Sinker {
   Rewritten result_;
   std::vector<std::optional<Turned>> turned_;
   std::vector<bool> follows_product_;
+  std::vector<NodeId> leading_permutes_;
 };
 
 }  // namespace
 
 Rewritten sink_permutes(const ir::Graph& graph, const std::vector<bool>& alone) { return Sinker(graph, alone).run(); }
+
+bool is_strided(ir::Indices& indices, ir::Index at, ir::Index counter, const Shape& shape) {
+  const ir::Index element = indices.multiply_add(indices.variable(shape[-2]), shape[-1], indices.variable(shape[-1]));
+  const ir::Index in_first_matrix = indices.substitute(at, counter, element);
+  return std::ranges::all_of(indices.sum(in_first_matrix).terms,
+                             [&](const ir::Term& term) { return indices.atom(term).kind == ir::Atom::Kind::Variable; });
+}
 
 }  // namespace ingot::fusion

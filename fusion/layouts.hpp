@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "ir/graph.hpp"
+#include "ir/index.hpp"
 
 namespace ingot::fusion {
 
@@ -19,5 +20,8 @@ struct Rewritten {
 /// order of axes and is not `alone`. So it joins the product's kernel, and what it stores keeps the product's layout: a
 /// chain of convolutions stays channels-last.
 Rewritten sink_permutes(const ir::Graph& graph, const std::vector<bool>& alone);
+
+/// Whether an index takes even steps along each of the last two axes of a shape, as `counter` goes through that.
+bool is_strided(ir::Indices& indices, ir::Index at, ir::Index counter, const Shape& shape);
 
 }  // namespace ingot::fusion

@@ -8,6 +8,7 @@
 #include "fusion/grouping.hpp"
 #include "fusion/layouts.hpp"
 #include "fusion/order.hpp"
+#include "fusion/recomputing.hpp"
 #include "fusion/simplify.hpp"
 #include "ir/calls.hpp"
 #include "ir/fail.hpp"
@@ -54,13 +55,20 @@ void settle_domain(Optimization& optimization) {
   if (!has_row_outputs) optimization.domain = Domain(graph, graph[sums[0]]);
 }
 
-Plan reordered(Plan plan, const ir::Graph& graph) {
+void add_copy(NodeId original, Rewritten& rewritten, Simplified& simplified) {
+  const ir::Node node = simplified.graph[original];
+  rewritten.graph.add(node);
+  rewritten.origins.push_back(rewritten.origins[original]);
+  simplified.holder.push_back(simplified.graph.add(node));
+}
+
+void reorder(Plan& plan, const std::vector<std::size_t>& order) {
   Plan result;
-  for (const std::size_t step : order_to_free_memory(graph, plan.optimizations)) {
+  for (const std::size_t step : order) {
     result.optimizations.push_back(std::move(plan.optimizations[step]));
     result.causes.push_back(std::move(plan.causes[step]));
   }
-  return result;
+  plan = std::move(result);
 }
 
 // The caller knows only the nodes of its own graph.
@@ -84,8 +92,8 @@ void restore_names(const Rewritten& rewritten, Plan& plan) {
 
 Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone) {
   if (ir::has_calls(graph)) fail(Error::Kind::Unsupported, "a graph with custom calls is planned only as it runs");
-  const Rewritten rewritten = sink_permutes(graph, alone);
-  const Simplified simplified = simplify(rewritten.graph);
+  Rewritten rewritten = sink_permutes(graph, alone);
+  Simplified simplified = simplify(rewritten.graph);
   std::vector<bool> is_alone, is_stored(rewritten.origins.size());
   for (const NodeId origin : rewritten.origins) is_alone.push_back(alone[origin]);
 
@@ -100,7 +108,10 @@ Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bo
       result.causes.back().push_back(causes[output]);
     }
   }
-  result = reordered(std::move(result), simplified.graph);
+  const Recomputed recomputed = recompute_idle_values(simplified.graph, target, is_alone, result);
+  for (const NodeId original : recomputed.originals) add_copy(original, rewritten, simplified);
+  reorder(result, recomputed.order);
+  reorder(result, order_to_free_memory(simplified.graph, result.optimizations));
   result.storage = assign_storage(rewritten, simplified.holder, result.optimizations);
   restore_names(rewritten, result);
   return result;

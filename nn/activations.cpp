@@ -8,21 +8,29 @@
 #include "tensor/calls.hpp"
 #include "tensor/composite.hpp"
 #include "tensor/indexing.hpp"
+#include "tensor/remembered.hpp"
 
 namespace ingot {
 namespace {
 
 using Tensors = std::vector<Tensor>;
 
-/// v * sigmoid(-exponent). Where the exponential overflows, the quotient is rightly 0, but the primitives' rules would
-/// give 0 * infinity for its gradient.
-Tensor gated(const Operand& v, const Tensor& exponent) {
-  if (!requires_grad(exponent)) return v / (literal(1) + exp(exponent));
-  const auto gate = [](const Tensors& x) -> Tensors { return {literal(1) / (literal(1) + exp(x[0]))}; };
+/// sigmoid(-exponent). Where the exponential overflows, the quotient is rightly 0, but the primitives' rules would give
+/// 0 * infinity for its gradient.
+Tensor logistic(const Tensor& exponent) {
+  const auto formula = [](const Tensor& x) {
+    const Tensor one = constant(Call("sigmoid", {}), literal(1), x.dtype(), x.device());
+    return one / (one + exp(x));
+  };
+  if (!requires_grad(exponent)) return formula(exponent);
   const auto rule = [](const Tensors& /*inputs*/, const Tensors& y, const Tensors& g) -> Tensors {
     return {g[0] * (y[0] * (y[0] - literal(1)))};
   };
-  return v * custom_vjp(gate, rule, {exponent}).front();
+  return custom_vjp([&](const Tensors& x) -> Tensors { return {formula(x[0])}; }, rule, {exponent}).front();
+}
+
+Tensor gated(const Tensor& v, const Tensor& exponent) {
+  return requires_grad(exponent) ? v * logistic(exponent) : v / (literal(1) + exp(exponent));
 }
 
 // At a bound, `maximum` and `minimum` pass half the gradient on. Activations pass none, as PyTorch's do.
@@ -46,14 +54,38 @@ Tensor exponential_unit(const Tensor& v, const Tensor& exponent, const Number& a
 
 Tensor leaky(const Tensor& v, const Operand& slope) { return where(v > literal(0), v, v * slope); }
 
-/// With erfc, since 1 + erf cancels for negative values.
-Tensor gelu_of(const Tensor& v) { return v * literal(0.5) * erfc(v * literal(-std::numbers::sqrt2 / 2)); }
+/// Gives a function a derivative with fewer steps than its primitives' rules would take. A product's epilogue has few
+/// instructions to spare.
+Tensor with_slope(const Tensor& v, Tensor (*function)(const Tensor&), Tensor (*slope)(const Tensor&)) {
+  if (!requires_grad(v)) return function(v);
+  const Accuracy accuracy = enclosing.approximate ? Accuracy::Half : Accuracy::Full;
+  const auto rule = [=](const Tensors& x, const Tensors& /*outputs*/, const Tensors& g) -> Tensors {
+    const AccuracyScope scope(accuracy);
+    return {g[0] * slope(x[0])};
+  };
+  return custom_vjp([&](const Tensors& x) -> Tensors { return {function(x[0])}; }, rule, {v}).front();
+}
+
+/// Twice the normal distribution. With erfc, since 1 + erf cancels for negative values.
+Tensor twice_normal(const Tensor& v) { return erfc(v * literal(-std::numbers::sqrt2 / 2)); }
+
+Tensor gelu_of(const Tensor& v) {
+  const auto slope = [](const Tensor& x) {
+    const Tensor bell = exp(square(x) * literal(-0.5)) * literal(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+    return fma(twice_normal(x), literal(0.5), x * bell);
+  };
+  return with_slope(v, [](const Tensor& x) { return x * literal(0.5) * twice_normal(x); }, slope);
+}
 
 /// (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel.
 Tensor gelu_tanh_of(const Tensor& v) {
-  constexpr double linear = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  constexpr double cubic = linear * 0.044715;
-  return gated(v, v * fma(square(v), literal(cubic), literal(linear)));
+  static constexpr double linear = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi, cubic = linear * 0.044715;
+  static constexpr auto exponent = [](const Tensor& x) { return x * fma(square(x), literal(cubic), literal(linear)); };
+  const auto slope = [](const Tensor& x) {
+    const Tensor gate = logistic(exponent(x));
+    return fma(fma(gate, gate, -gate) * x, fma(square(x), literal(3 * cubic), literal(linear)), gate);
+  };
+  return with_slope(v, [](const Tensor& x) { return gated(x, exponent(x)); }, slope);
 }
 
 Tensor hardsigmoid_of(const Tensor& v) { return relu6(v + literal(3)) * literal(1.0 / 6); }
@@ -62,7 +94,8 @@ Tensor hardsigmoid_of(const Tensor& v) { return relu6(v + literal(3)) * literal(
 Tensor activation(const char* operation, const Operand& x, const auto& formula) {
   const Composite call(operation, x.line());
   const Tensor& input = call.input(x);
-  return overridden(operation, call, formula(input), {&input});
+  return overridden(operation, call, remembered(operation, call, {&input}, {}, [&] { return formula(input); }),
+                    {&input});
 }
 
 }  // namespace
@@ -117,7 +150,7 @@ Tensor selu(Operand x) {
 }
 
 Tensor sigmoid(Operand x) {
-  return activation("sigmoid", x, in_f32([](const Tensor& v) { return gated(literal(1), -v); }));
+  return activation("sigmoid", x, in_f32([](const Tensor& v) { return logistic(-v); }));
 }
 
 Tensor silu(Operand x) {

@@ -12,6 +12,7 @@
 #include "ingot/views.hpp"
 #include "tensor/calls.hpp"
 #include "tensor/checks.hpp"
+#include "tensor/remembered.hpp"
 
 namespace ingot {
 namespace {
@@ -234,9 +235,10 @@ Tensor attention(Operand q, Operand k, Operand v, AttentionOptions options) {
   const Shape shape = with_extent(in.q.shape(), -1, in.v.shape()[-1]);
   check_shape(call, shape);
   if (in.v.size() > 0 && ir::element_count(shape) > 0) {
-    return overridden("attention", call, reshaped(call, attend(grouped(call, in)), shape),
-                      {&in.q, &in.k, &in.v, &in.mask},
-                      {attend.scale, options.causal ? 1.0 : 0.0, options.softcap.value_or(0)});
+    const auto inputs = {&in.q, &in.k, &in.v, &in.mask};
+    const auto numbers = {attend.scale, options.causal ? 1.0 : 0.0, options.softcap.value_or(0)};
+    const auto result = [&] { return reshaped(call, attend(grouped(call, in)), shape); };
+    return overridden("attention", call, remembered("attention", call, inputs, numbers, result), inputs, numbers);
   }
 
   Tensor nothing = filled(call, shape, literal(0), in.q.dtype(), in.q.device());

@@ -5,6 +5,7 @@
 #include "nn/checks.hpp"
 #include "tensor/calls.hpp"
 #include "tensor/reduction.hpp"
+#include "tensor/remembered.hpp"
 
 namespace ingot {
 namespace {
@@ -78,7 +79,9 @@ Tensor layer_norm(Operand x, const MaybeTensor& weight, const MaybeTensor& bias,
     return affine(rows, standardised(rows, v, eps), weight, bias, rows.count());
   };
   const Tensor& input = rows.operand();
-  return overridden("layer_norm", rows, in_f32(formula)(input), {&input, given(weight), given(bias)},
+  const auto inputs = {&input, given(weight), given(bias)};
+  const auto result = [&] { return in_f32(formula)(input); };
+  return overridden("layer_norm", rows, remembered("layer_norm", rows, inputs, {eps}, result), inputs,
                     {eps, weight ? 1.0 : 0.0});
 }
 
@@ -87,7 +90,9 @@ Tensor rms_norm(Operand x, const MaybeTensor& weight, double eps) {
   check_parameter(rows, "weight", weight, rows.operand(), -1);
   check_not_negative(rows, "eps", eps);
   const auto formula = [&](const Tensor& v) { return affine(rows, rescaled(rows, v, eps), weight, {}, rows.count()); };
-  return overridden("rms_norm", rows, in_f32(formula)(rows.operand()), {&rows.operand(), given(weight)}, {eps});
+  const auto inputs = {&rows.operand(), given(weight)};
+  const auto result = [&] { return in_f32(formula)(rows.operand()); };
+  return overridden("rms_norm", rows, remembered("rms_norm", rows, inputs, {eps}, result), inputs, {eps});
 }
 
 Tensor group_norm(Operand x, int groups, const MaybeTensor& weight, const MaybeTensor& bias, double eps) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "ingot/creation.hpp"
 #include "ingot/gradients.hpp"
@@ -71,13 +72,14 @@ class Update {
       Tensor& parameter = checked_parameter(parameters, name, gradient);
       const DType working = working_type(parameter.dtype());
       const Tensor next = formula(name, astype(parameter, working), astype(gradient, working));
-      parameter = successor(parameter, astype(next, parameter.dtype()));
+      replaced_.push_back(std::exchange(parameter, successor(parameter, astype(next, parameter.dtype()))));
       results_.push_back(parameter);
     }
   }
 
-  /// Lets go of the old moments first, so that the new ones can take their buffers.
+  /// Lets go of the old values first, so that the new ones can take their buffers.
   void submit() {
+    replaced_.clear();
     for (const auto& [key, moment] : kept_) results_.push_back(moments_[key] = moment);
     eval(results_);
   }
@@ -100,6 +102,8 @@ class Update {
   NamedTensors& moments_;
   NamedTensors kept_;
   std::vector<Tensor> results_;
+  // Held until all is recorded: a window that alone kept them alive would count as full, and cut the step in two.
+  std::vector<Tensor> replaced_;
 };
 
 void check_options(const Call& call, const SgdOptions& options) {

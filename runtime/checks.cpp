@@ -94,9 +94,10 @@ void CheckLog::resolve_first(std::uint64_t count) {
     if (checks->log_ == this) {
       checks->resolve();
       if (const Error* error = checks->error(checks->apart); error != nullptr && !unread_) unread_ = *error;
-      for (const Checks::Gather& gather : std::exchange(checks->gathers, {})) {
-        *gather.flag = 0;
-        free_flags_.push_back(gather.flag);
+      // From the last, so that a loop's plan gets the same flags again and its replay stays as it is.
+      for (std::vector<Checks::Gather>& gathers = checks->gathers; !gathers.empty(); gathers.pop_back()) {
+        *gathers.back().flag = 0;
+        free_flags_.push_back(gathers.back().flag);
       }
     } else if (!checks->is_resolved()) {
       lock.unlock();  // no two logs are ever locked together

@@ -29,11 +29,14 @@ void throw_if_spoiled(const Value& value) {
   if (const Error* error = value.checks->error(value.node)) throw *error;
 }
 
-/// A download waits for the work that checks depend on, so putting it first saves a remote device a round trip.
+/// A download waits for the work that checks depend on, so putting it first saves a round trip to the device.
 bool should_download_early(const Value& value, std::size_t bytes) {
-  constexpr std::size_t most_bytes = 1 << 20;  // past this, one more copy costs more than one more wait
-  return value.checks && !value.checks->is_resolved() && bytes > 0 && bytes <= most_bytes &&
-         value.context->hardware().addresses() == Hardware::Addresses::Opaque;
+  if (!value.checks || value.checks->is_resolved() || bytes == 0) return false;
+  // Past these, one more copy costs more than one more wait.
+  constexpr std::size_t most_bytes = 1 << 20, most_from_a_card = 4096;
+  const Hardware::Addresses addresses = value.context->hardware().addresses();
+  return addresses != Hardware::Addresses::Host &&
+         bytes <= (addresses == Hardware::Addresses::Opaque ? most_bytes : most_from_a_card);
 }
 
 }  // namespace

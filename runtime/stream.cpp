@@ -51,7 +51,12 @@ std::uint64_t word_of(const Preparation& preparation) {
 }  // namespace
 
 Value* Stream::new_value(const ir::Primitive& primitive) {
+  constexpr std::size_t cache_line = 64;
   Value* value = arena_.take();
+  // A model's values outgrow the first cache, and the one that is taken next is known.
+  if (const auto* next = reinterpret_cast<const char*>(value->next)) {
+    for (std::size_t at = 0; at < sizeof(Value); at += cache_line) __builtin_prefetch(next + at, 1);
+  }
   value->primitive = primitive;
   value->context = &context_;
   value->stream = this;
@@ -77,6 +82,33 @@ Value* Stream::record(const ir::Primitive& primitive, std::span<Value* const> op
   Value* value = append(primitive, operands);
   if (window_.is_full()) try_submit();
   return value;
+}
+
+Value* Stream::record_again(const FormulaCall& call, Window::Mark& start) {
+  if (std::ranges::any_of(call.inputs, [&](const Value* input) { return is_foreign(*input); })) return nullptr;
+  const std::scoped_lock lock(mutex_);
+  const Formula* formula = formulas_.find(call.key);
+  if (formula == nullptr) {
+    start = window_.mark();
+    return nullptr;
+  }
+  std::array<Value*, FormulaCall::max_inputs + Formula::max_steps> values;
+  Value** next = std::ranges::copy(call.inputs, values.data()).out;
+  for (const auto& [primitive, places] : formula->steps) {
+    const std::array operands{values[places[0]], values[places[1]], values[places[2]]};
+    Value* value = *next++ = append(primitive, std::span(operands).first(primitive.arity()));
+    value->primitive.origin = call.origin;
+    value->references.store(1, std::memory_order_relaxed);  // it gets no handle
+  }
+  Value* result = next[-1];
+  result->references.store(2, std::memory_order_relaxed);
+  if (window_.is_full()) try_submit();
+  return result;
+}
+
+void Stream::learn(const FormulaCall& call, Window::Mark start, const Value& result) {
+  const std::scoped_lock lock(mutex_);
+  formulas_.learn(call, window_, start, result);
 }
 
 // No flush comes between the steps of an unpacking, as it would store what they had got to.

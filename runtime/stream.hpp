@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 
+#include "runtime/formulas.hpp"
 #include "runtime/light_lock.hpp"
 #include "runtime/plan_cache.hpp"
 #include "runtime/reference.hpp"
@@ -26,6 +27,9 @@ class Stream {
   /// Both return a value with one reference.
   Value* record(const ir::Primitive& primitive, std::span<Value* const> operands);
   Value* adopt(const ir::Primitive& primitive, BufferRef buffer);
+  /// The result of a formula that it knows. Or else null, and a `start` if it can `learn` from what is recorded next.
+  Value* record_again(const FormulaCall& call, Window::Mark& start);
+  void learn(const FormulaCall& call, Window::Mark start, const Value& result);
   /// Records a Call and its Results at once, so that no flush comes between them. Returns the latter.
   std::vector<Value*> record_call(const ir::Primitive& call, Value* arguments, std::span<const ir::Primitive> results);
 
@@ -86,6 +90,7 @@ class Stream {
   LightLock mutex_;
   ValueArena arena_;
   Window window_;
+  Formulas formulas_;
   std::vector<BufferRef> buffers_;  // by slot, during a flush
   std::vector<void*> memory_;
   std::vector<std::pair<ir::NodeId, Error>> failed_calls_;

@@ -51,7 +51,7 @@ NodeId Window::enter(Value* value) {
   return value->node != ir::no_node ? value->node : enter_recipe(value);
 }
 
-void Window::append(Value* value, std::span<Value* const> operands) {
+[[gnu::flatten]] void Window::append(Value* value, std::span<Value* const> operands) {
   const auto operand = [&](std::size_t i) { return i < operands.size() ? enter(operands[i]) : ir::no_node; };
   const ir::Primitive& primitive = value->primitive;
   value->node = add(value, primitive.op, {operand(0), operand(1), operand(2)});
@@ -69,7 +69,7 @@ Window::Cell& Window::cell_of(const Value* input) {
   }
 }
 
-NodeId Window::enter_input(Value* value) {
+[[gnu::noinline]] NodeId Window::enter_input(Value* value) {
   Cell& cell = cell_of(value);
   if (cell.generation == generation_) return cell.node;
   const NodeId node = add(value, Op::Input, no_operands);
@@ -84,7 +84,7 @@ NodeId Window::enter_input(Value* value) {
   return node;
 }
 
-NodeId Window::enter_recipe(Value* recipe) {
+[[gnu::noinline]] NodeId Window::enter_recipe(Value* recipe) {
   const auto is_outside = [](const Value* value) {
     return value != nullptr && !value->is_stored() && value->node == ir::no_node;
   };

@@ -33,6 +33,12 @@ inline void note_holders(Standing& standing, const Value& value, bool is_input, 
 
 class Window {
  public:
+  /// How far recording has come. No window has generation 0.
+  struct Mark {
+    std::uint64_t generation = 0;
+    ir::NodeId size = 0;
+  };
+
   /// Adds a new value, taking a reference of its own. Its operands are stored or belong to this stream.
   void append(Value* value, std::span<Value* const> operands);
   /// Marks a value of this stream as one that the flush must store.
@@ -45,6 +51,7 @@ class Window {
   bool is_empty() const { return entries_.empty(); }
   /// Whether this is a good place to flush, by the count of operations or by the bytes that only the window holds.
   bool is_full() { return is_at_cut_ || (unchecked_bytes_ >= bytes_between_checks && pins_too_much()); }
+  Mark mark() const { return {generation_, static_cast<ir::NodeId>(words_.size())}; }
   std::int64_t recorded() const { return recorded_; }
   Value& operator[](ir::NodeId node) const { return *entries_[node].value; }
   /// Of a value of this stream that is not stored.

@@ -5,6 +5,7 @@
 #include "tensor/checks.hpp"
 #include "tensor/composite.hpp"
 #include "tensor/quantized/product.hpp"
+#include "tensor/remembered.hpp"
 
 namespace ingot {
 namespace {
@@ -119,8 +120,10 @@ Tensor linear(Operand x, Operand weight, const std::optional<Tensor>& bias) {
   if (bias && call.input(*bias).shape() != Shape{matrix.shape()[0]}) {
     call.refuse("the bias {} is not [outputs] for the weight {}", describe(*bias), describe(matrix));
   }
-  const Tensor product = matmul(input, transpose(matrix));
-  return bias ? product + *bias : product;
+  return remembered("linear", call, {&input, &matrix, bias ? &*bias : nullptr}, {}, [&] {
+    const Tensor product = matmul(input, transpose(matrix));
+    return bias ? product + *bias : product;
+  });
 }
 
 Tensor tensordot(Operand a, Operand b, int axes) {

@@ -199,6 +199,18 @@ void add_synchronization(Table& table) {
   add(table,
       "template <class T> INLINE T shuffle_xor(T a, int distance) { return __shfl_xor_sync(~0u, a, distance); }");
   add(table, R"(INLINE void wait_for_predecessor() { asm volatile("griddepcontrol.wait;" : : : "memory"); })");
+  add(table, R"(INLINE void admit_successor() { asm volatile("griddepcontrol.launch_dependents;" : : : "memory"); })");
+  // The numbers are those of Turn. The fence drops what this processor has cached of buffers that were written since.
+  add(table, R"(INLINE void take_turn(u32 turn) {
+  if (turn != 1) admit_successor();
+  if (turn != 2) wait_for_predecessor();
+  if (turn == 2) asm volatile("fence.acq_rel.gpu;" : : : "memory");
+  if (turn == 1) admit_successor();
+})");
+  // Kernels end in order, so that waiting for one is waiting for all before it.
+  add(table, R"(INLINE void end_turn(u32 turn) {
+  if (turn == 2 && blockIdx.x == 0 && threadIdx.x == 0) wait_for_predecessor();
+})");
   // A plain arrival also orders global memory, with a fence across the GPU. Here the first fence waits for this
   // thread's cluster loads, and the second, within the processor, for its stores to workgroup memory.
   add(table, R"(INLINE void cluster_arrive() {

@@ -25,7 +25,7 @@ std::string name_of(Value value) { return fmt::format("v{}", value.id); }
 
 std::string_view memory_type(DType dtype) { return ir::is_half(dtype) ? "u16" : register_type(dtype); }
 
-std::string signature(const kir::Kernel& kernel, int occupancy) {
+std::string signature(const kir::Kernel& kernel, int occupancy, bool takes_turns) {
   std::string text = fmt::format(R"(extern "C" __global__ void __launch_bounds__({}{}))", kernel.workgroup_size,
                                  occupancy > 0 ? fmt::format(", {}", occupancy) : "");
   if (kernel.cluster_size > 1) text += fmt::format(" __cluster_dims__({}, 1, 1)", kernel.cluster_size);
@@ -36,6 +36,7 @@ std::string signature(const kir::Kernel& kernel, int occupancy) {
   });
   for (std::size_t i = 0; i < kernel.tile_maps.size(); ++i)
     parameters.push_back(fmt::format("const __grid_constant__ TileMap map{}", i));
+  if (takes_turns) parameters.emplace_back("u32 turn");
   return fmt::format("{}\n{}({})", text, entry_name(kernel), join(parameters, ", "));
 }
 
@@ -45,6 +46,16 @@ bool involves_workgroup(const Instruction& instruction) {
          std::ranges::any_of(instruction.blocks, [](const kir::Block& block) {
            return std::ranges::any_of(block.instructions, involves_workgroup);
          });
+}
+
+bool touches_buffers(const Instruction& instruction) {
+  const Code code = instruction.code;
+  if (code == Code::CopyAsync || code == Code::TileLoad) return true;
+  if (code == Code::Load || code == Code::Store || code == Code::AtomicAdd)
+    return instruction.memory.space == kir::Memory::Space::Global;
+  return std::ranges::any_of(instruction.blocks, [](const kir::Block& block) {
+    return std::ranges::any_of(block.instructions, touches_buffers);
+  });
 }
 
 /// The cluster barrier, if any, that only keeps the workgroups from ending. Its wait can be the kernel's last act.
@@ -60,11 +71,16 @@ class Emitter {
       : kernel_(kernel), farewell_(find_farewell(kernel)), values_(kernel.types.size()) {}
 
   std::string function(const ir::Target& target, const Dialect& dialect) {
-    out_.block(signature(kernel_, dialect.occupancy), [&] {
+    const bool takes_turns = waits_for_predecessor(target);
+    const std::vector<Instruction>& body = kernel_.body.instructions;
+    const auto first_access = std::ranges::find_if(body, touches_buffers);
+    out_.block(signature(kernel_, dialect.occupancy, takes_turns), [&] {
       declare_arrays(target);
-      if (waits_for_predecessor(target)) out_.line("wait_for_predecessor();");
-      print(kernel_.body, {});
+      for (const Instruction& instruction : std::span(body.begin(), first_access)) print(instruction);
+      if (takes_turns) out_.line("take_turn(turn);");
+      for (const Instruction& instruction : std::span(first_access, body.end())) print(instruction);
       if (farewell_ != nullptr) out_.line("cluster_wait();");
+      if (takes_turns) out_.line("end_turn(turn);");
     });
     return out_.str();
   }

@@ -13,8 +13,16 @@ inline bool is_amd(const ir::Target& target) { return target.architecture.starts
 /// when compiled without contraction, and HIP without strict aliasing.
 std::string emit(const kir::Kernel& kernel, const ir::Target& target);
 
-/// Whether the target's kernels begin by waiting for the one before them, so that they may be launched while it ends.
+/// Whether the target's kernels wait by themselves for the one before them, so that they may be launched while it runs.
 bool waits_for_predecessor(const ir::Target& target);
+
+/// The last parameter of such a kernel.
+enum class Turn : std::uint32_t {
+  Waits,  ///< for all earlier kernels, before it touches a buffer
+  Leads,  ///< the same, and only then may the next one start
+  Joins,  ///< runs beside the kernels back to the last that leads, with none of which it shares a buffer that is
+          ///< written
+};
 
 /// The kernel's symbol. Its bare name might be taken: "exp", "max".
 inline std::string entry_name(const kir::Kernel& kernel) { return "ingot_" + kernel.name; }

@@ -33,7 +33,7 @@ void drop_unused(Block& block, std::vector<bool>& used) {
 
 }  // namespace
 
-Builder::Builder(Kernel& kernel) : kernel_(kernel) { open(); }
+Builder::Builder(Kernel& kernel) : kernel_(kernel), defined_in_(kernel.types.size()) { open(); }
 
 void Builder::finish() {
   kernel_.body = close({});

@@ -5,6 +5,27 @@
 namespace ingot::runtime::cuda {
 namespace {
 
+using codegen::cxx::Turn;
+
+const CudaKernel& kernel_of(const Dispatch& dispatch) { return dynamic_cast<const CudaKernel&>(*dispatch.kernel); }
+
+// These hold for other arguments too, since a plan gives each buffer that it writes a role of its own.
+std::vector<Turn> choose_turns(std::span<const Dispatch> dispatches) {
+  std::vector turns(dispatches.size(), Turn::Waits);
+  Hazards hazards;
+  Turn* leader = nullptr;
+  for (std::size_t i = 0; i < dispatches.size(); ++i) {
+    if (dispatches[i].workgroups == 0) continue;
+    if (hazards.needs_barrier(kernel_of(dispatches[i]).uses(dispatches[i].arguments)) || leader == nullptr) {
+      leader = &turns[i];
+    } else {
+      *leader = Turn::Leads;
+      turns[i] = Turn::Joins;
+    }
+  }
+  return turns;
+}
+
 class Graph final : public Replay {
  public:
   Graph(Queue queue, std::span<const Dispatch> dispatches) : queue_(queue) {
@@ -12,7 +33,7 @@ class Graph final : public Replay {
     CUgraph graph = nullptr;
     check(api().cuGraphCreate(&graph, 0), "create a graph");
     graph_.reset(graph);
-    for (const Dispatch& dispatch : dispatches) append(dispatch);
+    for (const Turn turn : choose_turns(dispatches)) append(dispatches[nodes_.size()], turn);
     CUgraphExec instance = nullptr;
     check(api().cuGraphInstantiate(&instance, graph, 0), "instantiate a graph");
     instance_.reset(instance);
@@ -22,7 +43,7 @@ class Graph final : public Replay {
     const Node& node = nodes_[place];
     if (node.handle == nullptr) return;
     const ContextScope scope(queue_.context);
-    Parameters parameters;
+    Parameters parameters(node.turn);
     const CUDA_KERNEL_NODE_PARAMS launch = node.kernel->describe(node.workgroups, arguments, parameters);
     check(api().cuGraphExecKernelNodeSetParams(instance_.get(), node.handle, &launch), "update a graph");
   }
@@ -36,13 +57,14 @@ class Graph final : public Replay {
   struct Node {
     const CudaKernel* kernel;
     std::int64_t workgroups;
+    Turn turn;
     CUgraphNode handle = nullptr;  ///< none with no workgroups
   };
 
-  void append(const Dispatch& dispatch) {
-    Node& node = nodes_.emplace_back(Node{&dynamic_cast<const CudaKernel&>(*dispatch.kernel), dispatch.workgroups});
+  void append(const Dispatch& dispatch, Turn turn) {
+    Node& node = nodes_.emplace_back(Node{&kernel_of(dispatch), dispatch.workgroups, turn});
     if (node.workgroups == 0) return;
-    Parameters parameters;
+    Parameters parameters(node.turn);
     const CUDA_KERNEL_NODE_PARAMS launch = node.kernel->describe(node.workgroups, dispatch.arguments, parameters);
     check(api().cuGraphAddKernelNode(&node.handle, graph_.get(), nullptr, 0, &launch), "add to a graph");
     if (last_ != nullptr) connect(last_, node.handle);

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "codegen/cxx/emit.hpp"
-
 namespace ingot::runtime::cuda {
 namespace {
 
@@ -28,6 +26,7 @@ CudaKernel::CudaKernel(Queue queue, const kir::Kernel& kernel, const Binary& bin
       name_(codegen::cxx::entry_name(kernel)),
       workgroup_size_(static_cast<unsigned>(kernel.workgroup_size)),
       dynamic_bytes_(static_cast<unsigned>(codegen::cxx::dynamic_workgroup_bytes(kernel))),
+      parameters_(kernel.parameters),
       module_(nullptr, {queue}) {
   ensure(kernel.parameters.size() + kernel.tile_maps.size() <= Parameters::max_count &&
              kernel.tile_maps.size() <= Parameters::max_tile_maps,
@@ -74,6 +73,7 @@ CUDA_KERNEL_NODE_PARAMS CudaKernel::describe(std::int64_t workgroups, std::span<
     encode(map, arguments, descriptor);
     *address++ = descriptor++;
   }
+  *address = &parameters.turn;
   CUDA_KERNEL_NODE_PARAMS node{};
   node.func = function_;
   node.gridDimX = static_cast<unsigned>(workgroups);
@@ -82,6 +82,14 @@ CUDA_KERNEL_NODE_PARAMS CudaKernel::describe(std::int64_t workgroups, std::span<
   node.sharedMemBytes = dynamic_bytes_;
   node.kernelParams = parameters.addresses.data();
   return node;
+}
+
+std::vector<Use> CudaKernel::uses(std::span<const std::uint64_t> arguments) const {
+  std::vector<Use> found;
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    if (parameters_[i].is_buffer) found.push_back({arguments[i], parameters_[i].written});
+  }
+  return found;
 }
 
 void CudaKernel::launch_on(const Queue& queue, std::int64_t workgroups,

@@ -2,18 +2,23 @@
 #pragma once
 #include <array>
 
+#include "codegen/cxx/emit.hpp"
 #include "runtime/cuda/api.hpp"
 #include "runtime/driver.hpp"
+#include "runtime/hazards.hpp"
 
 namespace ingot::runtime::cuda {
 
-/// Where a launch's parameters lie: the 64-bit arguments, and after them a descriptor for each tile map. The driver
-/// copies them to their places, which only it knows, since descriptors are aligned in constant memory.
+/// Where a launch's parameters lie: the 64-bit arguments, a descriptor for each tile map, and the turn. The
+/// driver copies them to their places, which only it knows, since descriptors are aligned in constant memory.
 struct Parameters {
   static constexpr std::size_t max_count = 512, max_tile_maps = 16;
 
-  std::array<void*, max_count> addresses;
+  explicit Parameters(codegen::cxx::Turn given = codegen::cxx::Turn::Waits) : turn(given) {}
+
+  std::array<void*, max_count + 1> addresses;
   std::array<CUtensorMap, max_tile_maps> descriptors;
+  codegen::cxx::Turn turn;
 };
 
 class CudaKernel final : public LoadedKernel {
@@ -28,6 +33,7 @@ class CudaKernel final : public LoadedKernel {
   /// A launch as a graph's node has it. It points into the last two.
   CUDA_KERNEL_NODE_PARAMS describe(std::int64_t workgroups, std::span<const std::uint64_t> arguments,
                                    Parameters& parameters) const;
+  std::vector<Use> uses(std::span<const std::uint64_t> arguments) const;
 
  private:
   /// Waits first, since launches in any stream may still need the code.
@@ -44,6 +50,7 @@ class CudaKernel final : public LoadedKernel {
   Queue queue_;
   std::string name_;
   unsigned workgroup_size_, dynamic_bytes_;
+  std::vector<kir::Parameter> parameters_;
   std::vector<TileMap> tile_maps_;
   std::unique_ptr<CUmod_st, Unload> module_;
   CUfunction function_ = nullptr;

@@ -1,6 +1,6 @@
 // Records into one command buffer, with a barrier wherever a command must wait for an earlier one.
 #pragma once
-#include "runtime/vulkan/hazards.hpp"
+#include "runtime/hazards.hpp"
 #include "runtime/vulkan/memory.hpp"
 
 namespace ingot::runtime::vulkan {

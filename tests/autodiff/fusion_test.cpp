@@ -153,6 +153,42 @@ TEST_SUITE("kernels: gradients") {
     CHECK(fresh.device.stats().peak_bytes <= (layers + 4) * x.size() * 4);
   }
 
+  TEST_CASE("an activation is written again by its gradient's kernel, and not kept") {
+    if (!device_is("cpu") && !device_is("cuda")) return say_skipped("values this large take long to interpret");
+    constexpr int layers = 6;
+    constexpr std::int64_t rows = 4096, hidden = 256, hidden_bytes = rows * hidden * 4;
+    const auto network = [](const Tensors& in) {
+      Tensor x = in[0];
+      for (int i = 0; i < layers; ++i) x = x + matmul(square(matmul(x, in[1 + 2 * i])), in[2 + 2 * i]) / 4096;
+      return x;
+    };
+    Tensors inputs{stored_normal({rows, 2})};
+    for (int i = 0; i < layers; ++i)
+      inputs.insert(inputs.end(), {stored_normal({2, hidden}), stored_normal({hidden, 2})});
+    inputs.push_back(stored_normal({rows, 2}));
+    default_device().trim_memory();
+    const std::int64_t before = default_device().stats().bytes_reserved;
+    const Tensors found = with_gradients(network, inputs, default_device());
+    // Keeping the activations would take two buffers for each layer.
+    CHECK(default_device().stats().bytes_reserved - before < (layers + 4) * hidden_bytes);
+    const Tensors expected = with_gradients(network, inputs, Device("host"));
+    for (std::size_t i = 0; i < found.size(); ++i) check_close(found[i], expected[i], 1e-3);
+  }
+
+  TEST_CASE("attention's heads are stored once, as the rows that the next product and the backward pass both read") {
+    const auto block = [](const Tensors& in) {
+      const Tensors qkv = unstack(permute(reshape(linear(in[0], in[1]), {2, 24, 3, 2, 16}), {2, 0, 3, 1, 4}));
+      return linear(flatten(transpose(attention(qkv[0], qkv[1], qkv[2]), 1, 2), 2), in[2]);
+    };
+    const Tensors inputs{stored_normal({2, 24, 32}), contiguous(randn({96, 32}) / 6), stored_normal({32, 32}),
+                         stored_normal({2, 24, 32})};
+    const Counter counter;
+    const Tensors found = with_gradients(block, inputs, default_device());
+    if (!device_is("host")) CHECK(counter.launches() <= 12);
+    const Tensors expected = with_gradients(block, inputs, Device("host"));
+    for (std::size_t i = 0; i < found.size(); ++i) check_close(found[i], expected[i], 1e-4);
+  }
+
   TEST_CASE("checkpoints lower the peak of memory, and leave the gradients equal") {
     const Tensor x = contiguous(randn({256, 16}));
     const Tensor weight = require_grad(contiguous(randn({16, 16}) / 4));

@@ -58,7 +58,8 @@ TEST_CASE("CUDA moves 16 bytes at once without a branch, and keeps halves packed
   CHECK(occurrences(ptx, "st.global.v4") == 1);
   CHECK(occurrences(ptx, "cvt.rn.bf16x2.f32") == 4);
   CHECK(occurrences(ptx, "add.rn.bf16x2") == 4);
-  CHECK(occurrences(ptx, "bra") == 0);
+  const std::size_t load = ptx.find("ld.global");
+  CHECK(occurrences(ptx.substr(load, ptx.find("st.global") - load), "bra") == 0);
 }
 
 TEST_CASE("a CUDA kernel that may be launched early waits before it touches memory") {

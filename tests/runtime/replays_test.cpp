@@ -106,6 +106,36 @@ TEST_SUITE("kernels here: replays") {
     CHECK(driver.calls.recordings <= 2);
   }
 
+  TEST_CASE_FIXTURE(Replaying, "a loop that reads its result and checks indices rebinds nothing") {
+    const Tensor x = stored({6, 10}, DType::I32), rows = tensor({5, 0, 3});
+    const auto step = [&] { return scans(take(cumsum(take(x, rows), 1), rows % 3), 3).to_vector<int>(); };
+    for (int i = 0; i < 12; ++i) step();
+    driver.calls = {};
+    for (int i = 0; i < 3; ++i) step();
+    CHECK(driver.calls.runs == 3);
+    CHECK(driver.calls.rebindings == 0);
+  }
+
+  // A long scan and a short one take turns, and their buffers change hands.
+  TEST_CASE_FIXTURE(Replaying, "kernels that may run side by side in a replay see what came before them") {
+    const auto both = [](const Tensor& start, int number) {
+      Tensor wide = start, narrow = slice(start, 1, {0, 8});
+      for (int step = 0; step < 6; ++step) {
+        const Tensor next = cumsum(wide * number + slice(narrow, 1, {-1}), step % 2);
+        narrow = cumsum(narrow + slice(wide, 1, {-8}), 1) + cumsum(narrow * 3, 0);
+        wide = next;
+      }
+      return contiguous(wide + slice(narrow, 1, {0, 1}));
+    };
+    const Array start = make_array(DType::I32, {6, device_is("cuda") ? 20000 : 24}, Values::Whole);
+    const Tensor x = upload(start);
+    Tensors results;
+    for (int i = 0; i < 12; ++i) results.push_back(both(x, i % 3 + 2));
+    for (int i = 0; i < 12; ++i)
+      check_none(difference(download(results[i]), download(both(upload(start, "host"), i % 3 + 2))), "a result");
+    CHECK(driver.calls.runs > 0);
+  }
+
   TEST_CASE_FIXTURE(Replaying, "a replay draws new randoms, and reports an index out of range for its own run") {
     const auto step = [](const Tensor& index) {
       return scans(astype(take(rand({4, 8}), index) * 1000, DType::I32), 3);

@@ -7,7 +7,7 @@
 #include "codegen/wgsl/emit.hpp"
 #include "ingot/ingot.hpp"
 #include "runtime/context.hpp"
-#include "runtime/vulkan/hazards.hpp"
+#include "runtime/hazards.hpp"
 #include "tests/codegen/coverage.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/process.hpp"
@@ -118,8 +118,8 @@ TEST_SUITE("runtime: shaders") {
   }
 
   TEST_CASE("a barrier comes only between commands that share a buffer which one of them writes") {
-    using runtime::vulkan::Use;
-    runtime::vulkan::Hazards hazards;
+    using runtime::Use;
+    runtime::Hazards hazards;
     const auto copy = [&](std::uint64_t from, std::uint64_t to) {
       return hazards.needs_barrier(std::array{Use{from, false}, Use{to, true}});
     };

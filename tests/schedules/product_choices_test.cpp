@@ -117,6 +117,16 @@ TEST_SUITE("size classes") {
     }
   }
 
+  TEST_CASE("on Hopper a short product asks for its weights ahead, and a long one does not") {
+    const auto prefetches = [](std::int64_t columns, const char* target) {
+      const codegen::Schedule schedule = schedule_of({BF16, 1, 768, columns, 1, true}, named(target));
+      return occurrences(kir::to_string(schedule.launches.front().kernel), "prefetch");
+    };
+    CHECK(prefetches(3072, "sm_90a") > 0);
+    CHECK(prefetches(50304, "sm_90a") == 0);
+    CHECK(prefetches(3072, "sm_80") == 0);
+  }
+
   TEST_CASE("every variant of a product is within each target's limits") {
     if (!is_first_device()) return;
     for (const Products& products : {Products{F16, 4096, 4096, 4096},

@@ -151,7 +151,14 @@ class RowWriter {
 };
 
 Launch add_parts(const Problem& problem, const std::vector<NodeId>& sums, std::int64_t parts, std::int64_t columns) {
-  const Layout layout{.rows = columns, .columns = parts, .is_columnwise = true, .items = 8, .team = 16, .teams = 16};
+  constexpr int columns_in_a_sector = 8;
+  const int threads = std::min(resident_threads, problem.target.max_workgroup_size);
+  const Layout layout{.rows = columns,
+                      .columns = parts,
+                      .is_columnwise = true,
+                      .items = 8,
+                      .team = threads / columns_in_a_sector,
+                      .teams = columns_in_a_sector};
   KernelWriter writer(problem, "finish", layout.workgroup_size());
   Evaluator evaluator(writer);
   Team team(writer, layout);

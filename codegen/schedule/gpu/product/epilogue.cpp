@@ -52,6 +52,18 @@ Spread spread(const Problem& problem, const Product& product, const ResultTile& 
           std::min(static_cast<int>(std::bit_floor(affordable)), static_cast<int>(ir::ceil_div(tile.rows, rows)))};
 }
 
+// A long epilogue takes few rows at once, and a finisher has no other threads to cover the wait for them. So it loads
+// the next rows while it computes these, if its registers hold both.
+std::vector<ir::NodeId> inputs_to_fetch_ahead(const Problem& problem, const Product& product, const Spread& spread) {
+  constexpr int max_bytes_ahead = 128;
+  if (!problem.target.has_warpgroups || spread.rows_at_once == max_rows_at_once) return {};
+  std::vector<ir::NodeId> inputs = streamed_inputs(problem.graph(), product);
+  int bytes = 0;
+  for (const ir::NodeId input : inputs) bytes += ir::size_of(problem.graph()[input].dtype);
+  if (bytes * spread.lanes * spread.rows_at_once > max_bytes_ahead) inputs.clear();
+  return inputs;
+}
+
 class TileFinisher {
  public:
   TileFinisher(KernelWriter& writer, const Product& product, const ResultTile& tile, const Corner& corner, int threads,
@@ -64,7 +76,9 @@ class TileFinisher {
         corner_(corner),
         split_(split),
         spread_(spread(writer.problem(), product, tile, threads)),
-        batch_(writer.variable(corner.batch, product.batches)) {}
+        batch_(writer.variable(corner.batch, product.batches)) {
+    if (split.parts == 1) fetched_ = inputs_to_fetch_ahead(writer.problem(), product, spread_);
+  }
 
   void finish(Value thread) {
     // Neighbouring threads store neighbouring elements.
@@ -94,16 +108,30 @@ class TileFinisher {
     const bool is_ragged = !writer_.problem().divides(tile_.rows, product_.rows);
     if (is_ragged)
       height = b_.apply(ir::Op::Min, {height, b_.sub(writer_.size(product_.rows, Role::Rows), corner_.row)});
-    b_.repeat(first_y, height, spread_.rows * spread_.rows_at_once, [&](Value top) {
+    const int step = spread_.rows * spread_.rows_at_once;
+    const auto fetch = [&](Value top) {
+      kir::Values loaded;
+      for (int i = 0; i < spread_.rows_at_once && !fetched_.empty(); ++i) {
+        const Value y = b_.add(top, i * spread_.rows);
+        const Position at{index_at(b_.add(corner_.row, y)), {b_.less(y, height)}};
+        for (const ir::NodeId input : fetched_) loaded.push_back(writer_.load(writer_.buffer(input), at));
+      }
+      return loaded;
+    };
+    b_.loop(first_y, height, writer_.integer(step), fetch(first_y), [&](Value top, const kir::Values& loaded) {
+      kir::Values next = fetch(b_.add(top, step));
       std::vector<Position> positions;
       std::vector<kir::Values> sums;
+      auto value = loaded.begin();
       for (int i = 0; i < spread_.rows_at_once; ++i) {
         const Value y = b_.add(top, i * spread_.rows);
-        const bool may_be_outside = i > 0 && (is_ragged || tile_.rows % (spread_.rows * spread_.rows_at_once) != 0);
+        const bool may_be_outside = i > 0 && (is_ragged || tile_.rows % step != 0);
         positions.push_back({index_at(b_.add(corner_.row, y)), {may_be_outside ? b_.less(y, height) : Value{}}});
         sums.push_back(read_sums(y, x, positions.back().mask.any));
+        for (const ir::NodeId input : fetched_) evaluator_.bind(input, positions.back(), *value++);
       }
       deliver(writer_, evaluator_, product_, split_, positions, sums);
+      return next;
     });
   }
 
@@ -125,6 +153,7 @@ class TileFinisher {
   const Split& split_;
   Spread spread_;
   ir::Index batch_;
+  std::vector<ir::NodeId> fetched_;
 };
 
 }  // namespace

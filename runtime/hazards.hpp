@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-namespace ingot::runtime::vulkan {
+namespace ingot::runtime {
 
 struct Use {
   std::uint64_t buffer;
@@ -46,4 +46,4 @@ class Hazards {
   bool has_overflowed_ = false;
 };
 
-}  // namespace ingot::runtime::vulkan
+}  // namespace ingot::runtime

@@ -1,0 +1,59 @@
+// Composites that a stream records again from memory.
+#include <doctest/doctest.h>
+
+#include <cmath>
+
+#include "ingot/ingot.hpp"
+#include "tests/support/device.hpp"
+
+namespace ingot::test {
+namespace {
+
+float first(const Tensor& x) { return x.to_vector<float>().front(); }
+
+TEST_SUITE("runtime: formulas") {
+  TEST_CASE("a composite that is used again follows its inputs, their types and its numbers") {
+    for (const float x : {1.0F, 2.0F}) {
+      for (const double eps : {0.0, 3.0}) {
+        for (const DType dtype : {DType::F32, DType::F16}) {
+          const Tensor row = tensor({x, -x}, {dtype}), gain = tensor({2.0F, 2.0F}, {dtype});
+          const auto unit = doctest::Approx(x / std::sqrt(x * x + eps)).epsilon(2e-3);
+          CHECK(layer_norm(row, {}, {}, eps).dtype() == dtype);
+          CHECK(first(layer_norm(row, gain, {}, eps)) / 2 == unit);
+          CHECK(first(layer_norm(row, {}, gain, eps)) - 2 == unit);
+        }
+      }
+    }
+  }
+
+  TEST_CASE("it may first meet one tensor twice, or a recipe") {
+    const Tensor a = tensor({2.0F}, Shape{1, 1}), b = tensor({5.0F}, Shape{1, 1});
+    CHECK(first(linear(a, a)) == 4);
+    const Tensor recipe = a + 1;
+    eval(recipe * 2);
+    CHECK(first(linear(recipe, b)) == 15);
+    CHECK(first(linear(a, b)) == 10);
+    CHECK(first(linear(b, b + 1)) == 30);
+    CHECK(first(linear(b, b)) == 25);
+  }
+
+  TEST_CASE("it gives the plan of its first use, and a gradient when one is wanted") {
+    const Tensor x = tensor({0.0F, 1.0F, 2.0F, 3.0F, 4.0F});
+    eval(silu(x));
+    const Counter counter;
+    eval(silu(x));
+    CHECK(counter.plans() == 0);
+    const Tensor leaf = require_grad(x);
+    CHECK(first(backward(sum(silu(leaf)))[leaf]) == doctest::Approx(0.5));
+  }
+
+  TEST_CASE("it cites the line of each use") {
+    const Tensor x = tensor({0.0F, 1.0F, 2.0F});
+    eval(sigmoid(x));
+    const std::string place = "formulas_test.cpp:" + std::to_string(__LINE__ + 1);
+    CHECK(explain({sigmoid(x)}).find(place) != std::string::npos);
+  }
+}
+
+}  // namespace
+}  // namespace ingot::test
