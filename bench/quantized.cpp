@@ -31,6 +31,7 @@ std::vector<double> expected_sample(const Tensor& x, const Tensor& weight) {
                             columns = elements(some_rows(weight, checked_columns));
   const std::int64_t depth = x.shape()[1];
   std::vector<double> sums;
+  sums.reserve(checked_columns * checked_rows);
   for (std::int64_t i = 0; i < checked_columns * checked_rows; ++i)
     sums.push_back(dot(std::span(rows).subspan(i % checked_rows * depth, depth),
                        std::span(columns).subspan(i / checked_rows * depth, depth)));

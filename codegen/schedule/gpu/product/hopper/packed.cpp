@@ -35,7 +35,7 @@ constexpr int place_in_run(int line_number, int piece) {
   return piece / 2 * piece_length + line_number * 4 + piece % 2 * 2;
 }
 
-constexpr int stages = 3, max_consumers = 3, narrowest = 16, widest = 128;
+constexpr int stages = 3, max_consumers = 3, generic_consumers = 2, narrowest = 16, widest = 128;
 // Codes have no registers to wait in, so they wait in the cache for this many steps.
 constexpr int steps_ahead = 3;
 // A thread's registers beside its sums, and those of a processor.
@@ -268,6 +268,7 @@ Candidates hopper_packed_products(const Problem& problem, const Product& product
   if (!layout || product.size() < hopper::min_work / product.depth) return {};
   std::vector<Estimate> estimates;
   for (layout->consumers = hopper::max_consumers; layout->consumers > 0; --layout->consumers) {
+    if (!problem.is_exact() && layout->consumers != hopper::generic_consumers) continue;
     const Tiling tiling = hopper::tiling_for(problem, product, *layout);
     estimates.push_back({hopper::likely_seconds(problem.target, product, *layout, tiling),
                          [&problem, &product, layout = *layout, tiling] {
