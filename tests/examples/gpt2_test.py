@@ -181,7 +181,7 @@ class MadeUpWeights(ProgramTest):
 
     def test_scores_a_text_and_saves_quantized_weights(self) -> None:
         text, file = self.scratch / "text", self.scratch / "model.safetensors"
-        text.write_bytes(Path(__file__).read_bytes()[: CONTEXT + 40])
+        text.write_bytes(Path(__file__).read_text("utf-8").encode("ascii", "ignore")[: CONTEXT + 40])
         tokens = torch.tensor(list(text.read_bytes()), device=DEVICE)
         logits = torch.cat([torch_logits(self.weights(), window[None])[0] for window in tokens[:-1].split(CONTEXT)])
         expected = F.cross_entropy(logits, tokens[1:]).exp().item()
