@@ -17,6 +17,7 @@ TITLES = {
     "attention_train": "attention and its gradients",
     "gemm_4096": "a 4,096³ product",
     "linear_gelu": "a linear layer + GELU",
+    "lstm_steps": "32 steps of an LSTM",
     "cross_entropy_train": "cross entropy and its gradient",
     "layernorm_train": "layer norm and its gradients",
     "softmax_wide": "softmax, rows of 131,072",
@@ -26,7 +27,7 @@ TITLES = {
 PEERS = ["eager_us", "compiled_us", "jit_us"]
 
 WIDTH, TOP, ROW, BAR = 760, 64, 24, 16
-LEFT, UNIT = 210, 330
+LEFT, UNIT = 220, 320
 """Where the bars start, and the length of a peer's time."""
 WON, LOST, INK, FAINT = "#2a6fb0", "#c2571a", "#1f2328", "#656d76"
 
