@@ -100,7 +100,7 @@ TEST_CASE("only a cluster's last barrier, with no exchange after it, waits at th
   };
   CHECK(occurrences(body(false), "cluster_arrive();") == 2);
   CHECK(occurrences(body(false), "cluster_arrive();\n  cluster_wait();") == 1);
-  CHECK(body(false).ends_with("cluster_wait();\n}\n"));
+  CHECK(body(false).ends_with("cluster_wait();\n  end_turn(turn);\n}\n"));
   CHECK(occurrences(body(true), "cluster_arrive();\n    cluster_wait();") == 2);
   CHECK(occurrences(body(true), "cluster_wait();") == 2);
 }

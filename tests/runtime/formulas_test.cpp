@@ -27,7 +27,7 @@ TEST_SUITE("runtime: formulas") {
   }
 
   TEST_CASE("it may first meet one tensor twice, or a recipe") {
-    const Tensor a = tensor({2.0F}, Shape{1, 1}), b = tensor({5.0F}, Shape{1, 1});
+    const Tensor a = contiguous(full({1, 1}, 2.0)), b = contiguous(full({1, 1}, 5.0));
     CHECK(first(linear(a, a)) == 4);
     const Tensor recipe = a + 1;
     eval(recipe * 2);
