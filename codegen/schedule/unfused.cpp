@@ -1,6 +1,9 @@
 #include "codegen/schedule/unfused.hpp"
 
+#include <algorithm>
+
 #include "fusion/plan.hpp"
+#include "ir/unpacking.hpp"
 
 namespace ingot::codegen {
 namespace {
@@ -103,6 +106,7 @@ class Joiner {
 }  // namespace
 
 std::optional<Schedule> schedule_unfused(const Problem& problem) {
+  if (std::ranges::count(ir::find_unpacking_steps(problem.graph()), true) > 0) return {};
   const fusion::Plan plan = plan_apart(problem);
   Joiner joiner(problem, plan);
   if (plan.optimizations.size() < 2 || !joiner.is_safe()) return {};

@@ -7,7 +7,8 @@
 namespace ingot::codegen {
 
 /// Each product or reduction gets kernels of its own, and what it reads and gives lies in scratch. None if nothing was
-/// fused with it, or if an output might overwrite an input that a later kernel reads.
+/// fused with it, if it unpacks a quantized tensor, whose floats are never stored, or if an output might overwrite an
+/// input that a later kernel reads.
 std::optional<Schedule> schedule_unfused(const Problem& problem);
 
 }  // namespace ingot::codegen

@@ -284,6 +284,15 @@ TEST_SUITE("kernels: schedules") {
     }
   }
 
+  TEST_CASE("the tuner has no candidate that stores the floats of packed weights") {
+    const Tensor x = whole_numbers(20, 64, F32).tensor, weights = packed(int4, 24, 64, F32).tensor;
+    const Counter counter;
+    runtime::use_unfused_variant(default_device());
+    eval({linear(x, weights)});
+    runtime::use_variant(default_device(), -1);
+    CHECK(counter.launches() == 1);
+  }
+
   TEST_CASE("every variant of a product of 8-bit factors") {
     Products products;
     products.add(packed(int8, 140, 144, BF16), packed(int8, 270, 144, BF16, 1), BF16);
