@@ -89,12 +89,12 @@ TEST_SUITE("child") {
 TEST_SUITE("kernels here: disk cache") {
   TEST_CASE_FIXTURE(Cache, "a second process compiles and tunes nothing, and loads no compiler") {
     const Outcome first = run_with_cache("run two models until they are hot");
-    CHECK_MESSAGE((first.passed() && contains(first.output, "cache loads 0,") && contains(first.output, "tunings 1\n")),
+    CHECK_MESSAGE((first.passed() && contains(first.output, "cache loads 0,") && contains(first.output, "tunings 1,")),
                   first.output);
     const auto check_warm = [&] {
       const Outcome warm = run_with_cache("run two models until they are hot");
       INFO(warm.output);
-      CHECK((warm.passed() && contains(warm.output, "compiles 0,") && contains(warm.output, "tunings 0\n")));
+      CHECK((warm.passed() && contains(warm.output, "compiles 0,") && contains(warm.output, "tunings 0,")));
       if (!device_is("sim")) CHECK(!contains(warm.output, "a compiler is loaded"));  // sim opens NVRTC at once
     };
     check_warm();

@@ -180,6 +180,7 @@ TEST_SUITE("kernels here: saved state") {
   }
 
   TEST_CASE_FIXTURE(FreshDevice<>, "the sample of version 1 is rebuilt") {
+    if (!exists(samples)) return say_skipped("the sources are not on this machine");
     device.load_state(samples);
     const Counter run;
     const Tensor x = tensor({{1, 2, 3}, {4, 5, 6}});
@@ -228,6 +229,7 @@ TEST_SUITE("runtime: saved state") {
   }
 
   TEST_CASE("the samples of version 1 read as they were written") {
+    if (!exists(samples)) return say_skipped("the sources are not on this machine");
     const std::string text = read_file(runtime::files_named_by_hash(samples / "plans").at(0));
     const runtime::Blueprint blueprint = runtime::read_plan("the sample", text);
     CHECK(blueprint.target.architecture == "sm_90a");
