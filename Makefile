@@ -3,6 +3,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 WERROR ?= OFF
 PYTHON ?= python3
+FUZZ_SECONDS ?= 600
 HF_ENDPOINT ?= https://huggingface.co
 GPT2 ?= $(BUILD)/gpt2
 
@@ -14,13 +15,14 @@ LIST_CXX := git ls-files -z --cached --others --exclude-standard -- '*.cpp' '*.h
 
 # Paths relative to the checkout let every clone share ccache's entries.
 export CCACHE_BASEDIR ?= $(CURDIR)
+export CCACHE_NOHASHDIR ?= true
 
 # The generator and ccache come through the environment, where they yield to a folder that is configured already.
 CONFIGURE = CMAKE_GENERATOR=Ninja CMAKE_CXX_COMPILER_LAUNCHER="$$(command -v ccache)" \
 	cmake -S . -B "$(BUILD)" -DINGOT_WERROR=$(WERROR) $(CMAKE_FLAGS)
 CTEST = ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error --parallel "$$(nproc)"
 
-.PHONY: all demo gpt2 test install package reference bench compare lint format
+.PHONY: all demo gpt2 test asan tsan fuzz install package reference bench compare lint format
 .NOTPARALLEL:
 
 all:
@@ -52,6 +54,27 @@ test:
 	$(CONFIGURE)
 	cmake --build "$(BUILD)"
 	$(CTEST) $(ARGS)
+
+asan fuzz: override BUILD := $(BUILD)-asan
+asan fuzz: override CMAKE_FLAGS += -DINGOT_SANITIZE=address -DCMAKE_CXX_COMPILER=clang++-22
+asan:
+	@scripts/setup.sh build test sanitizers
+	$(CONFIGURE)
+	cmake --build "$(BUILD)" --target ingot-tests ingot-fuzzers
+	$(CTEST) -L sanitized $(ARGS)
+
+fuzz:
+	@scripts/setup.sh build test sanitizers
+	$(CONFIGURE)
+	cmake --build "$(BUILD)" --target ingot-fuzzers
+	scripts/fuzz.sh "$(BUILD)" $(FUZZ_SECONDS) $(ARGS)
+
+tsan: override BUILD := $(BUILD)-tsan
+tsan:
+	@scripts/setup.sh build test
+	$(CONFIGURE) -DINGOT_SANITIZE=thread
+	cmake --build "$(BUILD)" --target ingot-tests ingot-cpu
+	$(CTEST) -L sanitized $(ARGS)
 
 install: all
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"

@@ -18,7 +18,10 @@ function(ingot_add_plug_in name)
   set(exports ${PROJECT_SOURCE_DIR}/cmake/plug_in.map)
   add_library(${target} MODULE ${plug_in_SOURCES})
   target_link_libraries(${target} PRIVATE ingot_forward ingot_stateless)
-  target_link_options(${target} PRIVATE LINKER:--version-script=${exports},--gc-sections,--as-needed,--no-undefined)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports},--gc-sections,--as-needed)
+  if(NOT INGOT_SANITIZE)  # whose run-time library is in the program
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden LINK_DEPENDS ${exports} INSTALL_RPATH ""
                                              PACKAGE_SUMMARY "${plug_in_SUMMARY}" PACKAGE_DEPENDS "${plug_in_DEPENDS}")
   if(plug_in_SUMMARY)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for these purposes: build, test, lint, package, reference. Says nothing if all is there.
+# Installs what is missing for these purposes: build, test, sanitizers, lint, package, reference. Says nothing if all is there.
 #   SETUP=no             installs nothing
 #   LLVM_REPOSITORY=yes  allows adding apt.llvm.org, where the system's packages lack LLVM 22
 set -euo pipefail
@@ -150,6 +150,8 @@ set_up_test() {
   if [[ -x $venv/torch/bin/pip ]]; then pip_install torch "$venv/torch"; fi
 }
 
+set_up_sanitizers() { llvm_install "the sanitizers and fuzzers" "clang-$llvm" "libclang-rt-$llvm-dev" "lld-$llvm"; }
+
 set_up_package() { apt_install dpkg-dev file; }
 
 set_up_reference() { apt_install doxygen; }
@@ -163,7 +165,7 @@ set_up_lint() {
 [[ ${SETUP:-} != no ]] || exit 0
 for purpose; do
   case $purpose in
-    build | test | lint | package | reference) "set_up_$purpose" ;;
-    *) say "'$purpose' is none of build, test, lint, package and reference" && exit 2 ;;
+    build | test | sanitizers | lint | package | reference) "set_up_$purpose" ;;
+    *) say "'$purpose' is none of build, test, sanitizers, lint, package and reference" && exit 2 ;;
   esac
 done

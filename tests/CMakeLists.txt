@@ -10,6 +10,7 @@ target_compile_options(ingot_test_support PUBLIC -O0)
 target_compile_definitions(ingot_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_USE_STD_HEADERS)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp autodiff/*.cpp operations/*.cpp programs/*.cpp)
+include(sanitizers.cmake)
 add_executable(ingot-tests ${test_sources})
 target_link_libraries(ingot-tests PRIVATE ingot_test_support)
 set_source_files_properties(operations/table_test.cpp program/format_test.cpp runtime/states_test.cpp

@@ -32,7 +32,9 @@ VariableScope::~VariableScope() {
 }
 
 Device open_on(runtime::Driver& driver) {
-  return Device(*new runtime::Context("fresh", runtime::make_jit_backend(driver)));
+  // Kept within reach, or the leak check would report them.
+  static auto& opened = *new std::vector<runtime::Context*>;
+  return Device(*opened.emplace_back(new runtime::Context("fresh", runtime::make_jit_backend(driver))));
 }
 
 }  // namespace ingot::test

@@ -1,0 +1,25 @@
+# Only the build of `make asan` has libFuzzer. Any other just tells the linters and editors how the files compile.
+add_library(ingot_fuzz_support OBJECT EXCLUDE_FROM_ALL graphs.cpp harness.cpp target.cpp words.cpp ../support/process.cpp)
+target_link_libraries(ingot_fuzz_support PUBLIC ingot_internal)
+add_custom_target(ingot-fuzzers)
+
+# add_fuzzer(NAME RUNS LIBRARY...) makes ingot-fuzz-NAME from NAME.cpp, and a test that tries so many inputs.
+function(add_fuzzer name runs)
+  set(target ingot-fuzz-${name})
+  add_executable(${target} EXCLUDE_FROM_ALL ${name}.cpp)
+  target_link_libraries(${target} PRIVATE ${ARGN} ingot_fuzz_support)
+  if(INGOT_SANITIZE STREQUAL "address")
+    target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(ingot-fuzzers ${target})
+    add_test(NAME fuzz-${name} COMMAND ${target} -seed=1 -runs=${runs} -timeout=60 -verbosity=0)
+    set_tests_properties(fuzz-${name} PROPERTIES LABELS sanitized)
+  endif()
+endfunction()
+
+add_fuzzer(npy 10000)
+add_fuzzer(safetensors 5000)
+add_fuzzer(program 1000)
+add_fuzzer(state 1000)
+if(TARGET ingot_remote_session)
+  add_fuzzer(requests 1000 ingot_remote_session)
+endif()
