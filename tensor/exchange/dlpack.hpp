@@ -12,7 +12,7 @@ enum class Code : std::uint8_t { Int = 0, Unsigned = 1, Float = 2, BFloat = 4, B
 
 struct Array {
   void* data;
-  Place place;
+  Place place = Place::Cpu;
   std::int32_t ordinal;
   std::int32_t rank;
   Code code;
