@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <ingot/quantization.hpp>
 #include <memory>
 #include <numbers>
 
@@ -87,7 +86,8 @@ Trial start_decoding(std::optional<Scheme> scheme, const Workload& workload, con
   for (Tensors* part : {&cache->keys, &cache->values}) {
     for (Tensor& layer : *part) layer = random_cache(layer.shape(), workload.dtype);
   }
-  const Tensor token = inputs[0], position = tensor({decoded_position});
+  const Tensor& token = inputs[0];
+  const Tensor position = tensor({decoded_position});
   return decoding_trial([=] { return model.logits(model.features(token, position, cache.get())); },
                         [=] { return formula(weights, token, cache.get()).front(); }, roundings);
 }

@@ -121,7 +121,8 @@ Row formula(const NamedTensors& weights, const std::vector<Block>& blocks, std::
 Trial start(const Workload& workload, const Tensors& inputs) {
   const NamedTensors weights = random_weights(workload.dtype);
   const auto model = std::make_shared<Llama>(weights, workload.dtype);
-  const Tensor token = inputs[0], position = tensor({decoded_position});
+  const Tensor& token = inputs[0];
+  const Tensor position = tensor({decoded_position});
   return decoding_trial([=] { return model->logits(token, position); },
                         [=] { return formula(weights, model->blocks, token.item<std::int64_t>()); }, roundings);
 }
