@@ -5,6 +5,8 @@ function close_group() {
   closer = ""
 }
 
+/^ *\/\/ NOLINT/ { next }
+
 /^(  )?\/\/( |$)/ {
   sub(/^ *\/\/ ?(---- )?/, "")
   comment = comment (has_begun ? " " : "\n/// ") $0

@@ -5,9 +5,9 @@
 
 #include "ingot/exchange.hpp"
 
-// As in <ATen/DLConvertor.h>, which would include all of ATen.
 // NOLINTBEGIN(readability-identifier-naming)
 namespace at {
+// As in ATen/DLConvertor.h, which would include all of ATen.
 TORCH_API DLManagedTensorVersioned* toDLPackVersioned(const Tensor&);
 TORCH_API Tensor fromDLPackVersioned(DLManagedTensorVersioned*, std::function<void(void*)>);
 }  // namespace at
