@@ -110,7 +110,7 @@ class CommandTest(unittest.TestCase):
     def check_target(self, target: str, signs: dict[str, str]) -> None:
         arguments = [sys.argv[1], "dump", "p.json", "--target", target, "--out", "probe"]
         probe = subprocess.run(arguments, cwd=self.folder, env=self.environment, capture_output=True, text=True)
-        if "was not found" in probe.stderr and os.environ.get("CI") != "true":
+        if "is not available" in probe.stderr and os.environ.get("CI") != "true":
             self.skipTest(probe.stderr)
         for code in self.dumped(f"--target {target}").data["codes"]:
             for listing, sign in signs.items():
@@ -138,7 +138,7 @@ class CommandTest(unittest.TestCase):
         self.check_refusal("run short.json --outputs out", "file", "parse error at line")
         self.check_refusal("run p.json --outputs out --device abacus", "device", 'there is no device "abacus"')
         self.check_refusal("compile p.json --target sm_1 --out state", "argument", 'there is no target "sm_1"')
-        self.check_refusal("dump p.json --target wgsl --out out", "file", "cannot create the folder")
+        self.check_refusal("dump p.json --target sm_90a --out out", "file", "cannot create the folder")
         self.assertEqual((self.folder / "out").read_text(), "earlier")
 
     def test_explain(self) -> None:
