@@ -51,7 +51,12 @@ std::unique_lock<std::mutex> BatchedQueue::open_batch() {
   if (commands_ == max_commands) submit_open();
   if (failure_) std::rethrow_exception(failure_);
   if (commands_ == 0) {
-    if (submitted_ >= finished_ + max_batches) await(submitted_ + 1 - max_batches);
+    try {
+      if (submitted_ >= finished_ + max_batches) await(submitted_ + 1 - max_batches);
+    } catch (const Error&) {
+      note_failure();
+      throw;
+    }
     begin(submitted_ + 1);
     opened_.notify_one();
   }
@@ -59,24 +64,34 @@ std::unique_lock<std::mutex> BatchedQueue::open_batch() {
   return lock;
 }
 
+// A batch that could not be submitted leaves the earlier ones running, and their memory in use.
 void BatchedQueue::wait() {
   std::unique_lock lock(mutex_);
   submit_open();
+  if (const std::uint64_t last = submitted_; last > finished_) {
+    await_unlocked(lock, last);
+    finished_ = std::max(finished_, last);
+  }
   if (failure_) std::rethrow_exception(failure_);
-  const std::uint64_t last = submitted_;
-  if (last == finished_) return;
-  lock.unlock();
-  await(last);
-  lock.lock();
-  finished_ = std::max(finished_, last);
 }
 
-void BatchedQueue::drain() noexcept {
+void BatchedQueue::drain() noexcept try { wait(); } catch (const Error&) {
+  return;  // the next call throws it again
+}
+
+// A device may report its loss only once, and then let later waits succeed over memory that is undefined.
+void BatchedQueue::note_failure() {
+  if (!failure_) failure_ = std::current_exception();
+}
+
+void BatchedQueue::await_unlocked(std::unique_lock<std::mutex>& lock, std::uint64_t batch) {
+  lock.unlock();
   try {
-    wait();
+    await(batch);
+    lock.lock();
   } catch (const Error&) {
-    const std::scoped_lock lock(mutex_);
-    failure_ = std::current_exception();
+    lock.lock();
+    note_failure();
   }
 }
 
@@ -87,27 +102,18 @@ void BatchedQueue::submit_open() {
     submit(submitted_ + 1);
     ++submitted_;
   } catch (const Error&) {
-    failure_ = std::current_exception();
+    note_failure();
   }
 }
 
 // One batch runs while the next waits behind it, so the device never idles for a submission.
 void BatchedQueue::feed_device() {
   std::unique_lock lock(mutex_);
-  try {
-    while (!failure_) {
-      opened_.wait(lock, [this] { return commands_ > 0; });
-      const std::uint64_t last = submitted_;
-      if (last > finished_ + 1) {
-        lock.unlock();
-        await(last - 1);
-        lock.lock();
-      }
-      if (submitted_ == last) submit_open();
-    }
-  } catch (const Error&) {
-    lock.lock();
-    failure_ = std::current_exception();
+  while (!failure_) {
+    opened_.wait(lock, [this] { return commands_ > 0; });
+    const std::uint64_t last = submitted_;
+    if (last > finished_ + 1) await_unlocked(lock, last - 1);
+    if (submitted_ == last) submit_open();
   }
 }
 

@@ -17,9 +17,10 @@ class BatchedQueue {
 
   virtual ~BatchedQueue() = default;
 
-  /// Returns when all that was recorded has run. After a batch has failed, throws its error.
+  /// Returns when all that was recorded has run. After a batch has failed, throws its error, once the earlier ones are
+  /// done.
   void wait();
-  /// The same, for destructors. A device that has failed runs nothing any more.
+  /// The same, for destructors: it throws nothing.
   void drain() noexcept;
 
  protected:
@@ -35,6 +36,9 @@ class BatchedQueue {
 
  private:
   void submit_open();
+  /// Gives up the lock meanwhile.
+  void await_unlocked(std::unique_lock<std::mutex>& lock, std::uint64_t batch);
+  void note_failure();
   void feed_device();
 
   std::mutex mutex_;

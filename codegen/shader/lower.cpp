@@ -11,10 +11,12 @@
 namespace ingot::codegen::shader {
 namespace {
 
-// Vulkan leaves it undefined what happens past a limit.
+// Vulkan leaves it undefined what happens past a limit. Padding counts, and WebGPU pads each array to 16 bytes.
 void check_limits(const kir::Kernel& kernel, const ir::Target& target) {
+  constexpr int alignment = 16;
   std::int64_t bytes = 0;
-  for (const auto [dtype, size, holds_tiles] : kernel.workgroup_arrays) bytes += size * ir::size_of(dtype);
+  for (const auto [dtype, size, holds_tiles] : kernel.workgroup_arrays)
+    bytes += ir::round_up(size * ir::size_of(dtype), alignment);
   if (kernel.workgroup_size <= target.max_workgroup_size && bytes <= target.workgroup_memory_bytes) return;
   fail(Error::Kind::Unsupported,
        "{} needs workgroups of {} threads and {} bytes, and this device's have at most {} and {}", kernel.name,

@@ -5,9 +5,11 @@
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/Support/ErrorHandling.h>
 
 #include <memory>
 #include <mutex>
+#include <new>
 
 #include "ir/fail.hpp"
 #include "runtime/cpu/lowering.hpp"
@@ -34,8 +36,14 @@ void throw_on_error(LLVMDiagnosticInfoRef diagnostic, void* /*unused*/) {
   throw_llvm_error(take(LLVMGetDiagInfoDescription(diagnostic)).c_str());
 }
 
+// LLVM's own containers do not allocate with `new`. This must not allocate at all.
+[[noreturn]] void throw_bad_alloc(void* /*unused*/, const char* /*reason*/, bool /*is_a_crash*/) {
+  throw std::bad_alloc();
+}
+
 void initialize_llvm() {
   LLVMInstallFatalErrorHandler(throw_llvm_error);
+  llvm::install_bad_alloc_error_handler(throw_bad_alloc);
   LLVMInitializeNativeTarget();
   LLVMInitializeNativeAsmPrinter();
 }

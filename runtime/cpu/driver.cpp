@@ -2,9 +2,14 @@
 #include "runtime/driver.hpp"
 
 #include <llvm/Config/llvm-config.h>
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
 
 #include <algorithm>
+#include <cfenv>
 #include <memory>
+#include <optional>
 
 #include "codegen/mlir/emit.hpp"
 #include "codegen/passes/fp8.hpp"
@@ -34,6 +39,34 @@ void* workgroup_memory() {
   return memory.get();
 }
 
+/// LLVM's code assumes that floats round to nearest, keep subnormals and never trap. A host program may have set its
+/// threads otherwise, as -ffast-math does, and oneTBB's get the settings that their arena began with.
+class DefaultFloatMode {
+ public:
+  DefaultFloatMode() {
+    if (is_known_to_hold()) return;
+    fegetmode(&displaced_.emplace());
+    fesetmode(FE_DFL_MODE);
+  }
+  ~DefaultFloatMode() {
+    if (displaced_) fesetmode(&*displaced_);
+  }
+  DefaultFloatMode(const DefaultFloatMode&) = delete;
+  DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
+
+ private:
+  // Setting a mode and putting it back takes tens of nanoseconds, which a small launch would feel.
+  static bool is_known_to_hold() {
+#ifdef __x86_64__
+    return (_mm_getcsr() & ~_MM_EXCEPT_MASK) == _MM_MASK_MASK;
+#else
+    return false;
+#endif
+  }
+
+  std::optional<femode_t> displaced_;
+};
+
 class CpuKernel final : public LoadedKernel {
  public:
   CpuKernel(const Threads& threads, const kir::Kernel& kernel, const Binary& binary)
@@ -44,6 +77,7 @@ class CpuKernel final : public LoadedKernel {
 
   void launch(std::int64_t workgroups, std::span<const std::uint64_t> arguments) const override {
     const auto run = [&](std::int64_t workgroup) {
+      const DefaultFloatMode mode;
       entry_(arguments.data(), static_cast<std::int32_t>(workgroup), has_arrays_ ? workgroup_memory() : nullptr);
     };
     if (workgroups == 1) return run(0);

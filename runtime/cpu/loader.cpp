@@ -6,6 +6,7 @@
 #include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
 
 #include <atomic>
+#include <utility>
 
 #include "ingot/error.hpp"
 
@@ -16,8 +17,14 @@ namespace orc = llvm::orc;
 
 constexpr std::uint64_t objects_between_sweeps = 4096;
 
+// A lookup says only that linking has failed. The session is told why, and left alone would print that.
+thread_local std::string reported_causes;
+
+void note_cause(llvm::Error error) { reported_causes += llvm::toString(std::move(error)) + ". "; }
+
 [[noreturn]] void throw_load_error(llvm::Error error) {
-  throw Error(Error::Kind::Device, "cpu: cannot load a kernel: " + llvm::toString(std::move(error)));
+  throw Error(Error::Kind::Device,
+              "cpu: cannot load a kernel: " + std::exchange(reported_causes, {}) + llvm::toString(std::move(error)));
 }
 
 template <class T>
@@ -32,8 +39,11 @@ struct Linker {
   orc::JITDylib& c_library = session.createBareJITDylib("libc");
   std::atomic<std::uint64_t> objects = 0;
 
-  // libm's handle also finds what libc defines.
-  Linker() { c_library.addGenerator(checked(orc::DynamicLibrarySearchGenerator::Load(LIBM_SO, '\0'))); }
+  Linker() {
+    session.setErrorReporter(note_cause);
+    // libm's handle also finds what libc defines.
+    c_library.addGenerator(checked(orc::DynamicLibrarySearchGenerator::Load(LIBM_SO, '\0')));
+  }
 };
 
 // Never destroyed: kernels may run while the program exits.

@@ -3,6 +3,7 @@
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
 
 #include <algorithm>
 #include <atomic>
@@ -17,9 +18,11 @@ class CallersArena : public Executor {
  public:
   int threads() const override { return tbb::this_task_arena::max_concurrency(); }
 
-  // The caller holds its stream, so while it waits it must not pick up the host program's own TBB tasks.
+  // The caller holds its stream, so while it waits it must not pick up the host program's own TBB tasks. Nor is a
+  // kernel cancelled with the group that the caller is a task of.
   void run(int count, const std::function<void(int)>& task) override {
-    tbb::this_task_arena::isolate([&] { tbb::parallel_for(0, count, task, tbb::static_partitioner()); });
+    tbb::task_group_context group(tbb::task_group_context::isolated);
+    tbb::this_task_arena::isolate([&] { tbb::parallel_for(0, count, task, tbb::static_partitioner(), group); });
   }
 };
 
@@ -69,11 +72,8 @@ void Threads::share_out(std::int64_t tasks, const std::function<void(std::int64_
     }
   };
   const auto threads = static_cast<int>(std::min<std::int64_t>(tasks, executor->threads()));
-  if (threads > 1) {
-    run_on(*executor, threads, std::cref(work));
-  } else {
-    work(0);
-  }
+  if (threads > 1) run_on(*executor, threads, std::cref(work));
+  if (!failure) work(0);  // a pool that is cancelled may return with nothing run
   if (failure) std::rethrow_exception(failure);
 }
 

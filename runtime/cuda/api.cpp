@@ -56,4 +56,10 @@ ContextScope::~ContextScope() {
   if (displaced_ != context_) api().cuCtxSetCurrent(displaced_);
 }
 
+RelaxedScope::RelaxedScope(CUcontext context) noexcept : context_(context) {
+  api().cuThreadExchangeStreamCaptureMode(&other_mode_);
+}
+
+RelaxedScope::~RelaxedScope() { api().cuThreadExchangeStreamCaptureMode(&other_mode_); }
+
 }  // namespace ingot::runtime::cuda

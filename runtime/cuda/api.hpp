@@ -24,12 +24,12 @@ struct Api {
   INGOT_IMPORT(cuDevicePrimaryCtxRetain);
   INGOT_IMPORT(cuCtxGetCurrent);
   INGOT_IMPORT(cuCtxSetCurrent);
-  INGOT_IMPORT(cuCtxSynchronize);
   INGOT_IMPORT(cuCtxEnablePeerAccess);
   INGOT_IMPORT(cuStreamCreate);
   INGOT_IMPORT(cuStreamSynchronize);
   INGOT_IMPORT(cuStreamGetCtx);
   INGOT_IMPORT(cuStreamIsCapturing);
+  INGOT_IMPORT(cuThreadExchangeStreamCaptureMode);
   INGOT_IMPORT(cuStreamWaitEvent);
   INGOT_IMPORT(cuMemAlloc);
   INGOT_IMPORT(cuMemFree);
@@ -93,6 +93,20 @@ class ContextScope {
 
  private:
   CUcontext context_, displaced_ = nullptr;
+};
+
+/// A ContextScope for calls that allocate, free, load or wait. While any thread captures a stream into a graph, CUDA
+/// refuses those and spoils the capture, unless it is told that they are no part of it.
+class RelaxedScope {
+ public:
+  explicit RelaxedScope(CUcontext context) noexcept;
+  ~RelaxedScope();
+  RelaxedScope(const RelaxedScope&) = delete;
+  RelaxedScope& operator=(const RelaxedScope&) = delete;
+
+ private:
+  ContextScope context_;
+  CUstreamCaptureMode other_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
 }  // namespace ingot::runtime::cuda

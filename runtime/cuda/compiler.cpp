@@ -35,6 +35,11 @@ Library find_nvrtc() {
        CUDA_VERSION / 1000);
 }
 
+Error::Kind kind_of(nvrtcResult failure) {
+  if (failure == NVRTC_ERROR_OUT_OF_MEMORY) return Error::Kind::OutOfMemory;
+  return failure == NVRTC_ERROR_COMPILATION ? Error::Kind::Internal : Error::Kind::Device;
+}
+
 struct Nvrtc {
   Library library = find_nvrtc();
   INGOT_IMPORT(nvrtcVersion);
@@ -62,7 +67,7 @@ struct Nvrtc {
   }
 
   void check(nvrtcResult result) const {
-    if (result != NVRTC_SUCCESS) fail(Error::Kind::Device, "cuda: NVRTC failed: {}", nvrtcGetErrorString(result));
+    if (result != NVRTC_SUCCESS) fail(kind_of(result), "cuda: NVRTC failed: {}", nvrtcGetErrorString(result));
   }
 };
 
@@ -132,8 +137,7 @@ Binary compile(const kir::Kernel& kernel, const ir::Target& target, Output outpu
   std::string architecture = target.architecture;
   if (output == Output::Ptx) architecture.replace(0, architecture.find('_'), "compute");
   if (const nvrtcResult result = program.compile(architecture, is_only_a_check, tells_usage); result != NVRTC_SUCCESS) {
-    fail(result == NVRTC_ERROR_COMPILATION ? Error::Kind::Internal : Error::Kind::Device,
-         "cuda: NVRTC could not compile {} for {}: {}\n{}", kernel.name, target.architecture,
+    fail(kind_of(result), "cuda: NVRTC could not compile {} for {}: {}\n{}", kernel.name, target.architecture,
          nvrtc().nvrtcGetErrorString(result), program.log());
   }
   Binary binary;

@@ -24,14 +24,26 @@ CUdeviceptr device_pointer(const void* memory) { return reinterpret_cast<CUdevic
 Queue open_queue(const Gpu& gpu) {
   Queue queue{.overlaps_launches = codegen::cxx::waits_for_predecessor(gpu.target)};
   check(api().cuDevicePrimaryCtxRetain(&queue.context, gpu.device), "open the", gpu.name);
-  const ContextScope scope(queue.context);
+  const RelaxedScope scope(queue.context);
   check(api().cuStreamCreate(&queue.handle, CU_STREAM_NON_BLOCKING), "create a stream");
   return queue;
 }
 
+// A captured graph would run again after the pool has given its buffers to others. Waiting for the stream would spoil
+// the capture, and following it would draw the follower in. The queue's context is current.
+void refuse_capture(const Queue& queue) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  const CUresult result = api().cuStreamIsCapturing(queue.stream(), &status);
+  if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT || status != CU_STREAM_CAPTURE_STATUS_NONE) {
+    fail(Error::Kind::Unsupported, "cuda: the stream is being captured, and ingot cannot be part of a caller's graph");
+  }
+  check(result, "use the stream");
+}
+
 class CudaDriver : public Driver {
  public:
-  CudaDriver(Gpu gpu, const Queue& queue) : gpu_(std::move(gpu)), queue_(queue) {}
+  CudaDriver(Gpu gpu, const Queue& queue) : gpu_(std::move(gpu)), queue_(queue), card_(*this) {}
+  CudaDriver(CudaDriver& card, const Queue& queue) : gpu_(card.gpu_), queue_(queue), card_(card) {}
 
   std::string description() const override { return gpu_.name; }
   const ir::Target& target() const override { return gpu_.target; }
@@ -46,7 +58,7 @@ class CudaDriver : public Driver {
 
   void* allocate(std::size_t bytes) override {
     if (bytes > gpu_.total_bytes) return nullptr;
-    const ContextScope scope(queue_.context);
+    const RelaxedScope scope(queue_.context);
     CUdeviceptr memory = 0;
     const CUresult result = api().cuMemAlloc(&memory, std::max<std::size_t>(bytes, 1));
     if (result == CUDA_ERROR_OUT_OF_MEMORY || result == CUDA_ERROR_INVALID_VALUE) return nullptr;
@@ -54,15 +66,16 @@ class CudaDriver : public Driver {
     return reinterpret_cast<void*>(memory);
   }
 
+  // Other queues have it only on loan, and are done with it by now.
   void release(void* memory) noexcept override {
-    const ContextScope scope(queue_.context);
-    api().cuCtxSynchronize();  // as cuMemFree does, without promising to
+    drain();  // as cuMemFree does, without promising to
+    const RelaxedScope scope(queue_.context);
     api().cuMemFree(device_pointer(memory));
   }
 
   // With unified addressing, which every 64-bit process has, mapped memory has the same address on the GPU.
   std::uint32_t* allocate_flags(std::size_t count) override {
-    const ContextScope scope(queue_.context);
+    const RelaxedScope scope(queue_.context);
     void* memory = nullptr;
     check(api().cuMemHostAlloc(&memory, count * sizeof(std::uint32_t), CU_MEMHOSTALLOC_DEVICEMAP), "pin host memory");
     auto* flags = static_cast<std::uint32_t*>(memory);
@@ -71,14 +84,14 @@ class CudaDriver : public Driver {
   }
 
   void* allocate_pinned(std::size_t bytes) override {
-    const ContextScope scope(queue_.context);
+    const RelaxedScope scope(queue_.context);
     void* memory = nullptr;
     check(api().cuMemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_PORTABLE), "pin", fmt::format("{} bytes", bytes));
     return memory;
   }
 
   void release_pinned(void* memory) noexcept override {
-    const ContextScope scope(queue_.context);
+    const RelaxedScope scope(queue_.context);
     api().cuMemFreeHost(memory);
   }
 
@@ -98,11 +111,13 @@ class CudaDriver : public Driver {
 
   // The caller's memory may be pinned, and is then read only when the copy's turn comes.
   void upload(void* to, std::span<const std::byte> from) override {
+    const RelaxedScope scope(queue_.context);
     queue_upload(to, from);
     wait();
   }
 
   void download(std::span<std::byte> to, const void* from) override {
+    const RelaxedScope scope(queue_.context);
     queue_download(to, from);
     wait();
   }
@@ -126,15 +141,16 @@ class CudaDriver : public Driver {
   void follow(Hardware& other) override {
     const auto* leader = dynamic_cast<CudaDriver*>(&other);
     if (leader == nullptr) return other.wait();
-    enqueue("follow", [&] { CudaEvent(leader->queue_).precede(queue_); });
+    enqueue("follow", [&] { leader->place_event(CudaEvent::Timing::Off).precede(queue_); });
   }
 
   std::unique_ptr<Event> mark() override { return std::make_unique<CudaEvent>(queue_); }
-  std::unique_ptr<Stamp> stamp() override { return std::make_unique<CudaEvent>(queue_, CudaEvent::Timing::On); }
+  std::unique_ptr<Stamp> stamp() override { return std::make_unique<CudaEvent>(place_event(CudaEvent::Timing::On)); }
 
   void wait() override {
     const Range range("wait");
-    const ContextScope scope(queue_.context);
+    const RelaxedScope scope(queue_.context);
+    refuse_capture(queue_);
     check(api().cuStreamSynchronize(queue_.stream()), "finish the queued work");
   }
 
@@ -146,7 +162,7 @@ class CudaDriver : public Driver {
   std::string compiler_version() const override { return cuda::compiler_version(); }
 
   std::unique_ptr<LoadedKernel> load(const kir::Kernel& kernel, const Binary& binary) override {
-    return std::make_unique<CudaKernel>(queue_, kernel, binary);
+    return load_for(queue_, kernel, binary);
   }
 
   Driver* on_stream(void* stream) override;
@@ -158,7 +174,7 @@ class CudaDriver : public Driver {
   std::unique_ptr<LoadedKernel> load_source(const codegen::UserKernel& kernel) override {
     Queue in_order = queue_;
     in_order.overlaps_launches = false;  // a user's kernel does not wait for its predecessor by itself
-    return std::make_unique<CudaKernel>(in_order, kernel.interface(), cuda::compile(kernel, gpu_.target));
+    return load_for(in_order, kernel.interface(), cuda::compile(kernel, gpu_.target));
   }
 
   std::unique_ptr<Replay> record(std::span<const Dispatch> dispatches) override {
@@ -167,8 +183,8 @@ class CudaDriver : public Driver {
 
   double time(const std::function<void()>& queue_work) override {
     const Range range("time");
-    const ContextScope scope(queue_.context);
-    check(api().cuCtxSynchronize(), "finish the queued work");  // or other streams' work would be timed too
+    const RelaxedScope scope(queue_.context);
+    card_.drain_every_queue();  // or their work would be timed too
     const std::unique_ptr<Stamp> start = stamp();
     queue_work();
     const std::unique_ptr<Stamp> end = stamp();
@@ -187,6 +203,32 @@ class CudaDriver : public Driver {
   }
 
  private:
+  CudaEvent place_event(CudaEvent::Timing timing) const {
+    const ContextScope scope(queue_.context);
+    refuse_capture(queue_);
+    return CudaEvent(queue_, timing);
+  }
+
+  std::unique_ptr<LoadedKernel> load_for(const Queue& queue, const kir::Kernel& kernel, const Binary& binary) {
+    return std::make_unique<CudaKernel>(queue, [&card = card_] { card.drain_every_queue(); }, kernel, binary);
+  }
+
+  void drain() noexcept try {
+    if (const std::unique_ptr<Event> end = mark()) end->wait();
+  } catch (const Error&) {
+    return;  // a GPU that has failed runs nothing any more
+  }
+
+  // Waiting for the whole context would spoil the capture of any stream in it.
+  void drain_every_queue() {
+    std::vector<CudaDriver*> drivers{this};
+    {
+      const std::scoped_lock lock(mutex_);
+      for (const auto& [stream, driver] : on_streams_) drivers.push_back(driver.get());
+    }
+    for (CudaDriver* driver : drivers) driver->drain();
+  }
+
   // Without it, CUDA takes a copy through the host. So a refusal, as when the way is open already, is no failure.
   void open_way_to(const CudaDriver& peer) const {
     int is_possible = 0;
@@ -196,8 +238,9 @@ class CudaDriver : public Driver {
 
   Gpu gpu_;
   Queue queue_;
+  CudaDriver& card_;  // on the GPU's own stream. It has all those on callers' streams
   std::mutex mutex_;
-  std::map<std::pair<CUstream, std::thread::id>, std::unique_ptr<Driver>> on_streams_;
+  std::map<std::pair<CUstream, std::thread::id>, std::unique_ptr<CudaDriver>> on_streams_;
 };
 
 /// The stream may be destroyed before the tensors are, so it is touched only when it is given work.
@@ -225,14 +268,8 @@ class OnCallersStream final : public CudaDriver {
     });
   }
 
-  // A captured graph would run again after the pool has given its buffers to others.
   void begin() {
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    check(api().cuStreamIsCapturing(queue().stream(), &status), "use the caller's stream");
-    if (status != CU_STREAM_CAPTURE_STATUS_NONE) {
-      fail(Error::Kind::Unsupported,
-           "cuda: the stream is being captured, and ingot cannot be part of a caller's graph");
-    }
+    refuse_capture(queue());
     const std::scoped_lock lock(end_mutex_);
     ++enqueuers_;
   }
@@ -262,10 +299,10 @@ Driver* CudaDriver::on_stream(void* stream) {
     fail(Error::Kind::Argument, "cuda_on_stream: the stream is not in the primary context of this GPU, the {}",
          gpu_.name);
   }
-  const std::scoped_lock lock(mutex_);
-  std::unique_ptr<Driver>& driver = on_streams_[{queue.handle, queue.thread}];
-  if (driver == nullptr) driver = std::make_unique<OnCallersStream>(gpu_, queue);
-  return driver.get();
+  const std::scoped_lock lock(card_.mutex_);
+  const std::pair key(queue.handle, queue.thread);
+  if (!card_.on_streams_.contains(key)) card_.on_streams_.emplace(key, std::make_unique<OnCallersStream>(card_, queue));
+  return card_.on_streams_.at(key).get();
 }
 
 }  // namespace

@@ -22,17 +22,17 @@ void CudaEvent::precede(const Queue& queue) const {
 
 // After a failure nothing runs any more, so nothing is left to wait for.
 bool CudaEvent::is_reached() const {
-  const ContextScope scope(context_);
+  const RelaxedScope scope(context_);
   return api().cuEventQuery(handle_.get()) != CUDA_ERROR_NOT_READY;
 }
 
 void CudaEvent::wait() const {
-  const ContextScope scope(context_);
+  const RelaxedScope scope(context_);
   check(api().cuEventSynchronize(handle_.get()), "finish the queued work");
 }
 
 double CudaEvent::seconds_since(const Stamp& earlier) const {
-  const ContextScope scope(context_);
+  const RelaxedScope scope(context_);
   float milliseconds = 0;
   check(api().cuEventElapsedTime(&milliseconds, dynamic_cast<const CudaEvent&>(earlier).handle_.get(), handle_.get()),
         "time the queued work");

@@ -29,7 +29,7 @@ std::vector<Turn> choose_turns(std::span<const Dispatch> dispatches) {
 class Graph final : public Replay {
  public:
   Graph(Queue queue, std::span<const Dispatch> dispatches) : queue_(queue) {
-    const ContextScope scope(queue_.context);
+    const RelaxedScope scope(queue_.context);
     CUgraph graph = nullptr;
     check(api().cuGraphCreate(&graph, 0), "create a graph");
     graph_.reset(graph);

@@ -16,25 +16,25 @@ CUtensorMapDataType type_of_size(std::uint32_t bytes) {
 }  // namespace
 
 void CudaKernel::Unload::operator()(CUmodule module) const {
-  const ContextScope scope(queue.context);
-  api().cuCtxSynchronize();
+  drain();
+  const RelaxedScope scope(context);
   api().cuModuleUnload(module);
 }
 
-CudaKernel::CudaKernel(Queue queue, const kir::Kernel& kernel, const Binary& binary)
+CudaKernel::CudaKernel(Queue queue, std::function<void()> drain, const kir::Kernel& kernel, const Binary& binary)
     : queue_(queue),
       name_(codegen::cxx::entry_name(kernel)),
       workgroup_size_(static_cast<unsigned>(kernel.workgroup_size)),
       dynamic_bytes_(static_cast<unsigned>(codegen::cxx::dynamic_workgroup_bytes(kernel))),
       parameters_(kernel.parameters),
-      module_(nullptr, {queue}) {
+      module_(nullptr, {queue.context, std::move(drain)}) {
   ensure(kernel.parameters.size() + kernel.tile_maps.size() <= Parameters::max_count &&
              kernel.tile_maps.size() <= Parameters::max_tile_maps,
          "a kernel has too many parameters");
   for (const kir::TileMap& map : kernel.tile_maps) {
     tile_maps_.push_back({map, static_cast<std::uint32_t>(ir::size_of(kernel.parameters[map.buffer].dtype))});
   }
-  const ContextScope scope(queue_.context);
+  const RelaxedScope scope(queue_.context);
   CUmodule module = nullptr;
   check(api().cuModuleLoadData(&module, binary.code.data()), "load", name_);
   module_.reset(module);

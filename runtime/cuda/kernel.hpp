@@ -23,7 +23,8 @@ struct Parameters {
 
 class CudaKernel final : public LoadedKernel {
  public:
-  CudaKernel(Queue queue, const kir::Kernel& kernel, const Binary& binary);
+  /// `drain` waits for all the queues that may launch it, and does not throw.
+  CudaKernel(Queue queue, std::function<void()> drain, const kir::Kernel& kernel, const Binary& binary);
 
   void launch(std::int64_t workgroups, std::span<const std::uint64_t> arguments) const override {
     launch_on(queue_, workgroups, arguments);
@@ -38,7 +39,8 @@ class CudaKernel final : public LoadedKernel {
  private:
   /// Waits first, since launches in any stream may still need the code.
   struct Unload {
-    Queue queue;
+    CUcontext context;
+    std::function<void()> drain;
     void operator()(CUmodule module) const;
   };
   struct TileMap : kir::TileMap {

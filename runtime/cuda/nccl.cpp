@@ -7,7 +7,7 @@ namespace ingot::runtime::cuda {
 namespace {
 
 // The binary interface of NCCL 2. Its header would need the CUDA runtime's, and a package of 200 MB to build with.
-using Status = int;
+enum class Status : int { Success = 0, InProgress = 7 };
 using Ranks = struct NcclComm*;
 using UniqueId = std::array<std::byte, 128>;
 enum class Type : int { I8, U8, I32, U32, I64, U64, F16, F32, F64 };
@@ -31,6 +31,7 @@ struct Nccl {
   Reduce* reduce_scatter = find<Reduce>("ncclReduceScatter");
   Gather* all_gather = find<Gather>("ncclAllGather");
   Broadcast* broadcast = find<Broadcast>("ncclBroadcast");
+  Status (*poll)(Ranks, Status*) = find<Status(Ranks, Status*)>("ncclCommGetAsyncError");
   const char* (*describe)(Status) = find<const char*(Status)>("ncclGetErrorString");
   const char* (*last_error)(Ranks) = find<const char*(Ranks)>("ncclGetLastError");
 };
@@ -41,7 +42,7 @@ const Nccl& nccl() {
 }
 
 void check_nccl(Status status, const char* action) {
-  if (status == 0) return;
+  if (status == Status::Success) return;
   fail(Error::Kind::Device, "NCCL could not {}: {}. {}", action, nccl().describe(status), nccl().last_error(nullptr));
 }
 
@@ -66,8 +67,9 @@ class OverNccl final : public Transport {
   OverNccl(Hardware& gpu, int rank, int size, const UniqueId& id) : gpu_(gpu) {
     gpu_.submit([&] {
       check(api().cuCtxGetCurrent(&aside_.context), "find the context");
+      const RelaxedScope scope(aside_.context);
       check(api().cuStreamCreate(&aside_.handle, CU_STREAM_NON_BLOCKING), "create a stream");
-      check_nccl(nccl().join(&ranks_, size, id, rank), "join the other ranks");
+      settle(nccl().join(&ranks_, size, id, rank), "join the other ranks");
     });
   }
 
@@ -89,9 +91,21 @@ class OverNccl final : public Transport {
  private:
   Queue main_queue() const { return {aside_.context, static_cast<CUstream>(gpu_.native_stream())}; }
 
+  // With NCCL_COMM_BLOCKING=0, a call may return before its work is in the stream. Asking also shows a network that
+  // has failed since the last transfer.
+  void settle(Status status, const char* action) const {
+    if (status != Status::InProgress) check_nccl(status, action);
+    check_nccl(nccl().poll(ranks_, &status), action);
+    while (status == Status::InProgress) {
+      std::this_thread::yield();
+      check_nccl(nccl().poll(ranks_, &status), action);
+    }
+    check_nccl(status, action);
+  }
+
   void queue(const Transfer& transfer, CUstream stream) const {
     const auto& [kind, fold, root, dtype, count, from, to] = transfer;
-    Status status = 0;
+    Status status = Status::Success;
     if (kind == Transfer::Kind::AllGather) {
       status = nccl().all_gather(from, to, transfer.part_bytes(), Type::U8, ranks_, stream);
     } else if (kind == Transfer::Kind::Broadcast) {
@@ -100,7 +114,7 @@ class OverNccl final : public Transport {
       Nccl::Reduce* reduce = kind == Transfer::Kind::AllReduce ? nccl().all_reduce : nccl().reduce_scatter;
       status = reduce(from, to, static_cast<std::size_t>(count), type_of(dtype), operation_of(fold), ranks_, stream);
     }
-    check_nccl(status, "queue a transfer");
+    settle(status, "queue a transfer");
   }
 
   Hardware& gpu_;

@@ -23,9 +23,14 @@ const Api& api() {
   return runtime;
 }
 
+// ROCm 6 keeps hipErrorNotReady too. ROCm 7 does not, and then the last error is still another library's.
+hipError_t claim(hipError_t result) noexcept {
+  if (result != hipSuccess && api().hipPeekAtLastError() == result) api().hipGetLastError();
+  return result;
+}
+
 void check(hipError_t result, const char* action, std::string_view subject) {
-  if (result == hipSuccess) return;
-  api().hipGetLastError();  // clears it, or another library on this thread would take it for its own
+  if (claim(result) == hipSuccess) return;
   fail(result == hipErrorOutOfMemory ? Error::Kind::OutOfMemory : Error::Kind::Device, "rocm: could not {}{}{}: {}",
        action, subject.empty() ? "" : " ", subject, api().describe(result));
 }
@@ -39,5 +44,11 @@ GpuScope::GpuScope(int ordinal) noexcept : ordinal_(ordinal), displaced_(ordinal
 GpuScope::~GpuScope() {
   if (displaced_ != ordinal_) api().hipSetDevice(displaced_);
 }
+
+RelaxedScope::RelaxedScope(int ordinal) noexcept : gpu_(ordinal) {
+  api().hipThreadExchangeStreamCaptureMode(&other_mode_);
+}
+
+RelaxedScope::~RelaxedScope() { api().hipThreadExchangeStreamCaptureMode(&other_mode_); }
 
 }  // namespace ingot::runtime::rocm

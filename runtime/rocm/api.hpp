@@ -9,6 +9,7 @@ struct Api {
   Library library;
   INGOT_IMPORT(hipInit);
   INGOT_IMPORT(hipGetLastError);
+  INGOT_IMPORT(hipPeekAtLastError);
   INGOT_IMPORT(hipGetErrorName);
   INGOT_IMPORT(hipGetErrorString);
   INGOT_IMPORT(hipGetDeviceCount);
@@ -18,6 +19,7 @@ struct Api {
   INGOT_IMPORT(hipStreamCreateWithFlags);
   INGOT_IMPORT(hipStreamSynchronize);
   INGOT_IMPORT(hipStreamWaitEvent);
+  INGOT_IMPORT(hipThreadExchangeStreamCaptureMode);
   INGOT_IMPORT(hipEventCreateWithFlags);
   INGOT_IMPORT(hipEventDestroy);
   INGOT_IMPORT(hipEventRecord);
@@ -44,6 +46,10 @@ struct Api {
 /// Opens and initializes the runtime at the first call. Throws a Device error that says what is missing.
 const Api& api();
 
+/// Passes a call's result on. If HIP has kept it as the thread's last error, clears that, or another library would take
+/// it for its own.
+hipError_t claim(hipError_t result) noexcept;
+
 /// Throws "rocm: could not ACTION SUBJECT: the cause", unless the call succeeded.
 void check(hipError_t result, const char* action, std::string_view subject = {});
 
@@ -58,6 +64,20 @@ class GpuScope {
  private:
   int ordinal_;
   int displaced_;
+};
+
+/// A GpuScope for calls that allocate, free, load or wait. While any thread captures a stream into a graph, HIP refuses
+/// those and spoils the capture, unless it is told that they are no part of it.
+class RelaxedScope {
+ public:
+  explicit RelaxedScope(int ordinal) noexcept;
+  ~RelaxedScope();
+  RelaxedScope(const RelaxedScope&) = delete;
+  RelaxedScope& operator=(const RelaxedScope&) = delete;
+
+ private:
+  GpuScope gpu_;
+  hipStreamCaptureMode other_mode_ = hipStreamCaptureModeRelaxed;
 };
 
 }  // namespace ingot::runtime::rocm

@@ -24,11 +24,8 @@ struct Queue {
 
 Properties find_gpu(int ordinal) {
   int count = 0;
-  if (const hipError_t result = api().hipGetDeviceCount(&count); result != hipErrorNoDevice) {
-    check(result, "count the GPUs");
-  } else {
-    api().hipGetLastError();
-  }
+  const hipError_t result = claim(api().hipGetDeviceCount(&count));
+  if (result != hipErrorNoDevice) check(result, "count the GPUs");
   if (ordinal < 0 || ordinal >= count) {
     fail(Error::Kind::Device, "rocm:{} is not available: this machine has {} AMD GPU{}", ordinal, count,
          count == 1 ? "" : "s");
@@ -76,9 +73,9 @@ ir::Target target_of(const Properties& gpu) {
 struct Unload {
   Queue queue;
   void operator()(hipModule_t module) const {
-    const GpuScope scope(queue.gpu);
-    api().hipStreamSynchronize(queue.stream);
-    api().hipModuleUnload(module);
+    const RelaxedScope scope(queue.gpu);
+    claim(api().hipStreamSynchronize(queue.stream));
+    claim(api().hipModuleUnload(module));
   }
 };
 
@@ -90,7 +87,7 @@ class RocmKernel final : public LoadedKernel {
         workgroup_size_(static_cast<unsigned>(kernel.workgroup_size)),
         image_(binary.code),
         module_(nullptr, {queue}) {
-    const GpuScope scope(queue_.gpu);
+    const RelaxedScope scope(queue_.gpu);
     hipModule_t module = nullptr;
     check(api().hipModuleLoadData(&module, image_.data()), "load", name_);
     module_.reset(module);
@@ -140,14 +137,12 @@ class RocmEvent final : public Stamp {
 
   // After a failure nothing runs any more, so nothing is left to wait for.
   bool is_reached() const override {
-    const GpuScope scope(gpu_);
-    const hipError_t result = api().hipEventQuery(handle_.get());
-    if (result != hipSuccess) api().hipGetLastError();
-    return result != hipErrorNotReady;
+    const RelaxedScope scope(gpu_);
+    return claim(api().hipEventQuery(handle_.get())) != hipErrorNotReady;
   }
 
   void wait() const override {
-    const GpuScope scope(gpu_);
+    const RelaxedScope scope(gpu_);
     check(api().hipEventSynchronize(handle_.get()), "finish the queued work");
   }
 
@@ -169,7 +164,7 @@ class RocmDriver final : public Driver {
  public:
   RocmDriver(int ordinal, const Properties& gpu) : name_(gpu.name.data()), target_(target_of(gpu)), queue_{ordinal} {
     require_architecture(target_.architecture);
-    const GpuScope scope(queue_.gpu);
+    const RelaxedScope scope(queue_.gpu);
     check(api().hipStreamCreateWithFlags(&queue_.stream, hipStreamNonBlocking), "create a stream");
   }
 
@@ -187,26 +182,23 @@ class RocmDriver final : public Driver {
   }
 
   void* allocate(std::size_t bytes) override {
-    const GpuScope scope(queue_.gpu);
+    const RelaxedScope scope(queue_.gpu);
     void* memory = nullptr;
-    const hipError_t result = api().hipMalloc(&memory, std::max<std::size_t>(bytes, 1));
-    if (result == hipErrorOutOfMemory) {
-      api().hipGetLastError();
-      return nullptr;
-    }
+    const hipError_t result = claim(api().hipMalloc(&memory, std::max<std::size_t>(bytes, 1)));
+    if (result == hipErrorOutOfMemory) return nullptr;
     check(result, "allocate memory");
     return memory;
   }
 
   void release(void* memory) noexcept override {
-    const GpuScope scope(queue_.gpu);
-    api().hipStreamSynchronize(queue_.stream);
-    api().hipFree(memory);
+    const RelaxedScope scope(queue_.gpu);
+    claim(api().hipStreamSynchronize(queue_.stream));
+    claim(api().hipFree(memory));
   }
 
   // Coherent memory passes the GPU's caches by, so that neither side sees a stale flag.
   std::uint32_t* allocate_flags(std::size_t count) override {
-    const GpuScope scope(queue_.gpu);
+    const RelaxedScope scope(queue_.gpu);
     void *memory = nullptr, *on_gpu = nullptr;
     check(api().hipHostMalloc(&memory, count * sizeof(std::uint32_t), hipHostMallocMapped | hipHostMallocCoherent),
           "pin host memory");
@@ -218,15 +210,15 @@ class RocmDriver final : public Driver {
   }
 
   void* allocate_pinned(std::size_t bytes) override {
-    const GpuScope scope(queue_.gpu);
+    const RelaxedScope scope(queue_.gpu);
     void* memory = nullptr;
     check(api().hipHostMalloc(&memory, bytes, hipHostMallocPortable), "pin", fmt::format("{} bytes", bytes));
     return memory;
   }
 
   void release_pinned(void* memory) noexcept override {
-    const GpuScope scope(queue_.gpu);
-    api().hipHostFree(memory);
+    const RelaxedScope scope(queue_.gpu);
+    claim(api().hipHostFree(memory));
   }
 
   void queue_upload(void* to, std::span<const std::byte> from) override {
@@ -272,7 +264,7 @@ class RocmDriver final : public Driver {
   std::unique_ptr<Stamp> stamp() override { return std::make_unique<RocmEvent>(queue_, hipEventDefault); }
 
   void wait() override {
-    const GpuScope scope(queue_.gpu);
+    const RelaxedScope scope(queue_.gpu);
     check(api().hipStreamSynchronize(queue_.stream), "finish the queued work");
   }
 

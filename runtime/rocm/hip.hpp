@@ -6,6 +6,7 @@
 
 // NOLINTBEGIN(readability-identifier-naming, performance-enum-size): the names and sizes are AMD's
 enum hipError_t : int { hipSuccess = 0, hipErrorOutOfMemory = 2, hipErrorNoDevice = 100, hipErrorNotReady = 600 };
+enum hipStreamCaptureMode : int { hipStreamCaptureModeRelaxed = 2 };
 using hipStream_t = struct ihipStream_t*;
 using hipEvent_t = struct ihipEvent_t*;
 using hipModule_t = struct ihipModule_t*;
@@ -37,6 +38,7 @@ using hiprtcProgram = struct hiprtcProgramHandle*;
 extern "C" {
 hipError_t hipInit(unsigned flags);
 hipError_t hipGetLastError();
+hipError_t hipPeekAtLastError();
 const char* hipGetErrorName(hipError_t error);
 const char* hipGetErrorString(hipError_t error);
 hipError_t hipGetDeviceCount(int* count);
@@ -46,6 +48,7 @@ hipError_t hipSetDevice(int device);
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags);
 hipError_t hipStreamSynchronize(hipStream_t stream);
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags);
+hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode);
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags);
 hipError_t hipEventDestroy(hipEvent_t event);
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream);

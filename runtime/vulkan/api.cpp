@@ -11,6 +11,11 @@ std::string describe(VkResult result) {
     case VK_ERROR_DEVICE_LOST: return "the device was lost";
     case VK_ERROR_LAYER_NOT_PRESENT: return "a layer that the environment asks for could not be loaded";
     case VK_ERROR_INCOMPATIBLE_DRIVER: return "no Vulkan driver is installed";
+    case VK_ERROR_EXTENSION_NOT_PRESENT:
+    case VK_ERROR_FEATURE_NOT_PRESENT: return "the driver refused a feature that it lists";
+    case VK_ERROR_TOO_MANY_OBJECTS: return "the driver has too many objects of that kind";
+    case VK_ERROR_INVALID_SHADER_NV: return "the driver's compiler refused it";
+    case VK_ERROR_UNKNOWN: return "the driver failed, and does not say why (VK_ERROR_UNKNOWN)";
     default: return fmt::format("VkResult {}", static_cast<int>(result));
   }
 }

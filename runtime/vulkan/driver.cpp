@@ -76,7 +76,9 @@ class VulkanDriver final : public Driver {
   }
 
   std::unique_ptr<LoadedKernel> load_source(const codegen::UserKernel& kernel) override {
-    return load(kernel.interface(), vulkan::compile(kernel, state_.gpu.features));
+    const Binary binary = vulkan::compile(kernel, state_.gpu.features);
+    check_demands(kernel.interface(), binary, state_.gpu);
+    return load(kernel.interface(), binary);
   }
 
   std::string binary_kind() const override {

@@ -20,11 +20,18 @@ constexpr int discrete_processors = 48, integrated_processors = 12;
 constexpr std::uint32_t max_pushed_bytes = 256;
 constexpr std::uint32_t min_workgroup_size = 256;  // that the schedules count on
 
+// Its macro is among the provisional ones, which the header leaves out.
+constexpr const char* portability_subset = "VK_KHR_portability_subset";
+
 void chain(auto& head, auto& link) { link.pNext = std::exchange(head.pNext, &link); }
 
 int widths_tied_to_f16(VkShaderFloatControlsIndependence independence) {
   if (independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) return 16;
   return independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_32_BIT_ONLY ? 16 | 64 : 16 | 32 | 64;
+}
+
+int widths_with(VkBool32 f16, VkBool32 f32, VkBool32 f64) {
+  return (f16 != VK_FALSE ? 16 : 0) | (f32 != VK_FALSE ? 32 : 0) | (f64 != VK_FALSE ? 64 : 0);
 }
 
 /// Those that are used where a device has them.
@@ -132,6 +139,7 @@ class Candidate {
             .queue_family = queue_family(),
             .name = name(),
             .is_software = is(VK_PHYSICAL_DEVICE_TYPE_CPU),
+            .has_f16 = features_.v12.shaderFloat16 != VK_FALSE,
             .max_workgroups = limits().maxComputeWorkGroupCount[0],
             .max_buffer_bytes = std::min(v11_.maxMemoryAllocationSize, v13_.maxBufferSize),
             .clock_bits = families_[queue_family()].timestampValidBits,
@@ -187,15 +195,26 @@ class Candidate {
   }
 
   codegen::shader::Features shader_features() const {
-    const bool has_mode = v12_.shaderDenormPreserveFloat16 != VK_FALSE;
+    const bool has_f64 = (features_.core.features.shaderFloat64 & v12_.shaderSignedZeroInfNanPreserveFloat64) != 0;
+    const int rounding_widths = widths_tied_to_f16(v12_.roundingModeIndependence);
+    const int subnormal_widths = widths_tied_to_f16(v12_.denormBehaviorIndependence);
+    // A mode of F16 is of use only if the widths that are tied to it have it too.
+    const auto covers = [&](int offered, int tied) {
+      return (tied & ~offered & (has_f64 ? 16 | 32 | 64 : 16 | 32)) == 0;
+    };
+    const bool rounds_to_even = covers(widths_with(v12_.shaderRoundingModeRTEFloat16, v12_.shaderRoundingModeRTEFloat32,
+                                                   v12_.shaderRoundingModeRTEFloat64),
+                                       rounding_widths);
+    const bool has_mode = covers(widths_with(v12_.shaderDenormPreserveFloat16, v12_.shaderDenormPreserveFloat32,
+                                             v12_.shaderDenormPreserveFloat64),
+                                 subnormal_widths);
     const bool keeps_f16_subnormals = has_mode || v12_.driverID == VK_DRIVER_ID_MESA_LLVMPIPE;  // always, unasked
-    return {.f64 = (features_.core.features.shaderFloat64 & v12_.shaderSignedZeroInfNanPreserveFloat64) != 0,
-            .f16_casts = (features_.v12.shaderFloat16 & v12_.shaderRoundingModeRTEFloat16 &
-                          v12_.shaderSignedZeroInfNanPreserveFloat16) != 0 &&
-                         keeps_f16_subnormals,
+    return {.f64 = has_f64,
+            .f16_casts = (features_.v12.shaderFloat16 & v12_.shaderSignedZeroInfNanPreserveFloat16) != 0 &&
+                         rounds_to_even && keeps_f16_subnormals,
             .has_f16_subnormal_mode = has_mode,
-            .rounding_widths = widths_tied_to_f16(v12_.roundingModeIndependence),
-            .subnormal_widths = widths_tied_to_f16(v12_.denormBehaviorIndependence),
+            .rounding_widths = rounding_widths,
+            .subnormal_widths = subnormal_widths,
             .f32_atomics = features_.float_atomics.shaderBufferFloat32AtomicAdd != VK_FALSE,
             .wide_atomics = features_.v12.shaderBufferInt64Atomics != VK_FALSE,
             .max_inline_argument_bytes = static_cast<int>(std::min(limits().maxPushConstantsSize, max_pushed_bytes))};
@@ -206,13 +225,14 @@ class Candidate {
     FeatureSet wanted(used);
     for (const auto& [name, feature] : wanted.required()) *feature = VK_TRUE;
     wanted.core.features.shaderFloat64 = static_cast<VkBool32>(gpu.features.f64);
-    wanted.v12.shaderFloat16 = static_cast<VkBool32>(gpu.features.f16_casts);
+    wanted.v12.shaderFloat16 = features_.v12.shaderFloat16;
     wanted.v12.shaderBufferInt64Atomics = static_cast<VkBool32>(gpu.features.wide_atomics);
     wanted.float_atomics.shaderBufferFloat32AtomicAdd = VK_TRUE;
     if (used.matrices) turn_on(wanted.for_matrices());
     if (used.bf16) turn_on(wanted.for_bf16_matrices());
     wanted.v12.vulkanMemoryModelDeviceScope = wanted.v12.vulkanMemoryModel & features_.v12.vulkanMemoryModelDeviceScope;
-    const std::vector<const char*> extensions = used.names();
+    std::vector<const char*> extensions = used.names();
+    if (has(portability_subset)) extensions.push_back(portability_subset);  // which must be enabled where it is listed
     const float priority = 1;
     const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                         .queueFamilyIndex = gpu.queue_family,

@@ -14,6 +14,7 @@ struct Gpu {
 
   std::string name;
   bool is_software = false;
+  bool has_f16 = false;              ///< arithmetic, whatever its rounding
   std::uint32_t max_workgroups = 0;  ///< in one dispatch
   std::uint64_t max_buffer_bytes = 0;
   std::uint32_t clock_bits = 0;  ///< of a timestamp

@@ -27,7 +27,39 @@ VkPipeline create_pipeline(const State& state, const kir::Kernel& kernel, const 
   return pipeline;
 }
 
+// A module's capabilities follow its header, two words each.
+bool declares(const Binary& binary, std::uint32_t capability) {
+  constexpr std::size_t header_words = 5;
+  constexpr std::uint32_t op_capability = 2 << 16 | 17;
+  const auto* word = reinterpret_cast<const std::uint32_t*>(binary.code.data()) + header_words;
+  while (word[0] == op_capability && word[1] != capability) word += 2;
+  return word[0] == op_capability;
+}
+
 }  // namespace
+
+void check_demands(const kir::Kernel& kernel, const Binary& binary, const Gpu& gpu) {
+  if (kernel.workgroup_size > gpu.target.max_workgroup_size) {
+    fail(Error::Kind::Unsupported, "its kernel has workgroups of {} threads, and those of {} have at most {}",
+         kernel.workgroup_size, gpu.name, gpu.target.max_workgroup_size);
+  }
+  struct Capability {
+    std::uint32_t number;
+    const char* name;
+    bool is_enabled;
+  };
+  for (const auto [number, name, is_enabled] : std::to_array<Capability>({
+           {9, "f16 arithmetic", gpu.has_f16},
+           {10, "f64", gpu.features.f64},
+           {12, "64-bit atomics", gpu.features.wide_atomics},
+           {6022, "cooperative matrices", gpu.target.matrix.rows > 0},
+           {6033, "atomic addition of f32", gpu.features.f32_atomics},
+           {6034, "atomic addition of f64", false},
+       })) {
+    if (is_enabled || !declares(binary, number)) continue;
+    fail(Error::Kind::Unsupported, "its kernel needs {}, which is not enabled on {}", name, gpu.name);
+  }
+}
 
 VulkanKernel::VulkanKernel(State& state, const kir::Kernel& kernel, const Binary& binary)
     : state_(state),

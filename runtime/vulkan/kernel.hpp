@@ -6,6 +6,9 @@
 
 namespace ingot::runtime::vulkan {
 
+/// Throws an Unsupported error if a user's kernel asks for more than the device gives, which Vulkan leaves undefined.
+void check_demands(const kir::Kernel& kernel, const Binary& binary, const Gpu& gpu);
+
 class VulkanKernel final : public LoadedKernel {
  public:
   VulkanKernel(State& state, const kir::Kernel& kernel, const Binary& binary);

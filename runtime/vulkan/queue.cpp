@@ -8,6 +8,8 @@ namespace ingot::runtime::vulkan {
 namespace {
 
 constexpr std::chrono::microseconds poll_interval{20};
+// After this long, the time to wake no longer matters.
+constexpr std::chrono::milliseconds longest_polling{100};
 
 VkSemaphore create_timeline(const Gpu& gpu) {
   const VkSemaphoreTypeCreateInfo type{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
@@ -80,10 +82,11 @@ std::uint64_t Queue::stamp(Query query) {
   return last_begun_;
 }
 
-// A device that has failed runs nothing any more.
+// A device that is lost runs nothing any more. Other failures say nothing of its work.
 bool Queue::has_finished(std::uint64_t batch) const {
   std::uint64_t finished = 0;
-  return api().vkGetSemaphoreCounterValue(gpu_.device, timeline_, &finished) != VK_SUCCESS || finished >= batch;
+  const VkResult result = api().vkGetSemaphoreCounterValue(gpu_.device, timeline_, &finished);
+  return result == VK_ERROR_DEVICE_LOST || (result == VK_SUCCESS && finished >= batch);
 }
 
 VkCommandBuffer Queue::allocate(VkCommandBufferLevel level) const {
@@ -131,9 +134,13 @@ void Queue::submit(std::uint64_t batch) {
   check(api().vkQueueSubmit(queue_, 1, &info, nullptr), "submit commands");
 }
 
-// NVIDIA's driver can take a quarter of a millisecond to wake a thread that waits.
+// NVIDIA's driver can take a quarter of a millisecond to wake a thread that waits, so this polls first. But only a
+// call that blocks is sure to notice a device that is lost.
 void Queue::await(std::uint64_t batch) {
-  while (!gpu_.is_software && !has_finished(batch)) std::this_thread::sleep_for(poll_interval);
+  const auto deadline = std::chrono::steady_clock::now() + longest_polling;
+  while (!gpu_.is_software && !has_finished(batch) && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(poll_interval);
+  }
   const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
                                  .semaphoreCount = 1,
                                  .pSemaphores = &timeline_,

@@ -21,6 +21,7 @@ struct Api {
   INGOT_IMPORT(wgpuAdapterHasFeature);
   INGOT_IMPORT(wgpuAdapterRequestDevice);
   INGOT_IMPORT(wgpuAdapterRelease);
+  INGOT_IMPORT(wgpuDeviceGetLimits);
   INGOT_IMPORT(wgpuDeviceGetQueue);
   INGOT_IMPORT(wgpuDevicePoll);
   INGOT_IMPORT(wgpuDeviceCreateBuffer);

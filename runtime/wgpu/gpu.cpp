@@ -12,16 +12,30 @@ constexpr int discrete_processors = 48, integrated_processors = 12;
 constexpr double bytes_per_processor_second = 2.2e10;
 constexpr double instructions_per_processor_second = 2.2e11;
 
+constexpr std::uint32_t min_workgroup_size = 256;  // that the schedules count on
+
 constexpr std::uint32_t amd = 0x1002, apple = 0x106b, intel = 0x8086, nvidia = 0x10de;
+
+std::uint32_t max_workgroup_size(const WGPULimits& limits) {
+  return std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX);
+}
 
 struct Candidate {
   Owned<WGPUAdapter> adapter;
   std::string name;
   WGPUAdapterType type;
   std::uint32_t vendor;
+  WGPULimits limits;
 
   bool has(WGPUNativeFeature feature) const {
     return api().wgpuAdapterHasFeature(adapter.get(), static_cast<WGPUFeatureName>(feature)) != 0;
+  }
+
+  /// The first thing that it lacks, or null.
+  const char* lack() const {
+    if (!has(WGPUNativeFeature_ShaderInt64)) return "64-bit integers";
+    if (!has(WGPUNativeFeature_Subgroup)) return "subgroups";
+    return max_workgroup_size(limits) < min_workgroup_size ? "workgroups of 256 threads" : nullptr;
   }
 };
 
@@ -37,8 +51,10 @@ std::vector<Candidate> find_adapters(WGPUInstanceBackend backends) {
     WGPUAdapterInfo info{.adapterType = WGPUAdapterType_Unknown};
     api().wgpuAdapterGetInfo(adapter, &info);
     const std::uint32_t vendor = info.vendorID == 0 && text(info.device).starts_with("Apple") ? apple : info.vendorID;
+    WGPULimits limits{};  // left so by an adapter that cannot tell them, which is then refused
+    api().wgpuAdapterGetLimits(adapter, &limits);
     candidates.push_back(
-        {{adapter, api().wgpuAdapterRelease}, std::string(text(info.device)), info.adapterType, vendor});
+        {{adapter, api().wgpuAdapterRelease}, std::string(text(info.device)), info.adapterType, vendor, limits});
     api().wgpuAdapterInfoFreeMembers(info);
   }
   return candidates;
@@ -64,12 +80,22 @@ ir::Target target_of(const Candidate& candidate, const WGPULimits& limits) {
   target.max_buffers =
       static_cast<int>(std::min<std::uint32_t>(target.max_buffers, limits.maxStorageBuffersPerShaderStage / 4 * 3));
   target.subgroup_size = least_subgroup_size(candidate);
-  target.max_workgroup_size =
-      static_cast<int>(std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX));
+  target.max_workgroup_size = static_cast<int>(max_workgroup_size(limits));
   target.workgroup_memory_bytes = static_cast<int>(limits.maxComputeWorkgroupStorageSize);
   target.bytes_per_second = bytes_per_processor_second * target.processors;
   target.instructions_per_second = instructions_per_processor_second * target.processors;
   return target;
+}
+
+// An adapter may give the largest number for a limit, but in a request that stands for the small default.
+WGPULimits as_request(WGPULimits limits) {
+  for (std::uint32_t* limit : {&limits.maxStorageBuffersPerShaderStage, &limits.maxComputeWorkgroupsPerDimension}) {
+    *limit = std::min(*limit, WGPU_LIMIT_U32_UNDEFINED - 1);
+  }
+  for (std::uint64_t* limit : {&limits.maxBufferSize, &limits.maxStorageBufferBindingSize}) {
+    *limit = std::min(*limit, WGPU_LIMIT_U64_UNDEFINED - 1);
+  }
+  return limits;
 }
 
 // wgpu-native answers before the request returns.
@@ -79,9 +105,10 @@ void request_device(const Candidate& candidate, Gpu& gpu) {
        {WGPUNativeFeature_ShaderInt64, WGPUNativeFeature_Subgroup, WGPUNativeFeature_ShaderF64}) {
     if (candidate.has(feature)) features.push_back(static_cast<WGPUFeatureName>(feature));
   }
+  const WGPULimits wanted = as_request(candidate.limits);
   const WGPUDeviceDescriptor descriptor{.requiredFeatureCount = features.size(),
                                         .requiredFeatures = features.data(),
-                                        .requiredLimits = &gpu.limits,
+                                        .requiredLimits = &wanted,
                                         .deviceLostCallbackInfo = loss_callback(),
                                         .uncapturedErrorCallbackInfo = error_callback()};
   const auto answer = [](WGPURequestDeviceStatus, WGPUDevice device, WGPUStringView message, void* result,
@@ -96,6 +123,9 @@ void request_device(const Candidate& candidate, Gpu& gpu) {
                                   .userdata1 = static_cast<void*>(&gpu.device),
                                   .userdata2 = &cause});
   if (gpu.device == nullptr) fail(Error::Kind::Device, "{}: could not open {}: {}", device_kind, gpu.name, cause);
+  if (api().wgpuDeviceGetLimits(gpu.device, &gpu.limits) != WGPUStatus_Success) {
+    fail(Error::Kind::Device, "{}: could not read the limits of {}", device_kind, gpu.name);
+  }
 }
 
 }  // namespace
@@ -120,10 +150,10 @@ Gpu open_gpu(WGPUInstanceBackend backends, int ordinal) {
   std::vector<Candidate> usable;
   std::string refusals;
   for (Candidate& candidate : find_adapters(backends)) {
-    if (candidate.has(WGPUNativeFeature_ShaderInt64) && candidate.has(WGPUNativeFeature_Subgroup)) {
-      usable.push_back(std::move(candidate));
+    if (const char* lack = candidate.lack()) {
+      refusals += fmt::format("; {} lacks {}", candidate.name, lack);
     } else {
-      refusals += fmt::format("; {} lacks 64-bit integers or subgroups", candidate.name);
+      usable.push_back(std::move(candidate));
     }
   }
   if (ordinal >= std::ssize(usable)) {
@@ -136,9 +166,8 @@ Gpu open_gpu(WGPUInstanceBackend backends, int ordinal) {
   Gpu gpu{.name = chosen.name,
           .is_software = chosen.type == WGPUAdapterType_CPU,
           .has_f64 = chosen.has(WGPUNativeFeature_ShaderF64)};
-  api().wgpuAdapterGetLimits(chosen.adapter.get(), &gpu.limits);
-  gpu.target = target_of(chosen, gpu.limits);
   request_device(chosen, gpu);
+  gpu.target = target_of(chosen, gpu.limits);
   return gpu;
 }
 

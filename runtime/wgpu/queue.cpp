@@ -83,7 +83,8 @@ void Queue::read(std::span<std::byte> to, WGPUBuffer from, Afterwards afterwards
   }
 }
 
-// The answer comes on whichever thread polls the device.
+// The answer comes on whichever thread polls the device. Nothing throws while the buffer is mapped, since submitting a
+// copy into it would then end the process.
 void Queue::read_staged(std::span<std::byte> to) {
   using Status = std::atomic<WGPUMapAsyncStatus>;
   constexpr WGPUMapAsyncStatus pending = WGPUMapAsyncStatus_Force32;
@@ -95,10 +96,14 @@ void Queue::read_staged(std::span<std::byte> to) {
   api().wgpuBufferMapAsync(staging_.get(), WGPUMapMode_Read, 0, bytes,
                            {.mode = WGPUCallbackMode_AllowSpontaneous, .callback = answer, .userdata1 = &status});
   while (status == pending) api().wgpuDevicePoll(gpu_.device, 0, nullptr);
+  const void* staged = nullptr;
+  if (status == WGPUMapAsyncStatus_Success) {
+    staged = api().wgpuBufferGetConstMappedRange(staging_.get(), 0, bytes);
+    if (staged != nullptr) std::memcpy(to.data(), staged, to.size());
+    api().wgpuBufferUnmap(staging_.get());
+  }
   check("copy from the GPU");
-  if (status != WGPUMapAsyncStatus_Success) fail(Error::Kind::Device, "{}: could not copy from the GPU", device_kind);
-  std::memcpy(to.data(), api().wgpuBufferGetConstMappedRange(staging_.get(), 0, bytes), to.size());
-  api().wgpuBufferUnmap(staging_.get());
+  if (staged == nullptr) fail(Error::Kind::Device, "{}: could not copy from the GPU", device_kind);
 }
 
 void Queue::end_pass() {
@@ -108,6 +113,7 @@ void Queue::end_pass() {
 
 void Queue::begin(std::uint64_t) {
   encoder_.reset(api().wgpuDeviceCreateCommandEncoder(gpu_.device, nullptr));
+  check("record commands");
   arguments_.clear();
 }
 
@@ -128,6 +134,7 @@ void Queue::submit(std::uint64_t batch) {
 void Queue::await(std::uint64_t batch) {
   const WGPUSubmissionIndex index = submissions_[batch % max_batches];
   api().wgpuDevicePoll(gpu_.device, 1, &index);
+  check("finish the queued work");
 }
 
 }  // namespace ingot::runtime::wgpu

@@ -23,6 +23,7 @@ namespace ingot::hip_double {
 namespace {
 
 constexpr int success = 0, out_of_memory = 2, not_found = 500, not_ready = 600, launch_failure = 719;
+constexpr int capture_unsupported = 900, global_mode = 0, relaxed_mode = 2;
 constexpr unsigned non_blocking = 0x1, disable_timing = 0x2, portable = 0x1, mapped = 0x2, coherent = 0x40000000;
 constexpr std::size_t memory_bytes = std::size_t{1} << 30, workgroup_memory_bytes = 65536, max_argument_bytes = 4096;
 constexpr int max_workgroup_size = 1024;
@@ -77,10 +78,11 @@ struct Machine {
   Handles<Event> events;
   Handles<Module> modules;
   std::map<std::string, int> failures;
+  bool is_capturing = false, is_capture_spoiled = false;
 };
 Machine& machine = *new Machine;
 
-thread_local int thread_gpu = 0, thread_error = success;
+thread_local int thread_gpu = 0, thread_error = success, thread_mode = global_mode;
 thread_local const char* thread_call = "";
 thread_local const kir::Kernel* announced = nullptr;
 
@@ -88,6 +90,13 @@ void require(bool holds, const char* rule) {
   if (holds) return;
   std::fputs(fmt::format("HIP's double: {}: {}\n", thread_call, rule).c_str(), stderr);
   std::abort();
+}
+
+bool conflicts_with_capture(std::string_view function) {
+  constexpr std::array unsafe{"hipMalloc",           "hipFree",       "hipHostMalloc",
+                              "hipHostFree",         "hipEventQuery", "hipEventSynchronize",
+                              "hipStreamSynchronize"};
+  return machine.is_capturing && thread_mode != relaxed_mode && std::ranges::count(unsafe, function) > 0;
 }
 
 /// What every call does around its own work, which gives an error or nothing.
@@ -99,12 +108,15 @@ int call(const char* function, Work work) {
   int result = success;
   if (const auto failure = machine.failures.extract(function)) {
     result = failure.mapped();
+  } else if (conflicts_with_capture(function)) {
+    machine.is_capture_spoiled = true;
+    result = capture_unsupported;
   } else if constexpr (std::is_void_v<decltype(work())>) {
     work();
   } else {
     result = work();
   }
-  if (result != success) thread_error = result;
+  if (result != success && result != not_ready) thread_error = result;
   return result;
 }
 
@@ -226,7 +238,18 @@ void describe(char* properties, const Gpu& gpu) {
 
 void announce(const kir::Kernel& kernel) { announced = &kernel; }
 int& current_gpu() { return thread_gpu; }
-int last_error() { return thread_error; }
+int& last_error() { return thread_error; }
+
+void begin_capture() {
+  const std::scoped_lock lock(machine.mutex);
+  machine.is_capturing = true;
+}
+
+bool end_capture() {
+  const std::scoped_lock lock(machine.mutex);
+  machine.is_capturing = false;
+  return !std::exchange(machine.is_capture_spoiled, false);
+}
 
 void fail_next(const std::string& function, int error) {
   const std::scoped_lock lock(machine.mutex);
@@ -242,6 +265,7 @@ int hipInit(unsigned flags) {
 }
 
 int hipGetLastError() { return std::exchange(thread_error, success); }
+int hipPeekAtLastError() { return thread_error; }
 const char* hipGetErrorName(int error) { return error == out_of_memory ? "hipErrorOutOfMemory" : "hipErrorOther"; }
 const char* hipGetErrorString(int error) { return error == out_of_memory ? "out of memory" : "some failure"; }
 
@@ -283,6 +307,10 @@ int hipStreamWaitEvent(void* stream, void* event, unsigned flags) {
       run_up_to(*awaited.stream, awaited.place);
     });
   });
+}
+
+int hipThreadExchangeStreamCaptureMode(int* mode) {
+  return call(__func__, [&] { std::swap(*mode, thread_mode); });
 }
 
 int hipEventCreateWithFlags(void** event, unsigned flags) {

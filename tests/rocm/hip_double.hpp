@@ -13,9 +13,14 @@ void announce(const kir::Kernel& kernel);
 /// Makes the next call of this function return the error.
 void fail_next(const std::string& function, int error);
 
+/// Pretends that another library captures a stream of its own, in the global mode. Ending gives whether that has
+/// worked.
+void begin_capture();
+bool end_capture();
+
 /// The calling thread's current GPU, as another library would see it.
 int& current_gpu();
-/// What hipGetLastError would return.
-int last_error();
+/// What hipGetLastError would return. As in ROCm 7, that is never hipErrorNotReady.
+int& last_error();
 
 }  // namespace ingot::hip_double

@@ -174,6 +174,26 @@ TEST_SUITE("rocm: running") {
     hip_double::fail_next("hipStreamSynchronize", launch_failure);
     check_fails(Error::Kind::Device, "rocm: could not finish the queued work", [&] { driver->wait(); });
     CHECK(hip_double::last_error() == 0);
+    hip_double::fail_next("hipStreamSynchronize", launch_failure);
+    driver->release(driver->allocate(1));
+    CHECK(hip_double::last_error() == 0);
+  }
+
+  TEST_CASE("another library's last error and its capture of a stream are left alone") {
+    const Tensor x = tensor({1, 2, 3});
+    hip_double::last_error() = out_of_memory;
+    hip_double::begin_capture();
+    {
+      StagingBuffer staging(12);
+      staging.read(x);
+      CHECK_FALSE(staging.is_ready());
+      CHECK(std::ranges::equal(staging.elements<int>(), std::array{1, 2, 3}));
+    }
+    default_device().trim_memory();
+    CHECK((x * 2).to_vector<int>() == std::vector{2, 4, 6});
+    default_device().trim_memory();
+    CHECK(hip_double::end_capture());
+    CHECK(std::exchange(hip_double::last_error(), 0) == out_of_memory);
   }
 
   TEST_CASE("a user's HIP compiles and launches, and its mistakes are named") {

@@ -1,5 +1,7 @@
-// The cpu device on processors with narrower vectors than this one's.
+// The cpu device on processors with narrower vectors than this one's, and on threads with other float settings.
 #include <doctest/doctest.h>
+
+#include <cfenv>
 
 #include "ingot/ingot.hpp"
 #include "tests/support/process.hpp"
@@ -45,6 +47,17 @@ TEST_SUITE("kernels here: cpu") {
     const std::string widest = results_with("512");
     CHECK((results_with("256") == widest));
     CHECK((results_with("128") == widest));
+  }
+
+  TEST_CASE("kernels round to nearest whatever the calling thread does, and leave its setting alone") {
+    if (!device_is("cpu")) return say_skipped("only the cpu device runs on the caller's threads");
+    const Tensor sum = tensor({1.F}) + tensor({0x1p-30F});
+    std::fesetround(FE_UPWARD);
+    const auto result = sum.item<float>();
+    const int mode = std::fegetround();
+    std::fesetround(FE_TONEAREST);
+    CHECK(result == 1.F);
+    CHECK(mode == FE_UPWARD);
   }
 
   TEST_CASE("a vector width that no processor has is refused") {

@@ -88,14 +88,30 @@ TEST_SUITE("runtime: cuda streams") {
   TEST_CASE("a stream that is being captured is refused, and nothing is lost") {
     if (!device_is("cuda")) return say_skipped(needs_cuda);
     const Device device = on_new_stream();
-    const Tensor y = tensor({1, 2}, {.device = device}) + 1;
+    const Tensor stored = tensor({1, 2}, {.device = device}), y = stored + 1;
     const PrimaryContext context;
     void* graph = nullptr;
     call_cuda("cuStreamBeginCapture_v2", device.native_stream(), 0);
     check_fails(Error::Kind::Unsupported, "being captured", [&] { eval(y); });
+    check_fails(Error::Kind::Unsupported, "being captured", [&] { stored.to_vector<int>(); });
+    check_fails(Error::Kind::Unsupported, "being captured", [&] { eval(to(stored, "cuda") + 1); });
     call_cuda("cuStreamEndCapture", device.native_stream(), &graph);
     call_cuda("cuGraphDestroy", graph);
     CHECK(y.to_vector<int>() == std::vector{2, 3});
+  }
+
+  TEST_CASE("the capture of a stream that is not ingot's disturbs neither side") {
+    if (!device_is("cuda")) return say_skipped(needs_cuda);
+    constexpr int global_mode = 0;
+    const Device device = on_new_stream();
+    const PrimaryContext context;
+    void *theirs = new_cuda_stream(), *graph = nullptr;
+    call_cuda("cuStreamBeginCapture_v2", theirs, global_mode);
+    use_in_every_way(device);
+    std::async(std::launch::async, [] { use_in_every_way("cuda"); }).get();
+    call_cuda("cuStreamEndCapture", theirs, &graph);
+    CHECK(graph != nullptr);
+    call_cuda("cuGraphDestroy", graph);
   }
 
   TEST_CASE("a device with no stream, and a GPU that is not there, are named") {

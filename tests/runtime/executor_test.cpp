@@ -16,20 +16,24 @@ namespace {
 class CountingExecutor final : public Executor {
  public:
   std::atomic<int> tasks = 0;
-  bool refuses = false;
+  bool refuses = false, is_cancelled = false;
 
   int threads() const override { return 3; }
   void run(int count, const std::function<void(int)>& task) override {
     if (refuses) throw std::runtime_error("the pool is shut down");
+    if (is_cancelled) return;
     CHECK(count <= threads());
     tasks += count;
     in_parallel(count, count, task);
   }
 };
 
+// The factor differs each time, so that no buffer from the pool holds the answer already.
 void run_a_large_kernel() {
-  constexpr int size = 1 << 21;
-  CHECK((arange(size) % 7 * 3).to_vector<int>()[size - 2] == (size - 2) % 7 * 3);
+  constexpr int size = (1 << 21) + 4;
+  static int factor = 2;
+  ++factor;
+  CHECK((arange(size) % 7 * factor).to_vector<int>()[size - 2] == (size - 2) % 7 * factor);
 }
 
 std::ptrdiff_t thread_count() { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); }
@@ -67,6 +71,9 @@ TEST_SUITE("runtime: executors") {
     default_device().set_executor(executor);
     run_a_large_kernel();
     CHECK(executor->tasks.exchange(0) >= 2);
+
+    executor->is_cancelled = true;
+    run_a_large_kernel();
 
     executor->refuses = true;
     check_fails(Error::Kind::Device, "the pool is shut down", run_a_large_kernel);

@@ -6,6 +6,7 @@
 #include "codegen/glsl/emit.hpp"
 #include "codegen/wgsl/emit.hpp"
 #include "ingot/ingot.hpp"
+#include "runtime/batched_queue.hpp"
 #include "runtime/context.hpp"
 #include "runtime/hazards.hpp"
 #include "tests/codegen/coverage.hpp"
@@ -45,7 +46,57 @@ Tensor scans_around(int number, Tensor x) {
   return x;
 }
 
+/// With no thread of its own, it submits a batch when that is full or waited for.
+class FailingQueue final : public runtime::BatchedQueue {
+ public:
+  std::uint64_t unsubmittable = 0, awaited = 0;
+  bool loses_device = false;  ///< which it says once
+
+  void record(int commands) {
+    while (commands-- > 0) open_batch().unlock();
+  }
+
+ private:
+  void begin(std::uint64_t /*batch*/) override {}
+  void submit(std::uint64_t batch) override {
+    if (batch == unsubmittable) throw Error(Error::Kind::OutOfMemory, "no room");
+  }
+  void await(std::uint64_t batch) override {
+    if (std::exchange(loses_device, false)) throw Error(Error::Kind::Device, "lost");
+    awaited = batch;
+  }
+};
+
 TEST_SUITE("runtime: shaders") {
+  TEST_CASE("a batch that cannot be submitted does not spare the wait for earlier ones") {
+    FailingQueue queue;
+    queue.unsubmittable = 2;
+    queue.record(FailingQueue::max_commands + 1);
+    queue.drain();
+    CHECK(queue.awaited == 1);
+    check_fails(Error::Kind::OutOfMemory, "no room", [&] { queue.wait(); });
+  }
+
+  TEST_CASE("a device stays lost, though it says so only once") {
+    FailingQueue queue;
+    queue.loses_device = true;
+    queue.record(1);
+    check_fails(Error::Kind::Device, "lost", [&] { queue.wait(); });
+    check_fails(Error::Kind::Device, "lost", [&] { queue.wait(); });
+    check_fails(Error::Kind::Device, "lost", [&] { queue.record(1); });
+  }
+
+  TEST_CASE("a user's GLSL is refused if it needs what the device has not enabled") {
+    if (!device_is("vulkan") || !default_device().usage(DType::F64).arithmetic)
+      return say_skipped("this needs vulkan with f64");
+    const CustomOperation total("total", [](const auto& inputs, const auto&) { return inputs; });
+    set_rule("vulkan", "total",
+             KernelRule{"atomicAdd(out0[0], in0[0]);", "#extension GL_EXT_shader_atomic_float : require"});
+    check_fails(Error::Kind::Unsupported, "needs atomic addition of f64",
+                [&] { total({ones({1}, {DType::F64})})[0].item<double>(); });
+    CHECK(remove_rule("vulkan", "total"));
+  }
+
   TEST_CASE("recorded commands follow a number that changes now and then, with earlier runs still queued") {
     if (!device_is("vulkan")) return say_skipped("this needs vulkan");
     constexpr int runs = 40;
@@ -140,6 +191,10 @@ TEST_SUITE("runtime: shaders") {
     const ir::Target small{.architecture = "spirv", .max_workgroup_size = 64};
     check_fails(Error::Kind::Unsupported, "at most 64",
                 [&] { codegen::glsl::emit(map(DType::F32, negate), small, {}); });
+    kir::Kernel padded = map(DType::F32, negate);
+    padded.workgroup_arrays = {{DType::U8, 1}, {DType::U8, 31}};
+    check_fails(Error::Kind::Unsupported, "48 bytes",
+                [&] { codegen::glsl::emit(padded, {.architecture = "spirv", .workgroup_memory_bytes = 32}, {}); });
   }
 }
 
