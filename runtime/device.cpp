@@ -11,6 +11,7 @@
 #include "runtime/context.hpp"
 #include "runtime/jit/saving/state_folder.hpp"
 #include "runtime/loans.hpp"
+#include "runtime/remote_backend.hpp"
 #include "runtime/stream.hpp"
 #include "runtime/testing.hpp"
 
@@ -174,6 +175,7 @@ Stats Device::stats() const {
   stats.fallbacks = counters.fallbacks;
   stats.tunings = counters.tunings;
   context_->pool.report(stats);
+  if (auto* remote = dynamic_cast<runtime::RemoteBackend*>(&context_->hardware())) remote->add_served(stats);
   return stats;
 }
 

@@ -12,6 +12,7 @@
 #include "runtime/jit/target_dumps.hpp"
 #include "runtime/plug_in.hpp"
 #include "runtime/plug_in/load.hpp"
+#include "runtime/remote_backend.hpp"
 #include "runtime/settings.hpp"
 
 namespace ingot::runtime {
@@ -126,6 +127,9 @@ Context& open_whole_device(std::string_view kind, std::string_view name) {
       context->plans.clear();
       context->pool.trim();
     };
+    if (auto* remote = dynamic_cast<RemoteBackend*>(&backend)) {
+      remote->release_idle_buffers = [context] { context->pool.trim(); };
+    }
     devices[full_name] = {context, &backend};
   }
   return *(devices[std::string(name)] = devices[full_name]).context;

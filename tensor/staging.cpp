@@ -26,7 +26,7 @@ struct StagingBuffer::State {
   ~State() {
     try {
       context.require_usable();
-      wait();
+      wait_past_spoiled_read();
     } catch (const Error&) {
       return;  // the device has failed or is another process's, and so is its memory
     }
@@ -36,6 +36,11 @@ struct StagingBuffer::State {
   void wait() {
     if (last_copy != nullptr) last_copy->wait();
     last_copy.reset();
+  }
+
+  /// A server tells only once that it could not compute a tensor. A device that has failed says so every time.
+  void wait_past_spoiled_read() try { wait(); } catch (const Error&) {
+    wait();
   }
 
   std::span<std::byte> room_for(const Call& call, DType dtype, const Shape& shape) const {
@@ -106,9 +111,10 @@ void StagingBuffer::read(const Tensor& tensor, Caller caller) {
                 state_->context.name());
   }
   runtime::evaluate(std::array{&value});
-  state_->copy(*value.context, [&](runtime::Hardware& hardware) {
-    if (!room.empty()) hardware.queue_download(room, value.buffer.memory());
-  });
+  const auto queue_download = [&](runtime::Hardware& hardware) {
+    hardware.queue_download(room, value.buffer.memory());
+  };
+  if (!room.empty()) state_->copy(*value.context, queue_download);
   state_->doubt = {value.checks, value.node};
 }
 

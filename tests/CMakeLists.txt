@@ -26,6 +26,13 @@ foreach(device host cpu sim cuda)
   set_tests_properties(${device} PROPERTIES ENVIRONMENT INGOT_DEVICE=${device} SKIP_RETURN_CODE 77)
 endforeach()
 
+# The entry `remote` uses these again. The folder starts empty, since tests count compilations.
+set(INGOT_CPU_KERNELS ${PROJECT_BINARY_DIR}/cpu-kernels CACHE INTERNAL "")
+add_test(NAME cpu-kernels COMMAND ${CMAKE_COMMAND} -E rm -rf ${INGOT_CPU_KERNELS})
+set_tests_properties(cpu-kernels PROPERTIES FIXTURES_SETUP cpu-kernels)
+set_property(TEST cpu APPEND PROPERTY ENVIRONMENT INGOT_TEST_KERNELS=${INGOT_CPU_KERNELS})
+set_property(TEST cpu APPEND PROPERTY FIXTURES_REQUIRED cpu-kernels)
+
 # Without NVRTC the simulator is quick, so its run as a GPU without clusters takes many more random programs.
 add_test(NAME sim-without-clusters COMMAND ingot-tests --test-suite=kernels*,programs)
 set_tests_properties(sim-without-clusters PROPERTIES ENVIRONMENT

@@ -23,14 +23,23 @@ bool variable_is(const char* name, std::string_view value) {
 /// CI has no GPU, but a build there that lacks any other device is broken.
 bool device_is_required() { return variable_is("CI", "true") && !variable_is("INGOT_DEVICE", "cuda"); }
 
+/// Tests count compilations, so no device that they open and no child of theirs has a disk cache, unless they name one.
+ingot::Device open_device_under_test() {
+  if (variable_is("INGOT_TEST_CACHE", "1")) return ingot::default_device();
+  const char* folder = std::getenv("INGOT_TEST_KERNELS");
+  setenv("INGOT_CACHE", folder != nullptr ? folder : "off", 1);
+  const ingot::Device device = ingot::default_device();
+  setenv("INGOT_CACHE", "off", 1);
+  unsetenv("INGOT_TEST_KERNELS");
+  return device;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  // Tests count compilations. Those of the disk cache give their children a folder.
-  if (!variable_is("INGOT_TEST_CACHE", "1")) setenv("INGOT_CACHE", "off", 1);
   doctest::Context context(argc, argv);
   try {
-    const ingot::Device device = ingot::default_device();
+    const ingot::Device device = open_device_under_test();
     std::cout << "Testing " << device << " (" << device.description() << ")\n";
     if (!ingot::test::generates_kernels()) {
       std::cout << "It generates no kernels, so the suites about them are skipped\n";

@@ -26,7 +26,8 @@ foreach(extension pb.h pb.cc grpc.pb.h grpc.pb.cc)
 endforeach()
 
 # All that a server does with a request, with no transport.
-add_library(ingot_remote_session OBJECT ${generated}/runtime/remote/protocol.pb.cc holdings.cpp served_plan.cpp session.cpp)
+add_library(ingot_remote_session OBJECT ${generated}/runtime/remote/protocol.pb.cc detour.cpp holdings.cpp order.cpp
+                                        served_plan.cpp session.cpp workplace.cpp)
 target_include_directories(ingot_remote_session SYSTEM PUBLIC ${generated})
 target_link_libraries(ingot_remote_session PUBLIC ingot_headers protobuf::libprotobuf)
 
@@ -35,5 +36,6 @@ add_library(ingot_remote_connection OBJECT ${generated}/runtime/remote/protocol.
                                            secrets.cpp)
 target_link_libraries(ingot_remote_connection PUBLIC ingot_remote_session gRPC::grpc++ OpenSSL::Crypto)
 
-ingot_add_plug_in(remote SUMMARY "remote devices, and their server" SOURCES client.cpp link.cpp server.cpp)
+ingot_add_plug_in(remote SUMMARY "remote devices, and their server" SOURCES client.cpp link.cpp server.cpp
+                  staged_reads.cpp)
 target_link_libraries(ingot-remote PRIVATE ingot_remote_session ingot_remote_connection)

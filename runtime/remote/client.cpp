@@ -2,88 +2,29 @@
 // address is its id on the server, and an executable is the id of a plan there.
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "ir/fail.hpp"
 #include "ir/target_json.hpp"
-#include "runtime/plug_in.hpp"
-#include "runtime/remote/link.hpp"
+#include "runtime/remote/order.hpp"
 #include "runtime/remote/protocol.hpp"
+#include "runtime/remote/staged_reads.hpp"
+#include "runtime/remote_backend.hpp"
 
 namespace ingot::runtime::remote {
 namespace {
 
 // Cached plans are dropped when they take more than this part of the limit, as an allocation cannot drop them.
 constexpr std::int64_t limit_over_plans = 4;
+// Idle buffers leave this part of the limit to the scratch of a new plan, which only the server knows.
+constexpr std::int64_t limit_over_unknown_scratch = 4;
 
 std::uint64_t id_of(const void* memory) { return std::bit_cast<std::uintptr_t>(memory); }
 
-/// Without the names and lines of the user's code, which a server has no use for.
-std::string anonymous_json(ir::Graph graph) {
-  for (ir::Node& node : graph.nodes) node.origin = {};
-  return ir::to_json(graph).dump();
-}
-
-void describe(const Preparation& preparation, wire::Prepare& request) {
-  request.set_fuse(preparation.fuse);
-  request.set_is_deterministic(preparation.is_deterministic);
-  request.set_is_hot(preparation.is_hot);
-  request.set_spare_bytes(std::max<std::int64_t>(preparation.spare_bytes, 0));
-  request.set_specialization(static_cast<std::uint32_t>(preparation.specialization));
-  request.set_forced_variant(preparation.forced_variant);
-}
-
-fusion::Storage read_storage(const wire::Plan& plan, const ir::Graph& graph) {
-  require_of_server(plan.slot_bytes_size() == plan.slot_inputs_size() &&
-                    plan.results_size() == plan.result_slots_size());
-  fusion::Storage storage{{}, std::vector(graph.nodes.size(), fusion::Storage::no_slot), {}, plan.overwrites_inputs()};
-  for (int i = 0; i < plan.slot_bytes_size(); ++i) {
-    const ir::NodeId input = plan.slot_inputs(i);
-    require_of_server(input == ir::no_node || (input >= 0 && input < graph.size() && graph[input].op == ir::Op::Input));
-    require_of_server(std::cmp_less_equal(plan.slot_bytes(i), 8 * ir::max_elements));
-    const int slot = storage.add_slot({static_cast<std::int64_t>(plan.slot_bytes(i)), input});
-    if (input != ir::no_node) storage.slot_of[input] = slot;
-  }
-  for (int i = 0; i < plan.results_size(); ++i) {
-    require_of_server(plan.results(i) < graph.nodes.size() && plan.result_slots(i) < storage.slots.size());
-    storage.slot_of[storage.results.emplace_back(plan.results(i))] = static_cast<int>(plan.result_slots(i));
-  }
-  require_of_server(std::ranges::none_of(graph.outputs, [&](ir::NodeId id) { return storage.slot_of[id] < 0; }));
-  return storage;
-}
-
-/// Stand-ins for the server's flags, raised when a reply says so.
-class Flags {
- public:
-  std::uint32_t* add(std::size_t count) {
-    const std::scoped_lock lock(mutex_);
-    auto* flags = new std::uint32_t[count]();
-    first_numbers_[id_of(flags)] = flags_.size();
-    for (std::size_t i = 0; i < count; ++i) flags_.push_back(flags + i);
-    return flags;
-  }
-
-  std::uint64_t number_of(std::uint64_t address) const {
-    const std::scoped_lock lock(mutex_);
-    const auto& [start, first] = *std::prev(first_numbers_.upper_bound(address));
-    return first + (address - start) / sizeof(std::uint32_t);
-  }
-
-  void raise(std::uint32_t number) {
-    const std::scoped_lock lock(mutex_);
-    require_of_server(number < flags_.size());
-    *flags_[number] = 1;
-  }
-
- private:
-  mutable std::mutex mutex_;
-  std::vector<std::uint32_t*> flags_;
-  std::map<std::uint64_t, std::uint64_t> first_numbers_;  // by the address of an allocation
-};
-
-class Client final : public PlugInBackend {
+class Client final : public RemoteBackend {
  public:
   Client(const Address& address, std::string_view device)
       : link_(address, device), name_(fmt::format("remote://{}/{}", address.text(), link_.welcome().device())) {
@@ -101,6 +42,17 @@ class Client final : public PlugInBackend {
   bool computes(DType dtype) const override { return is_in(link_.welcome().computed_types(), dtype); }
   bool is_software() const override { return link_.welcome().is_software(); }
 
+  void add_served(Stats& stats) override {
+    link_.catch_up();
+    const wire::Counts counts = link_.counts();
+    stats.compiles += static_cast<std::int64_t>(counts.compiles());
+    stats.cache_loads += static_cast<std::int64_t>(counts.cache_loads());
+    stats.fallbacks += static_cast<std::int64_t>(counts.fallbacks());
+    stats.tunings += static_cast<std::int64_t>(counts.tunings());
+    stats.launches += static_cast<std::int64_t>(counts.launches());
+    stats.allocations += static_cast<std::int64_t>(counts.allocations());
+  }
+
   void* allocate(std::size_t size) override {
     const auto bytes = static_cast<std::int64_t>(size);
     Link::Turn turn(link_);
@@ -109,7 +61,7 @@ class Client final : public PlugInBackend {
     wire::Request request;
     request.mutable_allocate()->set_buffer(id);
     request.mutable_allocate()->set_bytes(size);
-    turn.send(request);
+    turn.send(std::move(request));
     buffer_costs_[id] = buffer_cost(bytes);
     return std::bit_cast<void*>(id);
   }
@@ -118,7 +70,7 @@ class Client final : public PlugInBackend {
     wire::Request request;
     request.set_release(id_of(memory));
     Link::Turn turn(link_);
-    turn.give_up(request, buffer_costs_.extract(id_of(memory)).mapped());
+    turn.give_up(std::move(request), buffer_costs_.extract(id_of(memory)).mapped());
   }
 
   std::uint32_t* allocate_flags(std::size_t count) override {
@@ -129,88 +81,75 @@ class Client final : public PlugInBackend {
     wire::Request request;
     request.mutable_add_flags();
     for (std::int64_t i = 0; i < blocks; ++i) turn.send(request);
-    return flags_.add(static_cast<std::size_t>(blocks * flags_per_block));
+    return link_.flags().add(static_cast<std::size_t>(blocks * flags_per_block));
   }
 
   void upload(void* to, std::span<const std::byte> from) override {
     const auto most = static_cast<std::size_t>(std::min(chunk_bytes, link_.message_limit() / 2));
-    wire::Request request;
-    wire::Upload& chunk = *request.mutable_upload();
-    chunk.set_buffer(id_of(to));
     Link::Turn turn(link_);
-    ++queued_;
     while (!from.empty()) {
+      wire::Request request;
+      wire::Upload& chunk = *request.mutable_upload();
+      chunk.set_buffer(id_of(to));
       chunk.set_data(from.data(), std::min(most, from.size()));
       from = from.subspan(chunk.data().size());
       chunk.set_has_more(!from.empty());
-      turn.send(request);
+      turn.send(std::move(request));
     }
   }
 
-  void download(std::span<std::byte> to, const void* from) override {
-    wire::Request request;
-    request.mutable_download()->set_buffer(id_of(from));
-    request.mutable_download()->set_bytes(to.size());
-    settle(request, to);
+  void download(std::span<std::byte> to, const void* from) override { link_.await(*ask_for(to, from)); }
+  void wait() override { link_.settle(); }
+
+  void* allocate_pinned(std::size_t bytes) override { return std::malloc(bytes); }
+
+  void release_pinned(void* memory) noexcept override {
+    staged_reads_.forget(memory);
+    std::free(memory);
   }
 
-  void wait() override {
-    if (settled_ == queued_ && !is_lost()) return;  // as after a download
-    wire::Request request;
-    request.mutable_wait();
-    settle(request, {});
+  void queue_upload(void* to, std::span<const std::byte> from) override {
+    staged_reads_.await(from.data());
+    upload(to, from);
   }
+
+  void queue_download(std::span<std::byte> to, const void* from) override {
+    staged_reads_.add(to.data(), ask_for(to, from));
+  }
+
+  // Nothing is borrowed, and an upload keeps a copy. So only a staged read has use for the caller's memory.
+  std::unique_ptr<Event> mark() override { return staged_reads_.mark(); }
 
   std::unique_ptr<Executable> prepare(std::shared_ptr<const ir::Graph> graph, Preparation preparation,
-                                      Counters& counters) override {
-    counters_ = &counters;
-    wire::Request request;
-    wire::Prepare& wanted = *request.mutable_prepare();
-    wanted.set_plan(++last_plan_);
-    describe(preparation, wanted);
-    const std::shared_ptr<const Name> earlier = find_name(*graph);
-    if (earlier) {
-      wanted.set_like(earlier->id);
-    } else {
-      wanted.set_json(anonymous_json(*graph));
-      require_sendable(request, *graph);
-    }
-    const std::int64_t cost = earlier ? earlier->cost : plan_cost(std::ssize(wanted.json()));
-    if (preparation.is_hot && cost > link_.spare_bytes()) return nullptr;
-    if (!preparation.is_hot) make_room_for(cost);
-    const wire::Reply reply = ask_for_plan(request, cost);
-    if (!reply.has_plan()) return nullptr;
-    return std::make_unique<Plan>(add_name(std::move(graph), wanted.plan(), cost), reply.plan());
+                                      Counters& /*counters*/) override {
+    return std::make_unique<Plan>(*this, draw_up_order(std::move(graph), planned_target(), preparation));
   }
 
  private:
-  /// While it lives, the server has the plan.
-  struct Name {
-    Client& client;
-    std::shared_ptr<const ir::Graph> graph;
-    std::uint64_t id;
-    std::int64_t cost;
-
-    ~Name() { client.forget(*this); }
-  };
-
+  /// While it lives, the server has the plan. It is the server that counts its launches, and tunes it when it is hot.
   class Plan final : public Executable {
    public:
-    Plan(std::shared_ptr<const Name> name, const wire::Plan& plan)
-        : name_(std::move(name)), variables_(variable_nodes(*name_->graph)) {
-      storage = read_storage(plan, *name_->graph);
-      launches = static_cast<std::int64_t>(plan.launches());
-      is_provisional = plan.is_provisional();
+    Plan(Client& client, Order order)
+        : client_(client),
+          id_(++client.last_plan_),
+          cost_(client.place(id_, order)),
+          graph_(std::move(order.graph)),
+          variables_(variable_nodes(*graph_)) {
+      storage = std::move(order.storage);
       bindings_.resize(storage.slots.size() + variables_.size());
     }
+    ~Plan() override { client_.forget(id_, cost_); }
+    Plan(const Plan&) = delete;
+    Plan& operator=(const Plan&) = delete;
 
     void run(const Frame& frame) const override {
-      Client& client = name_->client;
+      Link& link = client_.link_;
+      client_.leave_room_for_scratch(is_new_.exchange(false));
+      link.keep_pace();
       wire::Request request;
       wire::Run& run = *request.mutable_run();
-      run.set_plan(name_->id);
-      client.link_.keep_pace();
-      Link::Turn turn(client.link_);
+      run.set_plan(id_);
+      Link::Turn turn(link);
       std::uint32_t place = 0;
       const auto bind = [&](std::uint64_t value) {
         if (std::exchange(bindings_[place], value) != value) {
@@ -221,23 +160,33 @@ class Client final : public PlugInBackend {
       };
       for (const void* memory : frame.memory.first(storage.slots.size())) bind(id_of(memory));
       for (const ir::NodeId node : variables_) {
-        const bool is_number = (*name_->graph)[node].op == ir::Op::Number;
-        bind(is_number ? frame.words[node] : client.flags_.number_of(frame.words[node]));
+        const bool is_number = (*graph_)[node].op == ir::Op::Number;
+        bind(is_number ? frame.words[node] : link.flags().number_of(frame.words[node]));
       }
-      ++client.queued_;
-      turn.send(request);
+      turn.send(std::move(request));
     }
 
    private:
-    std::shared_ptr<const Name> name_;
+    Client& client_;
+    std::uint64_t id_;
+    std::int64_t cost_;
+    std::shared_ptr<const ir::Graph> graph_;
     std::vector<ir::NodeId> variables_;
     mutable std::vector<std::uint64_t> bindings_;  // as the server has them. A Turn guards them
+    mutable std::atomic<bool> is_new_ = true;
   };
 
   static bool is_in(std::uint32_t types, DType dtype) { return (types >> static_cast<int>(dtype) & 1) != 0; }
 
   void make_room_for(std::int64_t cost) const {
     if (cost > link_.spare_bytes() || plan_bytes_ > memory_limit() / limit_over_plans) make_room();
+  }
+
+  // The server cannot tell an idle buffer from one in use.
+  void leave_room_for_scratch(bool is_plan_new) const {
+    const auto known = static_cast<std::int64_t>(link_.counts().most_scratch_bytes());
+    const std::int64_t guessed = is_plan_new ? memory_limit() / limit_over_unknown_scratch : 0;
+    if (link_.spare_bytes() < std::max(known, guessed)) release_idle_buffers();
   }
 
   void charge(Link::Turn& turn, std::int64_t cost, const char* purpose) const {
@@ -248,6 +197,10 @@ class Client final : public PlugInBackend {
 
   // A graph's runs are smaller than its text, so they fit too.
   void require_sendable(const wire::Request& request, const ir::Graph& graph) const {
+    if (graph.size() > ir::max_json_nodes) {
+      fail(Error::Kind::Unsupported, "{} takes graphs of up to {} operations, not {}: flush more often", name_,
+           ir::max_json_nodes, graph.size());
+    }
     if (std::cmp_less_equal(request.ByteSizeLong(), link_.message_limit())) return;
     fail(Error::Kind::Unsupported,
          "{} takes messages of up to {} bytes, and a graph of {} operations has {}: flush more often, or raise the "
@@ -255,84 +208,39 @@ class Client final : public PlugInBackend {
          name_, link_.message_limit(), graph.size(), request.ByteSizeLong());
   }
 
-  /// The cost stays charged if the reply has a plan.
-  wire::Reply ask_for_plan(const wire::Request& request, std::int64_t cost) {
-    Link::Exchange exchange(link_);
-    {
-      Link::Turn turn(link_);
-      charge(turn, cost, "a plan");
-      turn.send(request);
-    }
-    wire::Reply reply = exchange.receive();
-    if (!reply.has_plan()) Link::Turn(link_).refund(cost);
-    take_news(reply);
-    require_of_server(reply.has_plan() || request.prepare().is_hot());
-    return reply;
-  }
-
-  /// Sends a request that waits for all before it.
-  void settle(const wire::Request& request, std::span<std::byte> data) {
-    Link::Exchange exchange(link_);
-    const std::int64_t before = [&] {
-      Link::Turn turn(link_);
-      turn.send(request);
-      return queued_.load();
-    }();
-    do {
-      const wire::Reply reply = exchange.receive();
-      take_news(reply);
-      require_of_server(reply.data().size() <= data.size() && reply.data().empty() == data.empty());
-      std::ranges::copy(std::as_bytes(std::span(reply.data())), data.begin());
-      data = data.subspan(reply.data().size());
-    } while (!data.empty());
-    settled_ = before;
-  }
-
-  void take_news(const wire::Reply& reply) {
-    for (const std::uint32_t number : reply.raised_flags()) flags_.raise(number);
-    if (Counters* counters = counters_; counters != nullptr && reply.has_counts()) {
-      counters->compiles += static_cast<std::int64_t>(reply.counts().compiles());
-      counters->cache_loads += static_cast<std::int64_t>(reply.counts().cache_loads());
-      counters->fallbacks += static_cast<std::int64_t>(reply.counts().fallbacks());
-      counters->tunings += static_cast<std::int64_t>(reply.counts().tunings());
-    }
-    throw_if_failed(reply);
-  }
-
-  std::shared_ptr<const Name> find_name(const ir::Graph& graph) {
-    const std::scoped_lock lock(names_mutex_);
-    const auto found = names_.find(&graph);
-    return found == names_.end() ? nullptr : found->second.lock();
-  }
-
-  std::shared_ptr<const Name> add_name(std::shared_ptr<const ir::Graph> graph, std::uint64_t id, std::int64_t cost) {
-    auto name = std::make_shared<const Name>(*this, std::move(graph), id, cost);
+  /// Returns what the plan costs.
+  std::int64_t place(std::uint64_t plan, const Order& order) {
+    wire::Request request = prepare_request(plan, order);
+    require_sendable(request, *order.graph);
+    const std::int64_t cost = plan_cost(request.prepare().ByteSizeLong());
+    make_room_for(cost);
+    Link::Turn turn(link_);
+    charge(turn, cost, "a plan");
+    turn.send(std::move(request));
     plan_bytes_ += cost;
-    const std::scoped_lock lock(names_mutex_);
-    names_[name->graph.get()] = name;
-    return name;
+    return cost;
   }
 
-  void forget(const Name& name) noexcept {
+  void forget(std::uint64_t plan, std::int64_t cost) noexcept {
     wire::Request request;
-    request.set_forget(name.id);
-    Link::Turn(link_).give_up(request, name.cost);
-    plan_bytes_ -= name.cost;
-    const std::scoped_lock lock(names_mutex_);
-    const auto found = names_.find(name.graph.get());
-    if (found != names_.end() && found->second.expired()) names_.erase(found);
+    request.set_forget(plan);
+    Link::Turn(link_).give_up(std::move(request), cost);
+    plan_bytes_ -= cost;
+  }
+
+  std::shared_ptr<Answer> ask_for(std::span<std::byte> to, const void* from) {
+    wire::Request request;
+    request.mutable_download()->set_buffer(id_of(from));
+    request.mutable_download()->set_bytes(to.size());
+    return link_.ask(std::move(request), to);
   }
 
   Link link_;
   std::string name_;
   std::optional<ir::Target> target_;
-  Flags flags_;
-  std::atomic<Counters*> counters_ = nullptr;           // the device's, known from its first plan on
-  std::atomic<std::int64_t> queued_ = 0, settled_ = 0;  // uploads and runs; and those known to be done
+  StagedReads staged_reads_{link_};
   std::atomic<std::uint64_t> last_plan_ = 0;
   std::atomic<std::int64_t> plan_bytes_ = 0;
-  std::mutex names_mutex_;
-  std::map<const ir::Graph*, std::weak_ptr<const Name>> names_;
   // A Turn guards these.
   std::uint64_t last_buffer_ = 0;
   std::map<std::uint64_t, std::int64_t> buffer_costs_;

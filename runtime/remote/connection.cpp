@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <deque>
 #include <thread>
 
 #include "ir/fail.hpp"
@@ -23,6 +24,8 @@ namespace {
 // silence.
 constexpr int waits_per_timeout = 8;
 constexpr double usual_timeout_seconds = 20, most_timeout_seconds = 1e6;
+// Holds the graphs of many flushes while the server compiles, and keeps the socket fed with a tensor's chunks.
+constexpr std::size_t most_outgoing_bytes = 8 << 20;
 
 double read_timeout() {
   const double seconds = number_setting("INGOT_REMOTE_TIMEOUT", usual_timeout_seconds);
@@ -54,8 +57,8 @@ std::shared_ptr<grpc::Channel> open_channel(const Address& address) {
 
 class GrpcConnection final : public Connection {
  public:
-  explicit GrpcConnection(const Address& address)
-      : place_(address.text()), stub_(wire::Device::NewStub(open_channel(address))) {
+  GrpcConnection(const Address& address, Receiver receiver)
+      : receiver_(std::move(receiver)), place_(address.text()), stub_(wire::Device::NewStub(open_channel(address))) {
     call_.AddMetadata(token_key, token_);
     stream_ = stub_->AsyncOpen(&call_, &queue_, tag(Step::Started));
     poller_ = std::thread([this] { poll(); });
@@ -72,20 +75,18 @@ class GrpcConnection final : public Connection {
     poller_.join();
   }
 
-  void send(const wire::Request& request) override {
+  void send(wire::Request request) override {
+    const std::size_t bytes = sizeof(Outgoing) + request.ByteSizeLong();
     std::unique_lock lock(mutex_);
-    await(lock, [&] { return may_write_ && !is_lost_; });
-    may_write_ = false;
-    stream_->Write(request, tag(Step::Written));
+    await(lock, [&] { return outgoing_bytes_ < most_outgoing_bytes && !is_lost_; });
+    outgoing_.push_back({std::move(request), bytes});
+    outgoing_bytes_ += bytes;
+    write_next();
   }
 
-  wire::Reply receive() override {
+  void await(const std::function<bool()>& is_so) override {
     std::unique_lock lock(mutex_);
-    await(lock, [&] { return has_reply_; });
-    has_reply_ = false;
-    wire::Reply reply = std::move(reply_);
-    stream_->Read(&reply_, tag(Step::Read));
-    return reply;
+    await(lock, is_so);
   }
 
   bool is_lost() const override { return is_lost_; }
@@ -93,6 +94,11 @@ class GrpcConnection final : public Connection {
  private:
   enum class Step : std::uintptr_t { Started = 1, Written, Read, Finished, Pinged };
   static void* tag(Step step) { return reinterpret_cast<void*>(step); }
+
+  struct Outgoing {
+    wire::Request request;
+    std::size_t bytes;
+  };
 
   struct Ping {
     grpc::ClientContext call;
@@ -109,12 +115,31 @@ class GrpcConnection final : public Connection {
       silent_waits = signs == signs_of_life_ ? silent_waits + 1 : 0;
       if (silent_waits == waits_per_timeout) {
         lose(fmt::format("it has not answered for {} seconds (INGOT_REMOTE_TIMEOUT)", timeout_seconds_));
-        call_.TryCancel();
       } else if (!ping_) {
         start_ping();
       }
     }
     if (!is_ready()) throw Error(Error::Kind::Device, loss_);
+  }
+
+  // gRPC takes one write at a time, and serializes it at once.
+  void write_next() {
+    if (!may_write_ || is_lost_ || outgoing_.empty()) return;
+    may_write_ = false;
+    stream_->Write(outgoing_.front().request, tag(Step::Written));
+    outgoing_bytes_ -= outgoing_.front().bytes;
+    outgoing_.pop_front();
+  }
+
+  // A reply that waited for its caller would keep the server from reading the requests that the caller is sending.
+  void pass_on_reply() {
+    has_heard_ = true;
+    try {
+      if (!is_lost_) receiver_(reply_);
+    } catch (const Error& error) {
+      lose(error.what());
+    }
+    stream_->Read(&reply_, tag(Step::Read));
   }
 
   void start_ping() {
@@ -129,6 +154,7 @@ class GrpcConnection final : public Connection {
     loss_ = has_heard_ ? fmt::format("the server at {} is lost, and so are the tensors on it: {}", place_, cause)
                        : fmt::format("the server at {} is not available: {}", place_, cause);
     is_lost_ = true;
+    call_.TryCancel();
     changed_.notify_all();
   }
 
@@ -144,10 +170,13 @@ class GrpcConnection final : public Connection {
   void complete(Step step, bool is_ok) {
     switch (step) {
       case Step::Started: stream_->Read(&reply_, tag(Step::Read)); [[fallthrough]];
-      case Step::Written: may_write_ = is_ok; break;
+      case Step::Written:
+        may_write_ = is_ok;
+        write_next();
+        break;
       case Step::Read:
         if (!is_ok) return stream_->Finish(&status_, tag(Step::Finished));
-        has_reply_ = has_heard_ = true;
+        pass_on_reply();
         break;
       case Step::Finished: return lose(status_.error_message());
       case Step::Pinged:
@@ -158,6 +187,7 @@ class GrpcConnection final : public Connection {
     if (is_ok) ++signs_of_life_;
   }
 
+  Receiver receiver_;
   std::string place_, token_ = read_token();
   double timeout_seconds_ = read_timeout();
   std::unique_ptr<wire::Device::Stub> stub_;
@@ -167,10 +197,12 @@ class GrpcConnection final : public Connection {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  bool may_write_ = false, has_reply_ = false, has_heard_ = false, is_closing_ = false;
+  bool may_write_ = false, has_heard_ = false, is_closing_ = false;
   std::atomic<bool> is_lost_ = false;
   std::string loss_;
   std::int64_t signs_of_life_ = 0;
+  std::deque<Outgoing> outgoing_;
+  std::size_t outgoing_bytes_ = 0;
   wire::Reply reply_;
   grpc::Status status_;
   std::optional<Ping> ping_;
@@ -179,9 +211,9 @@ class GrpcConnection final : public Connection {
 
 }  // namespace
 
-std::unique_ptr<Connection> connect(const Address& address) {
+std::unique_ptr<Connection> connect(const Address& address, Connection::Receiver receiver) {
   require_first_process();
-  return std::make_unique<GrpcConnection>(address);
+  return std::make_unique<GrpcConnection>(address, std::move(receiver));
 }
 
 }  // namespace ingot::runtime::remote

@@ -30,6 +30,7 @@ void FlagBlocks::give_back(std::uint32_t* block) {
 
 Holdings::~Holdings() {
   for (auto& [id, buffer] : buffers_) drop_memory(buffer);
+  drop_scratch();
   try {
     hardware_.wait();
     for (std::uint32_t* block : blocks_) flag_blocks_.give_back(block);
@@ -38,14 +39,16 @@ Holdings::~Holdings() {
 }
 
 void Holdings::require_room(std::uint64_t bytes) const {
-  if (std::cmp_less_equal(bytes, spare_bytes())) return;
-  fail(Error::Kind::OutOfMemory, "out of memory: {} bytes are wanted, with {} in use and a limit of {} for each client",
-       bytes, used_, limit_);
+  if (std::cmp_less_equal(bytes, limit_ - charged_)) return;
+  fail(Error::Kind::OutOfMemory,
+       "the server is out of memory: {} bytes are wanted, with {} in use and a limit of {} for each client", bytes,
+       charged_, limit_);
 }
 
 void Holdings::charge(std::int64_t bytes) {
   require_room(static_cast<std::uint64_t>(bytes));
-  used_ += bytes;
+  charged_ += bytes;
+  if (used_bytes() > limit_) drop_scratch();
 }
 
 void Holdings::add_buffer(std::uint64_t id, std::uint64_t bytes) {
@@ -62,6 +65,7 @@ void Holdings::remove_buffer(std::uint64_t id) {
   refund(buffer_cost(removed.bytes));
   buffers_.erase(id);
   if (arriving_.buffer == id) arriving_ = {};
+  drop_scratch();  // a client's pool releases a buffer only when memory is wanted back
 }
 
 ClientBuffer& Holdings::buffer(std::uint64_t id, std::uint64_t bytes) {
@@ -97,6 +101,49 @@ void Holdings::zero(void* memory, std::int64_t bytes) {
 
 void Holdings::drop_memory(ClientBuffer& buffer) noexcept {
   if (buffer.memory != nullptr) hardware_.release(std::exchange(buffer.memory, nullptr));
+}
+
+std::vector<void*> Holdings::take_scratch(std::span<const std::int64_t> sizes, std::int64_t other_bytes) {
+  std::int64_t wanted = other_bytes;
+  for (const std::int64_t size : sizes) wanted += buffer_cost(std::clamp<std::int64_t>(size, 1, limit_));
+  if (wanted <= limit_) most_scratch_ = std::max(most_scratch_, wanted);
+  require_room(static_cast<std::uint64_t>(wanted));
+  widen_scratch(sizes);
+  if (used_bytes() + other_bytes > limit_) {
+    drop_scratch();
+    widen_scratch(sizes);
+  }
+  std::vector<void*> memory;
+  for (ClientBuffer& buffer : std::span(scratch_).first(sizes.size())) memory.push_back(memory_of(buffer));
+  return memory;
+}
+
+std::int64_t Holdings::scratch_bytes() const {
+  std::int64_t bytes = 0;
+  for (const ClientBuffer& buffer : scratch_) bytes += buffer_cost(buffer.bytes);
+  return bytes;
+}
+
+void Holdings::widen_scratch(std::span<const std::int64_t> sizes) {
+  scratch_.resize(std::max(scratch_.size(), sizes.size()));
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    const std::int64_t bytes = ir::round_up(std::max<std::int64_t>(sizes[i], 1), buffer_granule);
+    if (scratch_[i].bytes >= bytes) continue;
+    drop_memory(scratch_[i]);
+    scratch_[i].bytes = bytes;
+  }
+}
+
+void Holdings::drop_scratch() noexcept {
+  for (ClientBuffer& buffer : scratch_) drop_memory(buffer);
+  scratch_.clear();
+}
+
+void Holdings::write(ClientBuffer& buffer, std::string_view data) try {
+  buffer.failure = nullptr;
+  hardware_.upload(memory_of(buffer), bytes_of(data));
+} catch (const Error& error) {
+  buffer.failure = std::make_shared<Error>(error);
 }
 
 void Holdings::write_chunk(std::uint64_t id, std::string_view data, bool has_more) {

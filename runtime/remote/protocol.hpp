@@ -19,8 +19,8 @@ inline constexpr std::int64_t flags_per_block = 1024;
 inline constexpr std::int64_t buffer_granule = 256;
 inline constexpr std::int64_t flag_block_cost = 16 * flags_per_block;
 constexpr std::int64_t buffer_cost(std::int64_t bytes) { return ir::round_up(bytes, buffer_granule) + buffer_granule; }
-/// Covers the document while it is parsed, which is more than the plan takes afterwards.
-constexpr std::int64_t plan_cost(std::int64_t json_bytes) { return 32 * json_bytes + 16384; }
+/// Of a Prepare of this size. Covers its graph while that is parsed, which is more than the plan takes afterwards.
+constexpr std::int64_t plan_cost(std::size_t bytes) { return 32 * static_cast<std::int64_t>(bytes) + 16384; }
 
 /// The nodes that a run binds a word to.
 inline std::vector<ir::NodeId> variable_nodes(const ir::Graph& graph) {

@@ -29,7 +29,7 @@ class Session {
   void handle(const wire::Request& request);
   /// The same for a request as it travels.
   void handle(std::span<const std::byte> bytes);
-  std::int64_t used_bytes() const { return holdings_ ? holdings_->used_bytes() : 0; }
+  std::int64_t used_bytes() const { return workplace_ ? workplace_->holdings().used_bytes() : 0; }
 
  private:
   struct Entry {
@@ -37,22 +37,19 @@ class Session {
     std::int64_t cost;
   };
 
+  Holdings& holdings() { return workplace_->holdings(); }
   void greet(const wire::Hello& hello);
   void prepare(const wire::Prepare& request);
-  void add_plan(const wire::Prepare& request, const Entry* like, wire::Reply& reply);
   Entry& entry(std::uint64_t plan);
   void run(const wire::Run& request);
   void download(const wire::Download& request);
-  void wait();
   void settle(wire::Reply& reply);
   /// Sends what `fill` leaves in a reply, or the Error that it throws.
   void answer(const std::function<void(wire::Reply&)>& fill);
 
   Offer& offer_;
   Send send_;
-  const ServedDevice* device_ = nullptr;
-  Counters counters_;
-  std::optional<Holdings> holdings_;
+  std::optional<Workplace> workplace_;
   std::map<std::uint64_t, Entry> plans_;
   std::int64_t runs_ = 0;
 };

@@ -22,6 +22,12 @@ void check_row_lengths(Tensor (*formula)(const Tensor&), std::int64_t first, std
   CHECK(counter.fallbacks() == 0);
 }
 
+/// Compiled or loaded, as a server may have a disk cache.
+std::int64_t kernels_built() {
+  const Stats stats = default_device().stats();
+  return stats.compiles + stats.cache_loads;
+}
+
 TEST_SUITE("kernels: caches") {
   TEST_CASE("a long chain of stencils takes fewer launches than steps, and a few kernels") {
     constexpr int steps = 60;
@@ -70,19 +76,20 @@ TEST_SUITE("kernels: caches") {
     const Tensor x = upload(array);
     eval(formula(stored({5}, DType::F64)));
     eval(formula(x));
-    const Counter counter;
+    const std::int64_t kernels = kernels_built();
     for (int i = 0; i < 20; ++i) eval(formula(x));
-    CHECK(counter.compiles() == 1);
+    CHECK(kernels_built() == kernels + 1);
     check_none(difference(download(formula(x)), download(formula(upload(array, "host")))), "the result");
   }
 
   TEST_CASE("a new graph is counted") {
     const Tensor x = stored({9, 31});
     const Counter counter;
+    const std::int64_t kernels = kernels_built();
     eval(trunc(ceil(x) * x) - x);
     CHECK(counter.ops() == 4);
     CHECK(counter.plans() == 1);
-    CHECK(counter.compiles() == 1);
+    CHECK(kernels_built() == kernels + 1);
     CHECK(counter.replays() == 0);
   }
 

@@ -1,8 +1,7 @@
 // An input is what one client sends to a server of the host device. Each part is a request, or else the JSON of a
 // graph, which the next request to prepare one takes.
-#include <nlohmann/json.hpp>
+#include <utility>
 
-#include "ir/json.hpp"
 #include "runtime/host/backend.hpp"
 #include "runtime/remote/protocol.hpp"
 #include "runtime/remote/session.hpp"
@@ -30,7 +29,7 @@ class Client {
   void send(std::string_view part) {
     if (part.starts_with('{')) {
       graph_ = part;
-    } else if (wire::Request request; request.ParseFromString(std::string(part)) && request.prepare().has_json()) {
+    } else if (wire::Request request; request.ParseFromString(std::string(part)) && request.has_prepare()) {
       request.mutable_prepare()->mutable_json()->append(std::exchange(graph_, {}));
       session_.handle(request);
     } else {
@@ -51,27 +50,26 @@ class Client {
 /// Writes down what a client that keeps the rules sends to run a graph.
 class Script {
  public:
-  explicit Script(const ir::Graph& graph) {
+  explicit Script(Order order) {
+    // So that the graph still fits when a mutation makes it larger.
+    constexpr std::int64_t spare_bytes = 32 << 10;
+    for (fusion::Storage::Slot& slot : order.storage.slots) slot.bytes += spare_bytes;
+
     send([](wire::Request& request) { request.mutable_hello()->set_version(protocol_version); });
     send([](wire::Request& request) { request.mutable_add_flags(); });
-    send_part(ir::to_json(graph).dump());
-    send([](wire::Request& request) {
-      request.mutable_prepare()->set_plan(plan_id);
-      request.mutable_prepare()->set_json("");
-    });
-    const wire::Plan plan = client_.reply().plan();
-    run(plan);
-    const std::uint64_t result = plan.result_slots(0) + 1;
+    wire::Request prepare = prepare_request(plan_id, order);
+    send_part(std::exchange(*prepare.mutable_prepare()->mutable_json(), {}));
+    send_part(prepare.SerializeAsString());
+    run(order.storage);
+    const ir::NodeId output = order.graph->outputs[0];
+    const std::uint64_t result = order.storage.slot_of[output] + 1;
     send([&](wire::Request& request) {
       request.mutable_download()->set_buffer(result);
-      request.mutable_download()->set_bytes(plan.slot_bytes(plan.result_slots(0)));
+      request.mutable_download()->set_bytes((*order.graph)[output].bytes());
     });
     require(client_.reply().has_data(), "a seed gets its result");
     send([&](wire::Request& request) { request.set_release(result); });
-    send([](wire::Request& request) {
-      request.mutable_prepare()->set_plan(plan_id + 1);
-      request.mutable_prepare()->set_like(plan_id);
-    });
+    send([](wire::Request& request) { request.mutable_echo(); });
     send([](wire::Request& request) { request.set_forget(plan_id); });
     send([](wire::Request& request) { request.mutable_wait(); });
   }
@@ -100,15 +98,15 @@ class Script {
     }
   }
 
-  void run(const wire::Plan& plan) {
+  void run(const fusion::Storage& storage) {
     wire::Run bindings;
     bindings.set_plan(plan_id);
-    for (int slot = 0; slot < plan.slot_bytes_size(); ++slot) {
+    for (int slot = 0; slot < std::ssize(storage.slots); ++slot) {
       send([&](wire::Request& request) {
         request.mutable_allocate()->set_buffer(slot + 1);
-        request.mutable_allocate()->set_bytes(plan.slot_bytes(slot));
+        request.mutable_allocate()->set_bytes(storage.slots[slot].bytes);
       });
-      if (plan.slot_inputs(slot) != ir::no_node) upload(slot + 1);
+      if (storage.slots[slot].input != ir::no_node) upload(slot + 1);
       bindings.add_places(slot);
       bindings.add_values(slot + 1);
     }
@@ -123,7 +121,11 @@ class Script {
 
 std::vector<std::string> seeds() {
   std::vector<std::string> all;
-  for (const ir::Graph& graph : sample_graphs()) all.push_back(Script(graph).text());
+  for (const ir::Graph& sample : sample_graphs()) {
+    const auto graph = std::make_shared<const ir::Graph>(sample);
+    all.push_back(Script(draw_up_order(graph, nullptr, {})).text());
+    all.push_back(Script(draw_up_order(graph, &sample_target(), {})).text());  // which is not what the host expects
+  }
   return all;
 }
 

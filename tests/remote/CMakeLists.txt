@@ -5,16 +5,11 @@ if(NOT TARGET ingot-remote OR NOT TARGET ingot-cpu)
   return()
 endif()
 
-function(add_remote_test name served)
-  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with_server.sh $<TARGET_FILE:ingot-command> ${served}
-                                $<TARGET_FILE:ingot-tests> ${ARGN})
-endfunction()
-
-# Most of the suite's time goes into compiling kernels that the cpu's own run checks. So the table of operations goes to
-# an interpreter, and the schedules are left out.
-set(table */operations/table_test.cpp)
-add_remote_test(remote cpu --source-file-exclude=${table} "--test-suite-exclude=kernels: schedules,codegen")
-add_remote_test(remote-operations host --source-file=${table})
+# Most of the suite's time goes into compiling, so the server loads the kernels that the entry `cpu` has left. With
+# another budget for tuning it finds none of that entry's hot plans, which would not turn hot again.
+add_test(NAME remote COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with_server.sh $<TARGET_FILE:ingot-command> cpu
+                             $<TARGET_FILE:ingot-tests>)
+set_tests_properties(remote PROPERTIES DEPENDS cpu ENVIRONMENT "INGOT_CACHE=${INGOT_CPU_KERNELS};INGOT_TUNING_SECONDS=0")
 
 # A program apart from ingot-tests, which links no gRPC.
 add_executable(ingot-remote-tests clients.cpp failures.cpp protocol.cpp servers.cpp

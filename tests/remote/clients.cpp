@@ -69,6 +69,16 @@ Decoding decode(NamedTensors weights, Device device, int steps) {
   return decoding;
 }
 
+/// The server stands still meanwhile, so work that waited for it would fail.
+void check_waits_for_nothing(const Server& server, const std::function<void()>& work) {
+  server.process.freeze();
+  CHECK(traffic_of(work).round_trips == 0);
+  server.process.signal(SIGCONT);
+}
+
+/// An interpreter stores the range, which takes 8 MiB.
+Tensor long_sum() { return sum(arange(1 << 20)); }
+
 Outcome try_serving(const Words& options, const std::string& token) {
   Words command{"timeout", "30", built_program("ingot"), "serve", "--device", "host"};
   command.insert(command.end(), options.begin(), options.end());
@@ -103,10 +113,103 @@ TEST_SUITE("remote: clients") {
     const Decoding remote = decode(weights, server.name, steps);
     CHECK(remote.tokens == decode(weights, "host", steps).tokens);
     CHECK(remote.first.bytes_sent > 20'000);
+    CHECK(remote.first.round_trips == 1);
     CHECK(remote.last.round_trips == 1);
     CHECK(remote.last.bytes_sent < 2000);
     MESSAGE("the first step sends ", remote.first.bytes_sent, " bytes, and a warm one ", remote.last.bytes_sent, " in ",
             remote.last.requests, " requests");
+  }
+
+  TEST_CASE("new graphs wait for nothing, nor does a plan that turns hot and is tuned") {
+    const VariableScope budget("INGOT_TUNING_SECONDS", "100");
+    const Server server({}, "cpu");
+    const DeviceScope scope(server.name);
+    constexpr int rows = 2048, width = 16, steps = 12;
+    Tensor x, picked;
+    check_waits_for_nothing(server, [&] {
+      const Tensor twice = eye(width) * 2;
+      eval({twice, x = ones({rows, width}) + tensor({0.F})});
+      for (int step = 0; step < steps; ++step) eval(x = matmul(x, twice));
+      eval(picked = take(flatten(x), tensor({7})));
+    });
+    CHECK(picked.item<int>() == 1 << steps);
+    CHECK((x.to_vector<int>() == std::vector(rows * width, 1 << steps)));
+    const Stats stats = default_device().stats();
+    CHECK(stats.tunings == 1);
+    CHECK(stats.fallbacks == 0);
+  }
+
+  TEST_CASE("a staging buffer waits only when its bytes are asked for") {
+    const Server server;
+    const DeviceScope scope(server.name);
+    StagingBuffer in(sizeof(int)), out(2 * sizeof(int));
+    check_waits_for_nothing(server, [&] {
+      Tensor total = tensor({0, 100});
+      for (int i = 1; i <= 3; ++i) {
+        in.elements<int>()[0] = i;
+        out.read(total += in.upload({1}, DType::I32));
+      }
+      CHECK(in.is_ready());
+      CHECK_FALSE(out.is_ready());
+    });
+    CHECK(traffic_of([&] { CHECK(std::ranges::equal(out.elements<int>(), std::array{6, 106})); }).round_trips == 1);
+  }
+
+  TEST_CASE("a staged read that nobody waits for holds up no later request") {
+    const Server server;
+    const DeviceScope scope(server.name);
+    const std::vector<std::uint8_t> sevens(32 << 20, 7);  // more than the connection holds, either way
+    StagingBuffer staging(std::ssize(sevens));
+    staging.read(tensor(sevens, sevens.size()));
+    const Tensor later = tensor(sevens, sevens.size());
+    default_device().sync();
+    CHECK(staging.is_ready());
+    CHECK(staging.elements<std::uint8_t>().back() == 7);
+  }
+
+  TEST_CASE("what the server cannot compute is an error when it is read, and spoils only what depends on it") {
+    const Server server({"--memory-limit", "4MiB"});
+    const DeviceScope scope(server.name);
+    const char* cause = "the server is out of memory";
+    for (const int companions : {1, 20}) {
+      Tensor failed, dependent, later;
+      std::vector<Tensor> beside;
+      check_waits_for_nothing(server, [&] {
+        failed = long_sum();
+        for (int i = 0; i < companions; ++i) beside.push_back(tensor({i}) * 2);
+        default_device().flush();
+        eval({dependent = failed + 1, later = beside[0] + 5});
+      });
+      for (int i = 0; i < companions; ++i) CHECK(beside[i].item<int>() == 2 * i);
+      CHECK(later.item<int>() == 5);
+      for (const Tensor& x : {failed, dependent}) check_fails(Kind::OutOfMemory, cause, [&] { x.item<int>(); });
+    }
+    StagingBuffer staging(sizeof(std::int64_t));
+    staging.read(long_sum());
+    check_fails(Kind::OutOfMemory, cause, [&] { staging.bytes(); });
+    staging.read(long_sum());
+    check_fails(Kind::OutOfMemory, cause, [&] { staging.upload({}, DType::I64); });
+    staging.read(sum(arange(4)));
+    CHECK(staging.elements<std::int64_t>()[0] == 6);
+  }
+
+  TEST_CASE("idle buffers make way for the server's scratch") {
+    const Server server({"--memory-limit", "4MiB"});
+    const DeviceScope scope(server.name);
+    constexpr std::int64_t count = 1 << 15;  // an interpreter takes 24 bytes for each
+    const std::vector<std::uint8_t> bytes(7 << 19);
+    for (int run = 0; run < 2; ++run) {
+      tensor(bytes, bytes.size());
+      CHECK(sum(arange(count)).item<std::int64_t>() == count * (count - 1) / 2);
+    }
+  }
+
+  TEST_CASE("a tensor and its gradient go between any devices") {
+    const Server first, second;
+    const Tensor x = require_grad(tensor({1.F, 2.F}, {.device = first.name}));
+    const Tensor y = to(to(to(x * 2, second.name) * 3, "cpu") * 5, first.name);
+    CHECK(y.to_vector<int>() == std::vector{30, 60});
+    CHECK(backward(sum(y))[x].to_vector<int>() == std::vector{30, 30});
   }
 
   TEST_CASE("a known graph is only named, and waits for nothing") {
@@ -185,8 +288,6 @@ TEST_SUITE("remote: clients") {
     CHECK(mebibytes(3, second).to_vector<std::uint8_t>().size() == 3 << 20);
     held = {};
     CHECK(mebibytes(2, first).to_vector<std::uint8_t>().size() == 2 << 20);
-    // An interpreter stores what a kernel would not.
-    check_fails(Kind::OutOfMemory, "out of memory", [&] { eval(sum(arange(1 << 20, {.device = first}))); });
   }
 
   TEST_CASE("plans make way for each other under the limit") {

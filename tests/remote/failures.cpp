@@ -102,6 +102,7 @@ TEST_SUITE("remote: failures") {
     check_fails(Kind::Device, loss, [&] { reading.get(); });
     check_fails(Kind::Device, loss, [&] { eval(x + 1); });
     check_fails(Kind::Device, loss, [&] { x.device().sync(); });
+    CHECK(x.device().stats().bytes_in_use > 0);
     check_serves("host");
   }
 
@@ -113,6 +114,11 @@ TEST_SUITE("remote: failures") {
     const char* silence = "has not answered for 1 seconds";
     SUBCASE("for a read") {
       check_fails(Kind::Device, silence, [&] { x.to_vector<int>(); });
+    }
+    SUBCASE("for a staged read") {
+      StagingBuffer staging(2 * sizeof(int), x.device());
+      staging.read(x);
+      check_fails(Kind::Device, silence, [&] { staging.bytes(); });
     }
     SUBCASE("for an upload that fills the socket, and for a new client") {
       check_fails(Kind::Device, silence, [&] { large_tensor(x.device()); });
