@@ -197,6 +197,13 @@ class Sinker {
 
 }  // namespace
 
+std::vector<bool> Rewritten::for_new_nodes(const std::vector<bool>& marks) const {
+  std::vector<bool> result;
+  result.reserve(origins.size());
+  for (const NodeId origin : origins) result.push_back(marks[origin]);
+  return result;
+}
+
 Rewritten sink_permutes(const ir::Graph& graph, const std::vector<bool>& alone) { return Sinker(graph, alone).run(); }
 
 bool is_strided(ir::Indices& indices, ir::Index at, ir::Index counter, const Shape& shape) {

@@ -14,6 +14,8 @@ struct Rewritten {
 
   /// Whether a new node has the value of an old one.
   bool is_old(ir::NodeId id) const { return renamed[origins[id]] == id; }
+  /// Gives each new node the mark of the old one that it was made for.
+  std::vector<bool> for_new_nodes(const std::vector<bool>& marks) const;
 };
 
 /// Moves each Permute of a product's result past the work that follows, for as long as that work can be done in any

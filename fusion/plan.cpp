@@ -10,6 +10,7 @@
 #include "fusion/order.hpp"
 #include "fusion/recomputing.hpp"
 #include "fusion/simplify.hpp"
+#include "fusion/slices.hpp"
 #include "ir/calls.hpp"
 #include "ir/fail.hpp"
 
@@ -92,10 +93,10 @@ void restore_names(const Rewritten& rewritten, Plan& plan) {
 
 Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone) {
   if (ir::has_calls(graph)) fail(Error::Kind::Unsupported, "a graph with custom calls is planned only as it runs");
-  Rewritten rewritten = sink_permutes(graph, alone);
+  Rewritten rewritten = split_products(sink_permutes(graph, alone), alone);
   Simplified simplified = simplify(rewritten.graph);
-  std::vector<bool> is_alone, is_stored(rewritten.origins.size());
-  for (const NodeId origin : rewritten.origins) is_alone.push_back(alone[origin]);
+  const std::vector<bool> is_alone = rewritten.for_new_nodes(alone);
+  std::vector<bool> is_stored(is_alone.size());
 
   Plan result;
   const auto [groups, causes] = form_groups(simplified.graph, target, is_alone);

@@ -1,7 +1,7 @@
 # The shader devices run on lavapipe, a software renderer, under Vulkan's validation layers, which must stay silent.
+# Most of their time is lavapipe's compiler, whose results Mesa keeps in ~/.cache.
 set(share ${INGOT_SHADER_PREFIX}/share/vulkan)
-set(lavapipe VK_DRIVER_FILES=${share}/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json
-             MESA_SHADER_CACHE_DIR=${PROJECT_BINARY_DIR}/lavapipe-cache)
+set(lavapipe VK_DRIVER_FILES=${share}/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json)
 # The layer needs the newer C++ runtime that comes with it.
 set(validation
     VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LAYER_PATH=${share}/explicit_layer.d

@@ -21,6 +21,7 @@ bool has_effect(const Instruction& instruction) {
 void drop_unused(Block& block, std::vector<bool>& used) {
   for (const Value value : block.yields) used[value.id] = true;
   std::vector<Instruction> kept;
+  kept.reserve(block.instructions.size());
   for (auto at = block.instructions.rbegin(); at != block.instructions.rend(); ++at) {
     if (std::ranges::none_of(at->results, [&](Value value) { return used[value.id]; }) && !has_effect(*at)) continue;
     for (Block& nested : at->blocks) drop_unused(nested, used);
@@ -184,7 +185,9 @@ void Builder::when(Value condition, const std::function<void()>& body) {
   }
   open();
   body();
-  append({.code = Code::If, .operands = {condition}, .blocks = {close({}), Block{}}});
+  Instruction branch{.code = Code::If, .operands = {condition}, .blocks = std::vector<Block>(2)};
+  branch.blocks[0] = close({});  // a braced list would copy it
+  append(std::move(branch));
 }
 
 Values Builder::choose(Value condition, const std::function<Values()>& then, const std::function<Values()>& otherwise) {
@@ -252,9 +255,13 @@ Value Builder::new_value(Type type) {
 
 Value Builder::pure(Instruction instruction, Type result) {
   const auto word = [](auto field) { return static_cast<std::uint64_t>(field); };
-  std::vector key{word(instruction.code), word(instruction.op), word(instruction.approximate),
-                  word(result.dtype),     word(result.lanes),   instruction.immediate};
+  // Keys mostly differ in their operands, so with those in front a comparison ends at once.
+  std::vector<std::uint64_t> key;
+  key.reserve(instruction.operands.size() + 2);
   for (const Value operand : instruction.operands) key.push_back(word(operand.id));
+  key.push_back(instruction.immediate);
+  key.push_back(word(result.lanes) << 32 | word(result.dtype) << 24 | word(instruction.approximate) << 16 |
+                word(instruction.op) << 8 | word(instruction.code));
   Value& known = known_[std::move(key)];
   if (!known || !is_visible(known)) known = emit(std::move(instruction), result);
   return known;

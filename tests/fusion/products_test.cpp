@@ -29,6 +29,50 @@ TEST_SUITE("kernels: products") {
     check_launches(1, gated, {{18, 16}, {24, 16}, {24, 16}});
   }
 
+  TEST_CASE("slices of a product that meet again share its kernel") {
+    const auto gated = [](const Tensors& in) { return evaluated({glu(linear(in[0], in[1], in[2]))}); };
+    check_launches(1, gated, {{2, 9, 16}, {24, 16}, {24}});
+    const auto cell = [](const Tensors& in) {
+      const Tensors gates = split(matmul(concat({in[0], in[1]}, 1), in[3]) * 0.25 + in[4], 4, 1);
+      const Tensor kept = sigmoid(gates[1]) * in[2] + sigmoid(gates[0]) * tanh(gates[2]);
+      return evaluated({sigmoid(gates[3]) * tanh(kept), kept});
+    };
+    check_launches(1, cell, {{5, 8}, {5, 12}, {5, 12}, {20, 48}, {48}});
+  }
+
+  TEST_CASE("of two products whose sum is sliced, the later takes the work on the slices") {
+    const auto cell = [](const Tensors& in) {
+      const Tensor first = matmul(in[0], in[2]);
+      const Tensors gates = split(first + matmul(in[1], in[2]), 3, 1);
+      return evaluated({gates[0] * gates[1] - gates[2]});
+    };
+    check_launches({.launches = 2, .temporaries = 1}, cell, {{6, 8}, {6, 8}, {8, 30}});
+  }
+
+  TEST_CASE("a product stays whole if it is asked for, or if its slices do not meet") {
+    const auto asked = [](const Tensors& in) {
+      const Tensor whole = matmul(in[0], in[1]);
+      const Tensors halves = split(whole, 2, 1);
+      return evaluated({whole, halves[0] * halves[1]});
+    };
+    check_launches(2, asked, {{6, 8}, {8, 20}});
+    const auto apart = [](const Tensors& in) {
+      const Tensors thirds = split(matmul(in[0], in[1]), 3, 1);
+      return evaluated({thirds[0] * 2, thirds[1] + 1, -thirds[2]});
+    };
+    check_launches({.launches = 2, .temporaries = 1}, apart, {{6, 8}, {8, 30}});
+  }
+
+  TEST_CASE("a product and its slices can still be read after they were fused away") {
+    const auto later = [](const Tensors& in) {
+      const Tensor whole = matmul(in[0], in[1]) + 1;
+      const Tensors halves = split(whole, 2, 1);
+      const Tensor met = evaluated({halves[0] * halves[1]})[0];
+      return evaluated({met, whole});
+    };
+    check_launches(2, later, {{6, 8}, {8, 20}});
+  }
+
   TEST_CASE("a product's kernel writes its result in another order of axes") {
     const auto by_head = [](const Tensors& in) {
       return evaluated({contiguous(permute(reshape(matmul(in[0], in[1]), {2, 5, 3, 8}), {0, 2, 1, 3}) * 0.5)});

@@ -47,11 +47,22 @@ def use_llvm(path, factor):
     assert ctypes.CFUNCTYPE(c_int, c_int)(llvm.LLVMGetFunctionAddress(engine, b"scale"))(7) == 7 * factor
 
 
+def use_llvm_inside(torch):
+    """Some builds of LibTorch hold an LLVM, with which TorchScript compiles the loops that it fuses."""
+    scripted = torch.jit.CompilationUnit("def scale(x):\n    return x * x * 3 + x\n").scale
+    for _ in range(3):
+        assert scripted(torch.full((64,), 2.0)).sum().item() == 14 * 64
+    assert "TensorExprGroup" in str(torch.jit.last_executed_optimized_graph())
+    print("LibTorch's own LLVM has compiled a kernel")
+
+
 def use_torch():
     sys.setdlopenflags(os.RTLD_NOW | os.RTLD_GLOBAL)
     import torch
 
     assert (torch.ones(64, 64) @ torch.ones(64, 64)).sum().item() == 64**3
+    if torch._C._llvm_enabled():
+        use_llvm_inside(torch)
 
 
 def main(guest_path, llvm_path, order):

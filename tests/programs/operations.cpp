@@ -33,6 +33,11 @@ Term along(Along scan, int axis, const Term& x) {
                  x);
 }
 
+Tensor larger_half(const Tensor& x) {
+  const std::vector<Tensor> halves = split(x, 2, -1);
+  return maximum(halves[0], halves[1]);
+}
+
 /// Whether two shapes broadcast, to one that is small enough.
 bool broadcast_within(const Shape& a, const Shape& b, std::int64_t most_elements) {
   std::int64_t size = 1;
@@ -439,12 +444,13 @@ class Operations {
     return applied(BINARY(matmul(x, y)), left, right_factor(left, any_columns(left.value.shape())));
   }
 
-  /// Two products of one left operand.
+  /// Two products of one left operand, or the halves of one product.
   Term gated() {
     if (shape_[-1] > most_exact_depth) return unary();
     const Term left = factor(matrices());
     const Term right = right_factor(left, any_columns(left.value.shape()));
-    return applied(BINARY(maximum(matmul(x, y), matmul(x, flip(y, -1)))), left, right);
+    if (shape_[-1] % 2 != 0) return applied(BINARY(maximum(matmul(x, y), matmul(x, flip(y, -1)))), left, right);
+    return applied(BINARY(larger_half(matmul(x, concat({y, flip(y, -1)}, -1)))), left, right);
   }
 
   bool can_convolve() const {

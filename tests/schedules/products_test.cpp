@@ -126,6 +126,14 @@ TEST_SUITE("kernels: schedules") {
     check_every_variant(batch);
   }
 
+  TEST_CASE("every variant of a small, deep product") {
+    Batch batch;
+    batch.add(OF(siblings(concat({a, a + 1}, 1), b, 4)), {BF16}, {{16, 136}, {272, 256}});
+    batch.add(nt, {F16}, {{21, 530}, {107, 530}});
+    batch.add(OF(transpose(matmul(a, b, {.tf32 = true})) + 1), {F32}, {{9, 200}, {200, 1100}});
+    check_every_variant(batch);
+  }
+
   TEST_CASE("every variant of a convolution") {
     Batch batch;
     batch.add(OF(relu(conv(a, b, {.padding = 1}))), {BF16}, {{2, 16, 13, 11}, {40, 16, 3, 3}});

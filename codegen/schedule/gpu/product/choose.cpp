@@ -28,8 +28,10 @@ Candidates candidates_for(const Problem& problem, const Product& product) {
   if (Candidates direct = direct_products(problem, product); !direct.empty()) return direct;
   const Candidates skinny = skinny_products(problem, product);
   const Candidates packed = hopper_packed_products(problem, product);
-  const Candidates matrix =
+  const Candidates large =
       with_rivals(packed.empty() ? hopper_products(problem, product) : packed, fragment_tiles(problem, product), 1);
+  const Candidates matrix =
+      packed.empty() ? with_rivals(deep_fragment_tiles(problem, product), large, max_candidates - 1) : large;
   const Candidates tiles = matrix.empty() ? register_tiles(problem, product) : matrix;
   const std::int64_t memory_bound = packed.empty() ? max_memory_bound : max_packed_memory_bound;
   const bool favours_skinny =

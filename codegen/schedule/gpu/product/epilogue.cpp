@@ -42,8 +42,10 @@ Spread spread(const Problem& problem, const Product& product, const ResultTile& 
   int widest = 1;
   for (const ir::NodeId output : graph.outputs) widest = std::max(widest, ir::size_of(graph[output].dtype));
 
-  const int lanes = lanes_dividing(problem, product.columns,
-                                   std::gcd(tile.columns, std::min(max_lanes, problem.target.vector_bytes / widest)));
+  // A tile in parts is small, and soonest done if all threads share it.
+  const int share = tile.parts > 1 ? std::max(1, tile.rows * tile.columns / threads) : max_lanes;
+  const int most = std::min({max_lanes, share, problem.target.vector_bytes / widest});
+  const int lanes = lanes_dividing(problem, product.columns, std::gcd(tile.columns, most));
   const int across = product.is_stored_turned ? threads / std::gcd(tile.rows, threads) : threads;
   const int vectors = std::gcd(tile.columns / lanes, across), rows = threads / vectors;
   const auto affordable =
@@ -139,7 +141,10 @@ class TileFinisher {
     kir::Values sums;
     for (int sibling = 0; sibling < product_.siblings(); ++sibling) {
       const Value index = b_.add(b_.add(b_.mul(y, tile_.pitch), x), sibling * tile_.columns);
-      sums.push_back(b_.load(tile_.array, index, spread_.lanes, spread_.lanes, mask));
+      const auto load = [&](Value at) { return b_.load(tile_.array, at, spread_.lanes, spread_.lanes, mask); };
+      Value& sum = sums.emplace_back(load(index));
+      for (int part = 1; part < tile_.parts; ++part)
+        sum = b_.add(sum, load(b_.add(index, part * tile_.rows * tile_.pitch)));
     }
     return sums;
   }

@@ -15,6 +15,9 @@ struct ResultTile {
   kir::Memory array;
   int rows = 0, columns = 0;
   int pitch = 0;  ///< a multiple of 8
+  int parts = 1;  ///< tiles of partial sums, one after the other
+
+  int size() const { return parts * rows * pitch; }
 };
 
 /// Of one element of the result.

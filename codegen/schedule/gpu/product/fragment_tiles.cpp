@@ -23,6 +23,7 @@ struct Layout {
   int depth;           ///< in fragments
   int resident_workgroups;
   bool serves_any_size;  ///< Generic kernels come in only these forms
+  int parts = 1;         ///< subgroups that take turns along the depth, and whose sums the epilogue adds
   int slab_columns = 1;  ///< fragments of each subgroup and sibling
 };
 
@@ -31,6 +32,13 @@ constexpr std::array layouts{
     Layout{{2, 2}, {2, 2}, 4, 3, true},  Layout{{4, 2}, {1, 2}, 4, 3, false}, Layout{{2, 1}, {2, 1}, 8, 3, false},
     Layout{{1, 1}, {4, 1}, 8, 2, true},  Layout{{4, 1}, {1, 1}, 8, 2, false},
 };
+
+// A small product waits for latencies. So it takes many processors, each of which asks for a long stretch at once.
+constexpr std::array deep_layouts{Layout{{1, 1}, {1, 1}, 16, 2, false, 8}, Layout{{1, 1}, {1, 2}, 16, 2, false, 8},
+                                  Layout{{1, 1}, {1, 4}, 16, 2, false, 8}};
+constexpr int max_deep_sums = 8;  // fragments of a subgroup
+// Past this, workgroups had better split the depth.
+constexpr std::int64_t max_deep_depth = 4096;
 
 constexpr int slab_padding = 8;
 // CUDA keeps this much of a processor's memory for each workgroup.
@@ -42,7 +50,7 @@ constexpr double halving_side = 96;
 
 ResultTile slab_of(const ir::MatrixUnit& unit, const Product& product, const Layout& layout) {
   const int columns = layout.slab_columns * layout.columns.subgroups * unit.columns;
-  return {{}, layout.rows.subgroups * unit.rows, columns, columns * product.siblings() + slab_padding};
+  return {{}, layout.rows.subgroups * unit.rows, columns, columns * product.siblings() + slab_padding, layout.parts};
 }
 
 // F16 holds every 8-bit float. Fragments of bytes cannot be turned as they are loaded.
@@ -67,15 +75,18 @@ class FragmentTiles {
         b_(writer_.builder()),
         share_(find_share(writer_, product, tiling)) {
     const Value subgroup = b_.quotient(writer_.thread_id(), problem.target.subgroup_size);
-    first_row_ = b_.mul(b_.quotient(subgroup, layout.columns.subgroups), unit_.rows);
-    first_column_ = b_.mul(b_.remainder(subgroup, layout.columns.subgroups), unit_.columns);
+    const int in_a_part = layout.rows.subgroups * layout.columns.subgroups;
+    const Value place = layout.parts == 1 ? subgroup : b_.remainder(subgroup, in_a_part);
+    part_ = layout.parts == 1 ? writer_.integer(0) : b_.quotient(subgroup, in_a_part);
+    first_row_ = b_.mul(b_.quotient(place, layout.columns.subgroups), unit_.rows);
+    first_column_ = b_.mul(b_.remainder(place, layout.columns.subgroups), unit_.columns);
   }
 
   Schedule write() {
     b_.kernel().resident_workgroups = layout_.resident_workgroups;
     const kir::Values zeros(product_.rights.size() * static_cast<std::size_t>(layout_.rows.each * layout_.columns.each),
                             zero_sum());
-    const Multiplier multiplier{unit_depth_, std::bind_front(&FragmentTiles::load_slice, this),
+    const Multiplier multiplier{unit_depth_ * layout_.parts, std::bind_front(&FragmentTiles::load_slice, this),
                                 std::bind_front(&FragmentTiles::add_product, this)};
     finish(sum_over_depth(writer_, product_, format_of(product_), tiling_, share_, zeros, multiplier));
     return finish_schedule(writer_, product_, tiling_, "fragments");
@@ -95,8 +106,8 @@ class FragmentTiles {
     const Value outer = b_.add(is_left ? first_row_ : first_column_,
                                number * size * (is_left ? layout_.rows : layout_.columns).subgroups);
     return b_.fragment_load({format_of(product_).dtype, lanes_for(size * unit_depth_), kind}, tile.array,
-                            tile.index(b_, outer, writer_.integer(depth)), writer_.integer(tile.pitch),
-                            is_left == tile.is_turned);
+                            tile.index(b_, outer, b_.add(b_.mul(part_, unit_depth_), depth)),
+                            writer_.integer(tile.pitch), is_left == tile.is_turned);
   }
 
   // A fragment for each row, and then what multiplies each of them.
@@ -122,7 +133,7 @@ class FragmentTiles {
   // The loop over the slabs spells the epilogue out once.
   void finish(std::span<const Value> sums) {
     ResultTile slab = slab_of(unit_, product_, layout_);
-    slab.array = b_.add_workgroup_array(product_.sum_type, std::int64_t{slab.rows} * slab.pitch);
+    slab.array = b_.add_workgroup_array(product_.sum_type, slab.size());
     const int across = tiling_.columns / slab.columns, slabs = layout_.rows.each * across;
     const std::size_t each = sums.size() / static_cast<std::size_t>(slabs);
     b_.repeat(writer_.integer(0), writer_.integer(slabs), 1, [&](Value number) {
@@ -144,7 +155,7 @@ class FragmentTiles {
   }
 
   void fill(const ResultTile& slab, std::span<const Value> sums) {
-    const Value first = b_.add(b_.mul(first_row_, slab.pitch), first_column_);
+    const Value first = b_.add(b_.mul(b_.add(b_.mul(part_, slab.rows), first_row_), slab.pitch), first_column_);
     for (int i = 0; const Value sum : sums) {
       const int column = i / product_.siblings() * layout_.columns.subgroups * unit_.columns;
       const int sibling = i++ % product_.siblings();
@@ -160,7 +171,7 @@ class FragmentTiles {
   KernelWriter writer_;
   kir::Builder& b_;
   Share share_;
-  Value first_row_, first_column_;
+  Value part_, first_row_, first_column_;
 };
 
 bool takes(const ir::MatrixUnit& unit, const Product& product) {
@@ -174,15 +185,31 @@ bool fit(const Problem& problem, const Product& product, Layout& layout, Tiling&
   const int bytes = std::max(target.workgroup_memory_bytes,
                              target.large_workgroup_memory_bytes / layout.resident_workgroups - reserved_bytes);
   const auto room_beside_slab = [&] {
-    const ResultTile slab = slab_of(target.matrix, product, layout);
-    return bytes - slab.rows * slab.pitch * ir::size_of(product.sum_type);
+    return bytes - slab_of(target.matrix, product, layout).size() * ir::size_of(product.sum_type);
   };
-  const std::optional<int> taken = fit_pipeline(problem, product, format_of(product),
-                                                unit_depth(target.matrix, product), room_beside_slab(), tiling);
+  const std::optional<int> taken =
+      fit_pipeline(problem, product, format_of(product), unit_depth(target.matrix, product) * layout.parts,
+                   room_beside_slab(), tiling);
   if (!taken) return false;
   layout.slab_columns = layout.columns.each;
   while (room_beside_slab() < *taken) layout.slab_columns /= 2;
   return true;
+}
+
+Tiling tiling_of(const ir::Target& target, const Product& product, const Layout& layout) {
+  const ir::MatrixUnit& unit = target.matrix;
+  return {layout.rows.subgroups * layout.rows.each * unit.rows,
+          layout.columns.subgroups * layout.columns.each * unit.columns, layout.depth * unit_depth(unit, product),
+          layout.rows.subgroups * layout.columns.subgroups * layout.parts * target.subgroup_size};
+}
+
+int share_of_a_sibling(const Product& product, int fragments) {
+  return std::max(1, fragments / static_cast<int>(std::bit_ceil(product.rights.size())));
+}
+
+std::function<Schedule()> candidate(const Problem& problem, const Product& product, const Layout& layout,
+                                    const Tiling& tiling) {
+  return [&problem, &product, layout, tiling] { return FragmentTiles(problem, product, layout, tiling).write(); };
 }
 
 }  // namespace
@@ -191,8 +218,7 @@ Candidates fragment_tiles(const Problem& problem, const Product& product) {
   const ir::Target& target = problem.target;
   const ir::MatrixUnit& unit = target.matrix;
   if (!takes(unit, product) || is_slight(product)) return {};
-  const int min_depth = unit_depth(unit, product);
-  const Pace pace{unit.operations_per_second * min_depth / unit.depth, halving_side};
+  const Pace pace{unit.operations_per_second * unit_depth(unit, product) / unit.depth, halving_side};
   std::vector<Estimate> estimates;
   for (Layout layout : layouts) {
     if (!problem.is_exact() && !layout.serves_any_size) continue;
@@ -202,17 +228,26 @@ Candidates fragment_tiles(const Problem& problem, const Product& product) {
     }
     // With no other workgroup on its processor, nothing would multiply while this one stores its pieces.
     if (layout.resident_workgroups == 1 && !target.has_async_copies) continue;
-    layout.columns.each = std::max(1, layout.columns.each / static_cast<int>(std::bit_ceil(product.rights.size())));
-    Tiling tiling{layout.rows.subgroups * layout.rows.each * unit.rows,
-                  layout.columns.subgroups * layout.columns.each * unit.columns, layout.depth * min_depth,
-                  layout.rows.subgroups * layout.columns.subgroups * target.subgroup_size};
+    layout.columns.each = share_of_a_sibling(product, layout.columns.each);
+    Tiling tiling = tiling_of(target, product, layout);
     if (tiling.threads > target.max_workgroup_size || !fit(problem, product, layout, tiling)) continue;
     const double seconds = choose_splits(problem, product, pace, tiling);
-    estimates.push_back({seconds, [&problem, &product, layout, tiling] {
-                           return FragmentTiles(problem, product, layout, tiling).write();
-                         }});
+    estimates.push_back({seconds, candidate(problem, product, layout, tiling)});
   }
   return quickest(std::move(estimates));
+}
+
+Candidates deep_fragment_tiles(const Problem& problem, const Product& product) {
+  const ir::Target& target = problem.target;
+  const bool applies = problem.is_exact() && target.has_async_copies && takes(target.matrix, product);
+  if (!applies || is_slight(product) || product.depth > max_deep_depth) return {};
+  for (Layout layout : deep_layouts) {
+    if (layout.columns.each > share_of_a_sibling(product, max_deep_sums)) break;
+    Tiling tiling = tiling_of(target, product, layout);
+    if (product.depth < tiling.depth || tiling.tiles(product) > target.processors) continue;
+    if (fit(problem, product, layout, tiling)) return {candidate(problem, product, layout, tiling)};
+  }
+  return {};
 }
 
 }  // namespace ingot::codegen::gpu

@@ -35,7 +35,8 @@ std::vector<Room> rooms_of(const Product& product, const TileFormat& format, con
     const bool is_turned = keeps_order ? factor.is_turned : format.order == TileFormat::Order::AlongOuter;
     const int padding =
         is_turned && keeps_order ? turned_padding_for_matrix_units : padding_bytes / ir::size_of(format.dtype);
-    const int pitch = (is_turned ? outer : tiling.depth) + padding;
+    const int line = is_turned ? outer : tiling.depth;
+    const int pitch = line == padding ? line : line + padding;
     rooms.push_back({&factor, outer, pitch, pitch * (is_turned ? tiling.depth : outer), is_turned});
   };
   add(product.left, tiling.rows);

@@ -19,6 +19,8 @@ Candidates hopper_products(const Problem& problem, const Product& product);
 Candidates hopper_packed_products(const Problem& problem, const Product& product);
 /// Any other matrix unit's products of fragments.
 Candidates fragment_tiles(const Problem& problem, const Product& product);
+/// The same in the smallest tiles, if those are no more than the processors. Subgroups share out the depth.
+Candidates deep_fragment_tiles(const Problem& problem, const Product& product);
 /// Each thread multiplies in its own registers. This applies to every product.
 Candidates register_tiles(const Problem& problem, const Product& product);
 /// Up to 16 rows or columns: the big factor passes no workgroup memory.
