@@ -83,7 +83,7 @@ TEST_SUITE("size classes") {
              {"sm_90a", {F32, 4096, 4096, 4096}, "register tiles, 128 x 128"},
              {"sm_90a", {BF16, 4, 4096, 4096}, "skinny"},
              {"sm_90a", {F32, 4096, 4096, 1}, "skinny"},
-             {"sm_90a", {BF16, 32, 1024, 384, 4}, "fragments, 16 x 8 x"},
+             {"sm_90a", {BF16, 32, 1024, 384, 4}, "fragments, 16 x 16 x 256"},
              {"sm_90a", {F32, 1, 1 << 24, 1}, "split"},
              {"sm_90a", {F32, 3, 3, 3}, "a thread for each result"},
              {"sm_90a", {F8E4M3, 4096, 4096, 4096}, "warpgroups"},

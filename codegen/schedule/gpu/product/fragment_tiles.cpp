@@ -245,6 +245,8 @@ Candidates deep_fragment_tiles(const Problem& problem, const Product& product) {
     if (layout.columns.each > share_of_a_sibling(product, max_deep_sums)) break;
     Tiling tiling = tiling_of(target, product, layout);
     if (product.depth < tiling.depth || tiling.tiles(product) > target.processors) continue;
+    // Room is left for the next kernel to start early, unless that finds processors of its own.
+    if (2 * tiling.tiles(product) <= target.processors) layout.resident_workgroups = 1;
     if (fit(problem, product, layout, tiling)) return {candidate(problem, product, layout, tiling)};
   }
   return {};
