@@ -14,6 +14,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 # The host device is the tests' oracle: each of its operations must round on its own.
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # Clang warns of what libstdc++ 12 calls inside std::stable_sort.
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
 if(INGOT_WERROR)
   add_compile_options(-Werror)
 endif()
