@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "codegen/schedule/gpu/product/arithmetic.hpp"
 #include "codegen/schedule/gpu/product/staging.hpp"
@@ -26,7 +27,7 @@ constexpr int max_sum_bytes = 256, max_pieces = 8, max_narrow_pieces = 32;
 // These leave a thread within the registers of 512 on one processor.
 constexpr int few_sums = 32;
 // In one step of a thread, which bounds the time to compile it.
-constexpr int max_multiplications = 512;
+constexpr int max_multiplications = 512, max_factor_instructions = 2048;
 
 // Unpacking is most of a packed factor's work. Its pieces are long, and many lines share the small factor's elements,
 // of which a thread holds up to this many.
@@ -49,6 +50,20 @@ constexpr std::int64_t min_bytes_to_split = 256 << 10, min_split_bytes = 32 << 1
 
 int floor_to_power_of_two(int value) {
   return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(1, value))));
+}
+
+/// What it takes to compute an element of a factor, beside loads and unpacking.
+int instructions_for(const ir::Graph& graph, const Factor& factor) {
+  if (stored_bits(graph, factor) < 8 * ir::size_of(graph[factor.node].dtype)) return 0;
+  std::set<ir::NodeId> needed{factor.node};
+  int instructions = 0;
+  for (ir::NodeId id = factor.node; id >= 0; --id) {
+    if (!needed.contains(id)) continue;
+    const ir::Node& node = graph[id];
+    needed.insert(node.operands().begin(), node.operands().end());
+    if (ir::is_scalar(node.op)) instructions += ir::info(node.op).cost;
+  }
+  return instructions;
 }
 
 class Chooser {
@@ -93,11 +108,22 @@ class Chooser {
   std::int64_t busy() const { return std::int64_t{busy_threads} * target_.processors; }
   int big_factors() const { return is_left_big_ ? 1 : product_.siblings(); }
 
+  /// What a thread spends on computing its elements of the factors, for each unit of the depth.
+  int factor_instructions(const SkinnyLayout& layout) const {
+    const auto of = [&](const Factor& factor) {
+      return (factor.is_left == is_left_big_ ? layout.big : small_).each() * instructions_for(problem_.graph(), factor);
+    };
+    int instructions = of(product_.left);
+    for (const Factor& right : product_.rights) instructions += of(right);
+    return instructions;
+  }
+
   /// The depth that a thread can take in a step, when each `per_piece` of it comes in `pieces` of `lanes`.
   int depth_for(const SkinnyLayout& layout, int pieces, int per_piece, int lanes) const {
     const int in_flight = std::min(max_narrow_pieces, max_pieces * widest_ / lanes);
     const int affordable =
-        std::min(in_flight / (pieces * big_factors()) * per_piece, max_multiplications / layout.sums(product_));
+        std::min({in_flight / (pieces * big_factors()) * per_piece, max_multiplications / layout.sums(product_),
+                  max_factor_instructions / std::max(1, factor_instructions(layout))});
     const std::int64_t needed = problem_.is_exact() ? ir::ceil_div(product_.depth, layout.depth.threads) : affordable;
     return static_cast<int>(std::min<std::int64_t>(floor_to_power_of_two(affordable), power_of_two_above(needed)));
   }
