@@ -207,6 +207,7 @@ void add_synchronization(Table& table) {
   if (turn == 2) asm volatile("fence.acq_rel.gpu;" : : : "memory");
   if (turn == 1) admit_successor();
 })");
+  add(table, "INLINE bool is_early(u32 turn) { return turn == 3; }");
   // Kernels end in order, so that waiting for one is waiting for all before it.
   add(table, R"(INLINE void end_turn(u32 turn) {
   if (turn == 2 && blockIdx.x == 0 && threadIdx.x == 0) wait_for_predecessor();

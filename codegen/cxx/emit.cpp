@@ -58,6 +58,15 @@ bool touches_buffers(const Instruction& instruction) {
   });
 }
 
+/// Adds the buffers that an instruction copies from. False if it accesses any in another way.
+bool only_copies(const Instruction& instruction, std::vector<int>& buffers) {
+  if (instruction.code == Code::CopyAsync) buffers.push_back(instruction.second.index);
+  if (instruction.blocks.empty()) return instruction.code == Code::CopyAsync || !touches_buffers(instruction);
+  return std::ranges::all_of(instruction.blocks, [&](const kir::Block& block) {
+    return std::ranges::all_of(block.instructions, [&](const Instruction& each) { return only_copies(each, buffers); });
+  });
+}
+
 /// The cluster barrier, if any, that only keeps the workgroups from ending. Its wait can be the kernel's last act.
 const Instruction* find_farewell(const kir::Kernel& kernel) {
   const std::vector<Instruction>& body = kernel.body.instructions;
@@ -73,12 +82,18 @@ class Emitter {
   std::string function(const ir::Target& target, const Dialect& dialect) {
     const bool takes_turns = waits_for_predecessor(target);
     const std::vector<Instruction>& body = kernel_.body.instructions;
-    const auto first_access = std::ranges::find_if(body, touches_buffers);
+    auto rest = std::ranges::find_if(body, touches_buffers);
     out_.block(signature(kernel_, dialect.occupancy, takes_turns), [&] {
       declare_arrays(target);
-      for (const Instruction& instruction : std::span(body.begin(), first_access)) print(instruction);
-      if (takes_turns) out_.line("take_turn(turn);");
-      for (const Instruction& instruction : std::span(first_access, body.end())) print(instruction);
+      for (const Instruction& instruction : std::span(body.begin(), rest)) print(instruction);
+      if (takes_turns && !early_buffers(kernel_).empty()) {
+        out_.line("if (!is_early(turn)) take_turn(turn);");
+        print(*rest++);
+        out_.line("if (is_early(turn)) take_turn(turn);");
+      } else if (takes_turns) {
+        out_.line("take_turn(turn);");
+      }
+      for (const Instruction& instruction : std::span(rest, body.end())) print(instruction);
       if (farewell_ != nullptr) out_.line("cluster_wait();");
       if (takes_turns) out_.line("end_turn(turn);");
     });
@@ -279,6 +294,13 @@ class Emitter {
 };
 
 }  // namespace
+
+std::vector<int> early_buffers(const kir::Kernel& kernel) {
+  const auto first = std::ranges::find_if(kernel.body.instructions, touches_buffers);
+  std::vector<int> buffers;
+  if (first == kernel.body.instructions.end() || !only_copies(*first, buffers)) return {};
+  return buffers;
+}
 
 std::int64_t dynamic_workgroup_bytes(const kir::Kernel& kernel) {
   constexpr std::int64_t max_static_bytes = std::int64_t{48} * 1024;

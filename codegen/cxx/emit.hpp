@@ -22,7 +22,11 @@ enum class Turn : std::uint32_t {
   Leads,  ///< the same, and only then may the next one start
   Joins,  ///< runs beside the kernels back to the last that leads, with none of which it shares a buffer that is
           ///< written
+  Early,  ///< waits, but first starts its copies from the `early_buffers`, which no earlier kernel may still write
 };
+
+/// The parameters that a kernel copies to workgroup memory, if that is all that its first access to buffers does.
+std::vector<int> early_buffers(const kir::Kernel& kernel);
 
 /// The kernel's symbol. Its bare name might be taken: "exp", "max".
 inline std::string entry_name(const kir::Kernel& kernel) { return "ingot_" + kernel.name; }

@@ -1,5 +1,7 @@
 #include "runtime/cuda/graph.hpp"
 
+#include <set>
+
 #include "runtime/cuda/kernel.hpp"
 
 namespace ingot::runtime::cuda {
@@ -13,14 +15,23 @@ const CudaKernel& kernel_of(const Dispatch& dispatch) { return dynamic_cast<cons
 std::vector<Turn> choose_turns(std::span<const Dispatch> dispatches) {
   std::vector turns(dispatches.size(), Turn::Waits);
   Hazards hazards;
+  std::set<std::uint64_t> written;  // All else was settled before the graph began.
   Turn* leader = nullptr;
   for (std::size_t i = 0; i < dispatches.size(); ++i) {
-    if (dispatches[i].workgroups == 0) continue;
-    if (hazards.needs_barrier(kernel_of(dispatches[i]).uses(dispatches[i].arguments)) || leader == nullptr) {
+    const Dispatch& dispatch = dispatches[i];
+    if (dispatch.workgroups == 0) continue;
+    const std::vector<Use> uses = kernel_of(dispatch).uses(dispatch.arguments);
+    if (hazards.needs_barrier(uses) || leader == nullptr) {
       leader = &turns[i];
+      const std::span<const int> early = kernel_of(dispatch).early_buffers();
+      const auto is_written = [&](int parameter) { return written.contains(dispatch.arguments[parameter]); };
+      if (!early.empty() && std::ranges::none_of(early, is_written)) turns[i] = Turn::Early;
     } else {
       *leader = Turn::Leads;
       turns[i] = Turn::Joins;
+    }
+    for (const auto [buffer, writes] : uses) {
+      if (writes) written.insert(buffer);
     }
   }
   return turns;

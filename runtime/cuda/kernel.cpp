@@ -27,6 +27,7 @@ CudaKernel::CudaKernel(Queue queue, std::function<void()> drain, const kir::Kern
       workgroup_size_(static_cast<unsigned>(kernel.workgroup_size)),
       dynamic_bytes_(static_cast<unsigned>(codegen::cxx::dynamic_workgroup_bytes(kernel))),
       parameters_(kernel.parameters),
+      early_buffers_(codegen::cxx::early_buffers(kernel)),
       module_(nullptr, {queue.context, std::move(drain)}) {
   ensure(kernel.parameters.size() + kernel.tile_maps.size() <= Parameters::max_count &&
              kernel.tile_maps.size() <= Parameters::max_tile_maps,

@@ -35,6 +35,8 @@ class CudaKernel final : public LoadedKernel {
   CUDA_KERNEL_NODE_PARAMS describe(std::int64_t workgroups, std::span<const std::uint64_t> arguments,
                                    Parameters& parameters) const;
   std::vector<Use> uses(std::span<const std::uint64_t> arguments) const;
+  /// The parameters that it reads before its turn, if that is Turn::Early.
+  std::span<const int> early_buffers() const { return early_buffers_; }
 
  private:
   /// Waits first, since launches in any stream may still need the code.
@@ -53,6 +55,7 @@ class CudaKernel final : public LoadedKernel {
   std::string name_;
   unsigned workgroup_size_, dynamic_bytes_;
   std::vector<kir::Parameter> parameters_;
+  std::vector<int> early_buffers_;
   std::vector<TileMap> tile_maps_;
   std::unique_ptr<CUmod_st, Unload> module_;
   CUfunction function_ = nullptr;

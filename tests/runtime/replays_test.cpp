@@ -136,6 +136,35 @@ TEST_SUITE("kernels here: replays") {
     CHECK(driver.calls.runs > 0);
   }
 
+  // Each product sums at most 256 ones, which is exact. Half of the weights are new in every run.
+  TEST_CASE_FIXTURE(Replaying, "a replay fetches weights early only if it does not compute them") {
+    if (!device_is("cuda")) return say_skipped("only cuda starts a kernel before its turn");
+    constexpr std::int64_t width = 256;
+    const auto chain = [](const Tensor& x, const Tensor& weights, int number) {
+      const auto bit = [](const Tensor& sums) { return astype(astype(sums, DType::I32) % 2, DType::BF16); };
+      const Tensor first = bit(matmul(x, weights));
+      const Tensor computed = bit(cumsum(astype(weights, DType::I32) * number + 1, 0));
+      Tensor last = matmul(bit(matmul(bit(matmul(first, computed)), weights)), computed);
+      eval(last);
+      return last;
+    };
+    const auto bits = [](const Array& whole, const Device& place) {
+      Tensor result = astype(upload(whole, place) % 2, DType::BF16);
+      eval(result);
+      return result;
+    };
+    const Array left = make_array(DType::I32, {32, width}, Values::Whole);
+    const Array right = make_array(DType::I32, {width, width}, Values::Whole, 1);
+    const Tensor x = bits(left, default_device()), weights = bits(right, default_device());
+    Tensors results;
+    for (int i = 0; i < 12; ++i) results.push_back(chain(x, weights, i));
+    for (int i = 0; i < 12; ++i) {
+      const Tensor expected = chain(bits(left, "host"), bits(right, "host"), i);
+      check_none(difference(download(results[i]), download(expected)), "a result");
+    }
+    CHECK(driver.calls.runs > 0);
+  }
+
   TEST_CASE_FIXTURE(Replaying, "a replay draws new randoms, and reports an index out of range for its own run") {
     const auto step = [](const Tensor& index) {
       return scans(astype(take(rand({4, 8}), index) * 1000, DType::I32), 3);

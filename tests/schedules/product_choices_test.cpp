@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "codegen/cxx/emit.hpp"
 #include "codegen/kir/hash.hpp"
 #include "codegen/schedule/schedule.hpp"
 #include "codegen/targets.hpp"
@@ -126,6 +127,30 @@ TEST_SUITE("size classes") {
     CHECK(prefetches(3072, "sm_90a") > 0);
     CHECK(prefetches(50304, "sm_90a") == 0);
     CHECK(prefetches(3072, "sm_80") == 0);
+  }
+
+  TEST_CASE("a small, deep product can copy its weights before its turn, and nothing else") {
+    const codegen::Launch launch = schedule_of({BF16, 32, 512, 384}, named("sm_90a")).launches.front();
+    const std::vector<int> early = codegen::cxx::early_buffers(launch.kernel);
+    REQUIRE(!early.empty());
+    for (const int parameter : early) CHECK(launch.kernel.parameters[parameter].size == 512 * 384);
+  }
+
+  // NVIDIA's Vulkan driver refuses a kernel with 512 of these.
+  TEST_CASE("a skinny product spells out few elements of a factor that is dear to compute") {
+    fusion::Optimization optimization;
+    ir::Graph& graph = optimization.graph;
+    const auto input = [&](const Shape& shape) { return graph.add({{.dtype = U64, .shape = shape}}); };
+    const ir::NodeId left =
+        graph.add({{.op = ir::Op::Mod, .dtype = U64, .shape = {16, 35}}, {input({16, 35}), input({16, 35})}});
+    const ir::NodeId right = graph.add(
+        {{.op = ir::Op::Permute, .dtype = U64, .bits = swapped_axes, .shape = {35, 3600}}, {input({3600, 35})}});
+    optimization.anchor = graph.add({{.op = ir::Op::Matmul, .dtype = U64, .shape = {16, 3600}}, {left, right}});
+    graph.outputs = {optimization.anchor};
+    const codegen::Schedule schedule = codegen::schedule({optimization, named("spirv"), Sizes::Generic});
+    REQUIRE(schedule.description.find("skinny") != std::string::npos);
+    CHECK(occurrences(kir::to_string(schedule.launches.front().kernel), "u64 = mod") <= 2048 / 25);
+    CHECK(occurrences(kir::to_string(schedule.launches.front().kernel), "u64 = mod") >= 16);
   }
 
   TEST_CASE("every variant of a product is within each target's limits") {

@@ -65,9 +65,13 @@ class Pipeline {
       feed.copies = tiling.stages > 1 && copies(product, format, room, feed.staging);
       has_copies_ |= feed.copies;
     }
+    const Problem& problem = writer.problem();
+    is_short_ = has_copies_ && problem.is_exact() && tiling.splits == 1 && tiling.steps(product) <= tiling.stages &&
+                tiling.tiles(product) <= problem.target.processors;
   }
 
   kir::Values run(const kir::Values& zeros, const Multiplier& multiplier) {
+    if (is_short_) return run_at_once(zeros, multiplier);
     b_.repeat(writer_.integer(0), writer_.integer(lead_), 1, [&](Value step) { land(fetch(step)); });
     await_next();
     // With one stage the tiles are deep, and the pieces on their way leave no registers for a second slice.
@@ -102,12 +106,34 @@ class Pipeline {
     return tiles;
   }
 
+  void multiply(Value step, const Multiplier& multiplier, kir::Values& sums) {
+    for (int depth = 0; depth < tiling_.depth; depth += multiplier.slice_depth) {
+      multiplier.add_product(multiplier.load(tiles_of(step), depth), sums);
+    }
+  }
+
+  // The right factors come first and apart. As weights, they can be fetched while the left one is still being computed.
+  kir::Values run_at_once(const kir::Values& zeros, const Multiplier& multiplier) {
+    for (const auto& [first, last] : {std::pair(std::size_t{1}, feeds_.size()), {0, 1}}) {
+      b_.repeat(writer_.integer(0), share_.steps, 1, [&](Value step) {
+        std::vector<Arrival> arrivals;
+        for (std::size_t i = first; i < last; ++i) fetch(feeds_[i], step, arrivals);
+        land(arrivals);
+      });
+    }
+    b_.copy_commit();
+    b_.copy_wait(0);
+    b_.barrier();
+    return b_.loop(writer_.integer(0), share_.steps, writer_.integer(1), zeros, [&](Value step, kir::Values sums) {
+      multiply(step, multiplier, sums);
+      return sums;
+    });
+  }
+
   kir::Values run_plainly(const kir::Values& zeros, const Multiplier& multiplier) {
     return b_.loop(writer_.integer(0), share_.steps, writer_.integer(1), zeros, [&](Value step, kir::Values sums) {
       const std::vector<Arrival> arrivals = fetch(b_.add(step, lead_));
-      for (int depth = 0; depth < tiling_.depth; depth += multiplier.slice_depth) {
-        multiplier.add_product(multiplier.load(tiles_of(step), depth), sums);
-      }
+      multiply(step, multiplier, sums);
       turn_over(arrivals);
       return sums;
     });
@@ -149,23 +175,25 @@ class Pipeline {
   }
 
   // A step past the last is masked and not branched around, so the loop's body stays one block for the compiler.
-  std::vector<Arrival> fetch(Value step) {
-    std::vector<Arrival> arrivals;
+  void fetch(Feed& feed, Value step, std::vector<Arrival>& arrivals) {
     const Corner& corner = share_.corner;
-    const Value depth = b_.add(share_.first_depth, b_.mul(step, tiling_.depth));
-    for (Feed& feed : feeds_) {
-      const TileStart start{corner.batch, feed.room.factor->is_left ? corner.row : corner.column, depth};
-      for (int round = 0; round < feed.staging.rounds(); ++round) {
-        Piece piece = feed.staging.piece(start, writer_.thread_id(), writer_.integer(round));
-        piece.at.mask.any = b_.both(piece.at.mask.any, b_.less(step, share_.steps));
-        const Value index = tile_of(feed, step).index(b_, piece.outer, piece.depth);
-        if (feed.copies) {
-          feed.staging.copy(piece, feed.array, index);
-        } else {
-          arrivals.push_back({&feed, feed.staging.load(piece), index, piece.is_in_tile});
-        }
+    const TileStart start{corner.batch, feed.room.factor->is_left ? corner.row : corner.column,
+                          b_.add(share_.first_depth, b_.mul(step, tiling_.depth))};
+    for (int round = 0; round < feed.staging.rounds(); ++round) {
+      Piece piece = feed.staging.piece(start, writer_.thread_id(), writer_.integer(round));
+      piece.at.mask.any = b_.both(piece.at.mask.any, b_.less(step, share_.steps));
+      const Value index = tile_of(feed, step).index(b_, piece.outer, piece.depth);
+      if (feed.copies) {
+        feed.staging.copy(piece, feed.array, index);
+      } else {
+        arrivals.push_back({&feed, feed.staging.load(piece), index, piece.is_in_tile});
       }
     }
+  }
+
+  std::vector<Arrival> fetch(Value step) {
+    std::vector<Arrival> arrivals;
+    for (Feed& feed : feeds_) fetch(feed, step, arrivals);
     if (has_copies_) b_.copy_commit();
     return arrivals;
   }
@@ -193,6 +221,7 @@ class Pipeline {
   int lead_;  // how many steps ahead tiles are fetched
   std::deque<Feed> feeds_;
   bool has_copies_ = false;
+  bool is_short_ = false;  // one wave of workgroups, each of which holds its whole depth
 };
 
 }  // namespace
