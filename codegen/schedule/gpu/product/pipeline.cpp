@@ -36,7 +36,9 @@ std::vector<Room> rooms_of(const Product& product, const TileFormat& format, con
     const int padding =
         is_turned && keeps_order ? turned_padding_for_matrix_units : padding_bytes / ir::size_of(format.dtype);
     const int line = is_turned ? outer : tiling.depth;
-    const int pitch = line == padding ? line : line + padding;
+    // Half as much memory again is too much to pay for conflicts of two.
+    const bool is_narrow = line <= (is_turned && keeps_order ? 2 * padding : padding);
+    const int pitch = is_narrow && line % padding == 0 ? line : line + padding;
     rooms.push_back({&factor, outer, pitch, pitch * (is_turned ? tiling.depth : outer), is_turned});
   };
   add(product.left, tiling.rows);
