@@ -14,6 +14,8 @@ constexpr std::int64_t max_depth = 32;
 constexpr std::int64_t max_results = 256;
 constexpr std::int64_t max_depth_for_any_size = 2;
 constexpr int max_lanes = 4;
+// Each step waits for its loads.
+constexpr int max_depth_at_once = 8;
 
 kir::Values sums_at(KernelWriter& writer, const Product& product, ir::Index at) {
   kir::Builder& b = writer.builder();
@@ -22,19 +24,27 @@ kir::Values sums_at(KernelWriter& writer, const Product& product, ir::Index at) 
   const ir::Index row = indices.modulo(line, product.rows), column = indices.modulo(at, product.columns);
   const DType dtype = working_type(product);
   const kir::Values zeros(product.rights.size(), b.splat(b.constant(dtype, 0), writer.lanes(at)));
-  return b.loop(writer.integer(0), writer.own_size(product.depth), writer.integer(1), zeros,
-                [&](Value step, kir::Values sums) {
-                  Evaluator evaluator(writer);
-                  const ir::Index depth = writer.variable(step, product.depth);
-                  const auto element = [&](const Factor& factor, ir::Index outer) {
-                    const ir::Index index = product.factor_index(indices, factor, batch, outer, depth);
-                    return b.cast(evaluator.evaluate(factor.node, {index}), dtype);
-                  };
-                  const Value left = element(product.left, row);
-                  for (std::size_t i = 0; i < sums.size(); ++i)
-                    sums[i] = multiply_add(b, left, element(product.rights[i], column), sums[i]);
-                  return sums;
-                });
+  const int at_once = lanes_dividing(writer.problem(), product.depth, max_depth_at_once);
+  const auto add_step = [&](Value step, kir::Values sums) {
+    Evaluator evaluator(writer);
+    const ir::Index run = writer.variable(step, product.depth / at_once);
+    kir::Values elements;
+    for (int k = 0; k < at_once; ++k) {
+      const ir::Index depth = indices.multiply_add(run, at_once, indices.constant(k));
+      const auto load = [&](const Factor& factor, ir::Index outer) {
+        elements.push_back(
+            evaluator.evaluate(factor.node, {product.factor_index(indices, factor, batch, outer, depth)}));
+      };
+      load(product.left, row);
+      for (const Factor& right : product.rights) load(right, column);
+    }
+    for (auto element = elements.begin(); element != elements.end();) {
+      const Value left = b.cast(*element++, dtype);
+      for (Value& sum : sums) sum = multiply_add(b, left, b.cast(*element++, dtype), sum);
+    }
+    return sums;
+  };
+  return b.loop(writer.integer(0), writer.own_size(product.depth / at_once), writer.integer(1), zeros, add_step);
 }
 
 Schedule write_direct(const Problem& problem, const Product& product) {
