@@ -15,12 +15,12 @@ constexpr std::int64_t min_multiplications_to_specialize = std::int64_t{1} << 20
 // A loop that walks through a tensor would otherwise get a kernel for each of its steps.
 constexpr std::size_t max_exact_offsets = 8;
 
-bool is_worth_specializing(const fusion::Optimization& optimization) {
+bool is_worth_specializing(const fusion::Optimization& optimization, std::int64_t launches = 1) {
   const ir::Graph& graph = optimization.graph;
   return std::ranges::any_of(graph.nodes, [&](const ir::Node& node) {
-    if (node.bytes() >= min_bytes_to_specialize) return true;
+    if (node.bytes() >= min_bytes_to_specialize / launches) return true;
     return node.op == ir::Op::Matmul &&
-           node.size() * graph[node.operand_ids[0]].shape[-1] >= min_multiplications_to_specialize;
+           node.size() * graph[node.operand_ids[0]].shape[-1] >= min_multiplications_to_specialize / launches;
   });
 }
 
@@ -50,7 +50,7 @@ std::vector<Choice> specialized(const Blueprint& blueprint) {
     for (const std::size_t step : family) distinct.insert(GraphKey::of(steps[step].graph));
     for (const std::size_t step : family)
       choices[step].sizes = distinct.size() > max_exact_offsets ? Sizes::Sliding : Sizes::Exact;
-    is_worth_it |= is_worth_specializing(steps[family[0]]);
+    is_worth_it |= is_worth_specializing(steps[family[0]], std::ssize(family));
   }
   return is_worth_it ? choices : blueprint.choices;
 }
