@@ -149,7 +149,8 @@ TEST_SUITE("kernels here: tuning") {
 
   TEST_CASE("a budget must be a number") {
     const VariableScope wrong("INGOT_TUNING_SECONDS", "-1");
-    check_fails(Error::Kind::Argument, "INGOT_TUNING_SECONDS", [] { const FreshDevice fresh; });
+    ForwardingDriver driver;
+    check_fails(Error::Kind::Argument, "INGOT_TUNING_SECONDS", [&] { open_on(driver); });
   }
 
   TEST_CASE("a size class is an octave and an alignment") {
