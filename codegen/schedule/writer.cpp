@@ -22,12 +22,13 @@ constexpr std::ptrdiff_t max_parameters_with_sizes = 64;
 std::string kernel_name(const ir::Graph& graph, std::string_view suffix) {
   std::vector<std::string> words;
   for (const ir::Node& node : graph.nodes) {
+    if (words.size() == max_name_words) break;
     if (node.op == Op::Input || ir::is_constant(node.op) || ir::is_view(node.op)) continue;
     std::string word = node.origin.operation;
     std::erase_if(word, [](char c) { return c != '_' && (c < 'a' || c > 'z') && (c < '0' || c > '9'); });
     word.resize(std::min(word.size(), max_word_length));
     if (word.empty() || word.front() < 'a' || word == "operator") word = ir::info(node.op).name;
-    if (words.size() < max_name_words && std::ranges::find(words, word) == words.end()) words.push_back(word);
+    if (std::ranges::find(words, word) == words.end()) words.push_back(word);
   }
   std::string name = words.empty() ? "copy_" : "";
   for (const std::string& word : words) name += word + '_';

@@ -18,6 +18,16 @@ Candidates with_rivals(Candidates favourites, const Candidates& rivals, std::siz
   return favourites;
 }
 
+/// Only the tuner asks for the fragments that rival warpgroups, and fitting them takes as long as writing a kernel.
+Candidates large_products(const Problem& problem, const Product& product, const Candidates& warpgroups) {
+  if (warpgroups.empty()) return fragment_tiles(problem, product);
+  const auto rival = [&problem, &product, favourite = warpgroups.front()] {
+    const Candidates fragments = fragment_tiles(problem, product);
+    return fragments.empty() ? favourite() : fragments.front()();
+  };
+  return with_rivals(warpgroups, {rival}, 1);
+}
+
 // Threads that lie along the big factor's depth read a small one that is turned in scattered pieces.
 bool scatters_small_factor(const Product& product) {
   const bool is_left_big = product.rows > product.columns;
@@ -29,7 +39,7 @@ Candidates candidates_for(const Problem& problem, const Product& product) {
   const Candidates skinny = skinny_products(problem, product);
   const Candidates packed = hopper_packed_products(problem, product);
   const Candidates large =
-      with_rivals(packed.empty() ? hopper_products(problem, product) : packed, fragment_tiles(problem, product), 1);
+      large_products(problem, product, packed.empty() ? hopper_products(problem, product) : packed);
   const Candidates matrix =
       packed.empty() ? with_rivals(deep_fragment_tiles(problem, product), large, max_candidates - 1) : large;
   const Candidates tiles = matrix.empty() ? register_tiles(problem, product) : matrix;
