@@ -228,6 +228,33 @@ TEST_SUITE("runtime: saved state") {
     CHECK(count >= results.size() - 1);  // two of them may share a kernel
   }
 
+  TEST_CASE("a plan holds the steps of a loop once, and where each one's slice starts") {
+    const DeviceScope scope("host");
+    const Tensor rows = stored({5, 43}), weight = stored({43, 43});
+    Tensor state = stored({1, 43});
+    const auto earlier = default_device().context().plans.all();
+    for (int row = 0; row < 5; ++row) state = matmul(state, weight) + slice(rows, 0, {row, row + 1});
+    eval(state);
+    auto plans = default_device().context().plans.all();
+    std::erase_if(plans, [&](const auto& plan) { return std::ranges::count(earlier, plan) > 0; });
+    runtime::Blueprint blueprint{.graph = plans.at(0)->graph, .target = codegen::find_target("sm_90a").target};
+    blueprint.plan =
+        fusion::plan(*blueprint.graph, blueprint.target, std::vector(blueprint.graph->nodes.size(), false));
+    REQUIRE(blueprint.plan.optimizations.size() == 5);
+    blueprint.choices.resize(5);
+
+    std::string text = runtime::plan_text(blueprint, runtime::WithGraph::Yes);
+    CHECK(text.find(R"("optimization": 2)") == std::string::npos);  // a step at an end of the loop may differ
+    const runtime::Blueprint read = runtime::read_plan("a plan", text);
+    for (std::size_t step = 0; const fusion::Optimization& optimization : blueprint.plan.optimizations) {
+      CHECK(runtime::GraphKey::of(read.plan.optimizations.at(step++).graph) ==
+            runtime::GraphKey::of(optimization.graph));
+    }
+    const std::string last = R"("starts": [4])";
+    text.replace(text.find(last), last.size(), R"("starts": [5])");
+    check_fails(Error::Kind::File, "steps[4].starts[0]", [&] { runtime::read_plan("a plan", text); });
+  }
+
   TEST_CASE("the samples of version 1 read as they were written") {
     if (!exists(samples)) return say_skipped("the sources are not on this machine");
     const std::string text = read_file(runtime::files_named_by_hash(samples / "plans").at(0));

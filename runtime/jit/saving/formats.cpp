@@ -1,12 +1,15 @@
 // The names here are frozen.
 #include "runtime/jit/saving/formats.hpp"
 
+#include <algorithm>
 #include <limits>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "ir/json.hpp"
 #include "ir/target_json.hpp"
+#include "ir/verify.hpp"
 #include "runtime/jit/saving/digest.hpp"
 
 namespace ingot::runtime {
@@ -115,15 +118,41 @@ Storage read_storage(const JsonField& field, const ir::Graph& graph) {
   return storage;
 }
 
-// A model repeats its layers, so each distinct optimization is written once.
+/// Where its slices start, which it leaves at 0.
+std::vector<std::int64_t> take_starts(ir::Graph& graph) {
+  std::vector<std::int64_t> starts;
+  for (ir::Node& node : graph.nodes) {
+    if (node.op == ir::Op::Slice) starts.push_back(std::exchange(node.start, 0));
+  }
+  return starts;
+}
+
+void read_starts(const JsonField& field, ir::Graph& graph) {
+  const std::vector<JsonField> starts = field.items();
+  if (std::ssize(starts) != std::ranges::count(graph.nodes, ir::Op::Slice, &ir::Node::op)) {
+    field.refuse("it must have an item for each slice");
+  }
+  auto start = starts.begin();
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op != ir::Op::Slice) continue;
+    graph.nodes[id].start = start->integer(0, ir::max_elements);
+    if (const char* rule = ir::broken_rule(graph, id)) start->refuse(rule);
+    ++start;
+  }
+}
+
+// A model repeats its layers, and a loop its steps, so each distinct optimization is written once.
 void add_steps(Json& json, const Blueprint& blueprint) {
   Json distinct = Json::array(), steps = Json::array();
   std::map<std::pair<GraphKey, Choice>, std::size_t> numbers;
   for (std::size_t step = 0; const Optimization& each : blueprint.plan.optimizations) {
     const Choice choice = blueprint.choices[step++];
-    const auto [found, is_new] = numbers.try_emplace({GraphKey::of(each.graph), choice}, numbers.size());
+    ir::Graph anywhere = each.graph;
+    const std::vector<std::int64_t> starts = take_starts(anywhere);
+    const auto [found, is_new] = numbers.try_emplace({GraphKey::of(anywhere), choice}, numbers.size());
     if (is_new) distinct.push_back(optimization_json(each, choice));
     steps.push_back({{"optimization", found->second}, {"sources", each.sources}, {"slots", each.slots}});
+    if (!is_new && !starts.empty()) steps.back()["starts"] = starts;
   }
   json["optimizations"] = std::move(distinct);
   json["steps"] = std::move(steps);
@@ -135,6 +164,7 @@ void read_steps(const JsonField& field, Blueprint& blueprint) {
   const std::int64_t slots = std::ssize(blueprint.plan.storage.slots);
   for (const JsonField& step : field["steps"].items()) {
     auto [optimization, choice] = distinct[read_int(step["optimization"], 0, std::ssize(distinct) - 1)];
+    if (step.has("starts")) read_starts(step["starts"], optimization.graph);
     optimization.sources = read_for_each_node(step["sources"], optimization.graph, 0, blueprint.graph->size());
     optimization.slots = read_for_each_node(step["slots"], optimization.graph, Storage::no_slot, slots);
     blueprint.plan.optimizations.push_back(std::move(optimization));
