@@ -49,6 +49,15 @@ Expression saturate(Expression x, DType to) {
   return select(x.like(past_highest).apply(Op::Le, x), highest, within);
 }
 
+// Without AVX-512, lavapipe's own Trunc and Round of an F64 take all from 2^24 on for whole. Its Floor is right.
+Expression whole_f64(Op op, Expression x) {
+  const Expression below = abs(x).apply(Op::Floor);
+  if (op == Op::Trunc) return times_sign(below, x);
+  const Expression fraction = abs(x) - below, half = below * 0.5;
+  const Expression goes_up = (fraction > 0.5) | (fraction.equals(0.5) & (half.apply(Op::Floor) < half));
+  return times_sign(select(goes_up, below + 1.0, below), x);
+}
+
 /// In a chain of Min or Max, as a reduction is, only the last has to put the NaN in.
 class Extremes {
  public:
@@ -92,6 +101,7 @@ kir::Kernel expand_edge_cases(const kir::Kernel& kernel, bool orders_zeros) {
     if (op == Op::Select || op == Op::Bitcast || x.dtype() == DType::Bool) return {};
     if (ir::is_integer(x.dtype())) return op == Op::Cast ? kir::Value{} : integer_operation(op, x, y).value;
     if (op == Op::Min || op == Op::Max) return extreme(op, x, y).value;
+    if ((op == Op::Trunc || op == Op::Round) && x.dtype() == DType::F64) return whole_f64(op, x).value;
     if (op != Op::Cast || ir::is_float(result.dtype)) return {};
     return (result.dtype == DType::Bool ? x.apply(Op::Ne, 0) : saturate(x, result.dtype)).value;
   });
