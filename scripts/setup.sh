@@ -126,7 +126,15 @@ conda_install() {
   fi
 }
 
-provide_shader_tools() { conda_install shaders "the vulkan and wgpu devices, and the tests of rocm"; }
+provide_shader_tools() {
+  conda_install shaders "the vulkan and wgpu devices, and the tests of rocm"
+  # Mesa keys its shader cache by the driver file's time, which is that of the install. With the package's own time,
+  # every checkout shares the entries.
+  local lavapipe=$venv/shaders/lib/libvulkan_lvp.so
+  if [[ -f $lavapipe ]]; then
+    touch -d "@$(grep -oP '"timestamp": \K\d{10}' "$venv"/shaders/conda-meta/mesa-lavapipe-*.json)" "$lavapipe"
+  fi
+}
 
 set_up_build() {
   apt_install g++ make cmake ninja-build libfmt-dev nlohmann-json3-dev libxxhash-dev libcli11-dev doctest-dev
