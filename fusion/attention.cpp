@@ -37,6 +37,7 @@ class Finder {
     for (NodeId id = 0; id < graph.size(); ++id) {
       const ir::Node& node = graph[id];
       if (node.op == Op::Sum && reduces_last_axis(node)) totals_.emplace(plain(node.operand_ids[0]), id);
+      if (node.op == Op::Add && graph[node.operand_ids[1]].op == Op::Log) log_totals_.emplace(node.operand_ids[0], id);
     }
   }
 
@@ -153,7 +154,24 @@ class Finder {
         found.rows.push_back(*id);
       }
     }
+    add_log_total(found);
     return true;
+  }
+
+  // Only one that the walk meets after the product, when the attention has its kernel.
+  void add_log_total(Attention& found) const {
+    for (const NodeId shift : found.rows) {
+      const auto sum = log_totals_.find(shift);
+      if (sum == log_totals_.end() || sum->second > found.product) continue;
+      const NodeId logarithm = graph_[sum->second].operand_ids[1];
+      const auto is_member = [&](NodeId id) { return std::ranges::count(found.rows, id) > 0; };
+      if (is_member(logarithm) || !is_member(graph_[logarithm].operand_ids[0]) ||
+          graph_[sum->second].size() != graph_[shift].size())
+        continue;
+      found.log_total = sum->second;
+      found.rows.insert(found.rows.end(), {logarithm, sum->second});
+      return;
+    }
   }
 
   // This tells a backward pass from two layers with an activation between them.
@@ -169,6 +187,7 @@ class Finder {
   const ir::Graph& graph_;
   std::vector<bool> from_product_;
   std::map<NodeId, NodeId> totals_;  // the sums over a last axis, by what they sum
+  std::map<NodeId, NodeId> log_totals_;  // each `x + log(y)`, by x
 };
 
 }  // namespace

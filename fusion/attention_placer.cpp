@@ -35,7 +35,7 @@ bool AttentionPlacer::pair_up(GroupId a, GroupId b) {
   return rides && ir::is_half(graph_[one.weights].dtype) && groups_.try_join(a, b);
 }
 
-// The kernel has a softmax's peak and total for its own rows, and stores them if other kernels need them.
+// The kernel has a softmax's peak and total for its own rows, and stores them, or their log-sum-exp, for other kernels.
 bool AttentionPlacer::place_among_rows(NodeId id, const Sites& sites, bool is_output) {
   const ir::Node& node = graph_[id];
   Claims::Claim& claim = claims_.claim(id);
@@ -49,7 +49,7 @@ bool AttentionPlacer::place_among_rows(NodeId id, const Sites& sites, bool is_ou
     const bool is_own = site == in_epilogue || (site.group == home && site.factor == weights);
     (is_own ? own : others).push_back(is_own ? Site{home, node.size(), needs_.counter(node.size()), weights} : site);
   }
-  if (is_output || (ir::is_reduction(node.op) && !others.empty())) {
+  if (is_output || ((ir::is_reduction(node.op) || id == claim.attention.log_total) && !others.empty())) {
     if (!groups_.try_order(home, groups_of(std::exchange(others, {})))) return false;
     groups_[home].outputs.push_back(id);
     ++groups_[home].load.buffers;

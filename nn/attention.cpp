@@ -111,12 +111,13 @@ struct Attention {
     const Tensor shift = maximum(max(masked, -1, keepdims), lowest_finite(masked.dtype()));
     const Tensor powers = exp(masked - shift);
     const Tensor total = maximum(sum(powers, -1, keepdims), smallest_normal(masked.dtype()));
-    Tensors outputs{matmul(astype(powers * reciprocal(total), in.v.dtype()), in.v)};
-    if (!with_log_total) return outputs;
+    // The logarithm comes before the product, whose kernel can then store it in place of the peak and the total.
+    Tensors outputs(1);
     // A mask may put a whole row near -1e9, where a sum with the shift would round the logarithm away.
     const bool keeps_shift = in.mask.defined() && in.mask.dtype() != DType::Bool;
-    outputs.push_back(keeps_shift ? log(total) : shift + log(total));
-    if (keeps_shift) outputs.push_back(shift);
+    if (with_log_total) outputs.push_back(keeps_shift ? log(total) : shift + log(total));
+    if (with_log_total && keeps_shift) outputs.push_back(shift);
+    outputs[0] = matmul(astype(powers * reciprocal(total), in.v.dtype()), in.v);
     return outputs;
   }
 

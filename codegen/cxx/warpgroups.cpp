@@ -166,6 +166,7 @@ std::string warpgroup_statement(const kir::Kernel& kernel, const kir::Instructio
                  ? fmt::format("{{ const u32 left[] = {{{}}}; {} }}", join(operands[1].names, ", "), multiply)
                  : multiply;
     }
+    case Code::SubgroupAny: return fmt::format("{0} = __any_sync(~0u, {0});", sums[0]);
     case Code::WarpgroupWait: return call("warpgroup_wait", {constant(immediate)});
     default:
       return call(immediate * kernel.workgroup_size > register_file ? "inc_registers" : "dec_registers",

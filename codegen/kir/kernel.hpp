@@ -105,6 +105,7 @@ enum class Code : std::uint8_t {
   /// product, or a WarpgroupWait, may take the result.
   WarpgroupMultiply,
   WarpgroupWait,  ///< (sums...): the same, once all but the warpgroup's last `immediate` products are done
+  SubgroupAny,    ///< (scalar Bool): whether it holds in any thread of the subgroup, all of which take part
   SetRegisters,   ///< each thread of this warpgroup now has `immediate`, out of those that the workgroup started with
 
   If,   ///< (scalar condition), blocks {then, else}. Results are what the chosen block yields

@@ -44,6 +44,7 @@ constexpr std::array code_names{"constant",
                                 "tile_fence",
                                 "warpgroup_multiply",
                                 "warpgroup_wait",
+                                "subgroup_any",
                                 "set_registers",
                                 "if",
                                 "for"};

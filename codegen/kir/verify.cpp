@@ -153,6 +153,9 @@ class Verifier {
       case Code::TileLoad: return check_tile_load();
       case Code::TileFence:
       case Code::SetRegisters: return expect(0, 0);
+      case Code::SubgroupAny:
+        expect(1, 1);
+        return require(operand(0) == Type{} && result() == Type{}, "a vote is not on a scalar Bool");
       case Code::WarpgroupMultiply: return check_warpgroup_multiply();
       case Code::WarpgroupWait: return require(same_types(at_->operands, at_->results), "a wait changes a type");
     }

@@ -163,17 +163,23 @@ std::pair<Value, Value> visible_blocks(KernelWriter& writer, const Attention& at
   return {b.apply(Op::Min, {found[0], found[1]}), found[1]};
 }
 
-kir::Values with_masks(KernelWriter& writer, const Attention& attention, const ScoreBlock& block,
-                       const std::function<kir::Values(Evaluator&, bool)>& body) {
+BlockMasks::BlockMasks(KernelWriter& writer, const Attention& attention, const ScoreBlock& block)
+    : careful(writer), carefree(writer) {
   kir::Builder& b = writer.builder();
   const auto [passed, is_open] = MaskReader(writer, attention, block).openness();
   const Value is_whole = writer.is_within(b.add(block.key, block.keys - 1), attention.keys, block.keys, Role::Columns);
-  Evaluator careful(writer), carefree(writer);
-  if (!is_open && !is_whole) return body(careful, false);
   for (const auto& [select, operand] : passed) carefree.assume(select, operand);
-  return b.choose(
-      b.both(is_open, is_whole), [&] { return body(carefree, false); },
-      [&] { return body(careful, static_cast<bool>(is_whole)); });
+  is_clear = b.both(is_open, is_whole);
+  is_ragged = static_cast<bool>(is_whole);
+}
+
+kir::Values with_masks(KernelWriter& writer, const Attention& attention, const ScoreBlock& block,
+                       const std::function<kir::Values(Evaluator&, bool)>& body) {
+  BlockMasks masks(writer, attention, block);
+  if (!masks.is_clear) return body(masks.careful, false);
+  return writer.builder().choose(
+      masks.is_clear, [&] { return body(masks.carefree, false); },
+      [&] { return body(masks.careful, masks.is_ragged); });
 }
 
 }  // namespace ingot::codegen

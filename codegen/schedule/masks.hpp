@@ -19,8 +19,18 @@ kir::Value is_hidden(KernelWriter& writer, const Attention& attention, const Sco
 std::pair<kir::Value, kir::Value> visible_blocks(KernelWriter& writer, const Attention& attention, ScoreBlock block,
                                                  int threads = 1);
 
-/// Calls `body` for a block, with an evaluator that leaves the masks out if it is known that they hide nothing there,
-/// and with whether the block may reach past the last key. That can take two copies of the body's code.
+/// The two ways to evaluate a block.
+struct BlockMasks {
+  BlockMasks(KernelWriter& writer, const Attention& attention, const ScoreBlock& block);
+
+  Evaluator careful;
+  Evaluator carefree;      ///< leaves the masks out
+  kir::Value is_clear;     ///< whether that will do, and all its keys exist. Absent if so in every block
+  bool is_ragged = false;  ///< whether a block that is not clear may reach past the last key
+};
+
+/// Calls `body` with the evaluator that suits a block, and with whether that may reach past the last key. That can take
+/// two copies of the body's code.
 kir::Values with_masks(KernelWriter& writer, const Attention& attention, const ScoreBlock& block,
                        const std::function<kir::Values(Evaluator&, bool)>& body);
 

@@ -61,6 +61,28 @@ Tensors trained(const Tensors& in) {
   return {result, gradients[leaves[0]], gradients[leaves[1]], gradients[leaves[2]]};
 }
 
+/// Each row's logits climb at their own rate, towards the first key or the last: some by more in a block than an
+/// exponential could take, and some by little.
+Tensor climbing(const Tensor& q, const Tensor& k) {
+  const Tensor rows = astype(arange(q.shape()[0]), F32) - q.shape()[0] / 2;
+  const Tensor bias = expand_dims(rows * abs(rows) / 1024, 1) * astype(arange(k.shape()[0]), F32);
+  eval(bias);
+  return attend(q, k, {.mask = bias});
+}
+
+/// All keys are the same, and their scores so large that a rounding error in one would be a huge factor.
+Tensor huge_and_equal(const Tensor& q, const Tensor& v) {
+  const Tensor queries = contiguous(ones_like(q) * 3), keys = contiguous(ones_like(v) * 5);
+  eval({queries, keys});
+  return attention(queries, keys, v, {.scale = 1.2345678e7});
+}
+
+Tensors with_peaks(const Tensors& in) {
+  const Tensor scores = matmul(tamed(in[0]), transpose(in[1]), {.out = F32}), peaks = max(scores, {-1}, keepdims);
+  const Tensor weights = exp(scores - peaks), totals = sum(weights, {-1}, keepdims);
+  return {matmul(astype(weights / totals, F16), in[1]), astype(peaks, BF16), astype(totals, BF16)};
+}
+
 TEST_SUITE("kernels: schedules") {
   TEST_CASE("attention with a few rows") {
     Batch batch;
@@ -105,6 +127,14 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(attend(transpose(a), transpose(b))), brains, {{256, 24}, {256, 72}});
     batch.add({"trained", trained}, halves, {{70, 64}, {137, 64}, {137, 64}});
     batch.add(OF(attend(a, b, {.causal = true})), floats, {{70, 72}, {100, 72}});
+    check_every_variant(batch);
+  }
+
+  TEST_CASE("every variant of attention whose peaks move far, or are read") {
+    Batch batch;
+    batch.add(OF(climbing(a, b)), halves, {{64, 32}, {512, 32}});
+    batch.add(OF(huge_and_equal(a, b)), brains, {{70, 16}, {384, 16}});
+    batch.add({"with peaks", with_peaks}, halves, {{70, 32}, {384, 32}});
     check_every_variant(batch);
   }
 

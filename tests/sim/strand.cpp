@@ -75,6 +75,7 @@ void Strand::run(const Threads& active) {
     case Code::AtomicAdd: return store(cluster_, active);
     case Code::ClusterLoad: return cluster_load(cluster_, active);
     case Code::ShuffleXor: return shuffle(active);
+    case Code::SubgroupAny: return vote(active);
     case Code::FragmentLoad:
     case Code::FragmentStore: return move_fragment(cluster_, active);
     case Code::FragmentMultiply: return multiply_fragments(cluster_, active);
@@ -136,6 +137,15 @@ void Strand::shuffle(const Threads& active) {
   if (cluster_.kernel.workgroup_size % subgroup != 0) throw Fault{"divergent shuffle: the last subgroup is not whole"};
   cluster_.require_whole(active, subgroup, "shuffle");
   cluster_.fill(active, [=, x = cluster_.operand(0)](int thread, int lane) { return x.at(thread ^ distance)[lane]; });
+}
+
+void Strand::vote(const Threads& active) {
+  const int subgroup = cluster_.target.subgroup_size;
+  cluster_.require_whole(active, subgroup, "vote");
+  cluster_.fill(active, [=, x = cluster_.operand(0)](int thread, int) {
+    const Bits* votes = x.at(thread - thread % subgroup);
+    return std::count(votes, votes + subgroup, 0) < subgroup;
+  });
 }
 
 void Strand::signal(const Threads& active) {

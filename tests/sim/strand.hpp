@@ -29,6 +29,7 @@ class Strand {
   void run(const Threads& active);
   void compute(const Threads& active);
   void shuffle(const Threads& active);
+  void vote(const Threads& active);
   void signal(const Threads& active);
   void track_sums();
 

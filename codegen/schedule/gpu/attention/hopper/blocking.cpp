@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "codegen/schedule/gpu/attention/hopper/shifts.hpp"
+
 namespace ingot::codegen::gpu::hopper {
 namespace {
 
@@ -44,14 +46,14 @@ bool count_stages(const Problem& problem, const AttentionTiles& tiles, Blocking&
     blocking.query_stages = query_stages;
     blocking.stages = std::min(max_stages, room / stage_bytes);
     const int wanted = query_stages == 1 ? min_stages : keys_in_flight / blocking.keys;
-    if (blocking.stages >= std::min(max_stages, wanted + (blocking.overlaps ? 1 : 0))) return true;
+    if (blocking.stages >= std::min(max_stages, wanted + (blocking.keeps_shifts ? 1 : 0))) return true;
   }
   return false;
 }
 
 bool fits_registers(const AttentionTiles& tiles, const Blocking& blocking) {
   const int scores = static_cast<int>(tiles.queries.size()) * blocking.keys / 2,
-            weights = blocking.overlaps ? blocking.keys / 4 : 0;
+            weights = blocking.keeps_shifts ? blocking.keys / 4 : 0;
   const int sums = static_cast<int>(tiles.values.size()) * tiles.width / 2;
   return sums + scores + weights + spare_registers <= share_registers(blocking, tiles.gathers()).consumer;
 }
@@ -87,20 +89,20 @@ bool AttentionTiles::gathers() const {
 
 RegisterShares share_registers(const Blocking& blocking, bool gathers) {
   if (blocking.consumers == 1) return {248, 248};
-  if (blocking.consumers == 2) return gathers ? RegisterShares{88, 208} : RegisterShares{40, 232};
-  return gathers ? RegisterShares{80, 144} : RegisterShares{32, 160};
+  return gathers ? RegisterShares{88, 208} : RegisterShares{40, 232};
 }
 
 std::vector<Blocking> choose_blockings(const Problem& problem, const Attention& attention) {
   if (!has_use_for_warpgroups(problem, attention)) return {};
-  // In the order of their times on an H100. Overlapping takes twice as long to compile, and is hardly faster.
-  constexpr std::array likely{Blocking{2, 128}, Blocking{2, 128, true}, Blocking{2, 64, true}, Blocking{3, 128},
-                              Blocking{2, 64},  Blocking{1, 128},       Blocking{1, 64}};
+  // In the order of their times on an H100, where three consumers were always slower than two.
+  constexpr std::array likely{Blocking{2, 128, true}, Blocking{2, 128}, Blocking{2, 64, true},
+                              Blocking{2, 64},        Blocking{1, 128}, Blocking{1, 64}};
+  const bool may_keep_shifts = takes_any_shift(problem.graph(), attention.parts);
   std::vector<Blocking> fitting;
   for (Blocking blocking : likely) {
     const AttentionTiles tiles(problem, attention, blocking);
     const bool has_rows = blocking.rows() - block_rows < attention.rows;
-    if (has_rows && (!blocking.overlaps || attention.rider == nullptr) && fits_registers(tiles, blocking) &&
+    if (has_rows && (may_keep_shifts || !blocking.keeps_shifts) && fits_registers(tiles, blocking) &&
         count_stages(problem, tiles, blocking) && fitting.size() < max_candidates)
       fitting.push_back(blocking);
   }

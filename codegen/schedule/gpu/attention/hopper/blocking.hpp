@@ -8,9 +8,9 @@ namespace ingot::codegen::gpu::hopper {
 struct Blocking {
   int consumers = 0;  ///< warpgroups, each with one block of rows
   int keys = 0;       ///< in a block
-  /// A consumer multiplies one block's weights by the values while it works out the next block's. Otherwise only the
-  /// other consumers' products run meanwhile.
-  bool overlaps = false;
+  /// See weigh_block. Such a consumer also starts a block's scores right behind the last block's product with the
+  /// values, which keeps the matrix unit busy for as long as the other needs for its weights.
+  bool keeps_shifts = false;
   int stages = 0, query_stages = 1;
 
   int rows() const { return consumers * block_rows; }

@@ -94,6 +94,14 @@ Value Exponents::exponential(Value x, Value shift) {
   return power_of_two(is_in_base_two_ ? below : b_.mul(below, b_.real(DType::F32, std::numbers::log2e)));
 }
 
+Value Exponents::exponential(Evaluator& evaluator, const Position& at, const kir::Values& sums, Value shift) {
+  const Value lowered = b_.mul(shift, b_.real(DType::F32, is_in_base_two_ ? -1 : -std::numbers::log2e));
+  attention_.bind_scores(evaluator, sums);
+  if (is_in_base_two_) return power_of_two(rebased(evaluator, attention_.parts.weights, at, lowered));
+  const Value logits = attention_.weigh(writer_, evaluator, at, sums);
+  return power_of_two(b_.apply(Op::Fma, {logits, b_.real(DType::F32, std::numbers::log2e), lowered}));
+}
+
 Value Exponents::natural(Value peak) {
   return is_in_base_two_ ? b_.mul(peak, b_.real(DType::F32, std::numbers::ln2)) : peak;
 }

@@ -13,6 +13,9 @@ class Exponents {
   kir::Value weigh(Evaluator& evaluator, const Position& at, const kir::Values& sums);
   kir::Value shift(kir::Value peak);
   kir::Value exponential(kir::Value x, kir::Value shift);
+  /// The exponential of a logit, for which the scale and the shift take one instruction. That leaves the shift's own
+  /// rounding error in the exponent, so the shift must not be huge.
+  kir::Value exponential(Evaluator& evaluator, const Position& at, const kir::Values& sums, kir::Value shift);
   /// A peak, back in the logits' own base.
   kir::Value natural(kir::Value peak);
 

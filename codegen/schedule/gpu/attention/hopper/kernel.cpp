@@ -28,15 +28,11 @@ struct Turns {
 /// What a consumer carries from block to block.
 struct Running {
   Turn turn;
-  RowStates states;
-  Values sums;          ///< for each result
-  Values weights = {};  ///< of the block at `turn`, where products overlap
+  Rows rows;
 
-  Values values() const {
-    Values all{turn.stage, turn.parity, states[0].peak, states[0].total, states[1].peak, states[1].total};
-    for (const Values& more : {sums, weights}) all.insert(all.end(), more.begin(), more.end());
-    return all;
-  }
+  Values values() const { return rows.after(turn.values()); }
+  /// From the values of one that has as many results.
+  Running with(Values all) const { return {Turn::in(all), rows.taken_from(all)}; }
 };
 
 class KernelBuilder {
@@ -70,11 +66,6 @@ class KernelBuilder {
   }
 
  private:
-  Running running(const Values& all) const {
-    const auto sums = all.begin() + 6, weights = sums + std::ssize(tiles_.values);
-    return {Turn::in(all), {{{all[2], all[3]}, {all[4], all[5]}}}, {sums, weights}, {weights, all.end()}};
-  }
-
   /// `body` gives the next turn at the keys.
   void for_each_sweep(const std::function<Turn(const Sweep&, const Turns&)>& body) {
     sweeps_.for_each(Turns{queries_.first(), keys_.first()}.values(), [&](const Sweep& sweep, const Values& carried) {
@@ -84,9 +75,12 @@ class KernelBuilder {
     });
   }
 
-  Values for_each_block(Value first, const Sweep& sweep, const Values& initial,
+  // From the last, which is the one that a causal mask cuts, and where a bias for near keys puts the peaks.
+  Values for_each_block(const Sweep& sweep, const Values& initial,
                         const std::function<Values(Value, const Values&)>& body) {
-    return b_.loop(first, sweep.end_block, writer_.integer(1), initial, body);
+    const Value ends = b_.add(b_.add(sweep.first_block, sweep.end_block), -1);
+    return b_.loop(sweep.first_block, sweep.end_block, writer_.integer(1), initial,
+                   [&](Value counter, const Values& carried) { return body(b_.sub(ends, counter), carried); });
   }
 
   // The first warp loads tiles, and the second the vectors.
@@ -109,7 +103,7 @@ class KernelBuilder {
       if (!tiles_.vectors.empty()) fill_vectors(sweep.batch, key, turn);
       return keys_.next(turn).values();
     };
-    return Turn::in(for_each_block(sweep.first_block, sweep, turns.keys.values(), fill_block));
+    return Turn::in(for_each_block(sweep, turns.keys.values(), fill_block));
   }
 
   void fill_vectors(Value batch, Value key, const Turn& turn) {
@@ -128,53 +122,39 @@ class KernelBuilder {
     query_turn_ = turns.queries;
     queries_.acquire(query_turn_);
     const RowState state = attention_.first_state(b_);
-    const Running start{turns.keys, {state, state}, Values(tiles_.values.size(), zeros(tiles_.width))};
-    const auto see_keys = [&] {
-      return (blocking_.overlaps ? sweep_overlapping(sweep, start) : sweep_in_turn(sweep, start)).values();
-    };
+    const Running start{turns.keys, {{state, state}, Values(tiles_.values.size(), zeros(tiles_.width))}};
+    const auto see_keys = [&] { return sweep_keys(sweep, start).values(); };
     const auto see_nothing = [&] {
       queries_.release(query_turn_.stage);
       return start.values();
     };
-    const Running end = running(b_.choose(b_.less(sweep.first_block, sweep.end_block), see_keys, see_nothing));
+    const Running end = start.with(b_.choose(b_.less(sweep.first_block, sweep.end_block), see_keys, see_nothing));
     for (std::size_t i = 0; const Attention* result : results_of(attention_)) {
-      finish_rows(writer_, *result, own_block(sweep, sweep.first_block), end.sums[i++], end.states);
+      finish_rows(writer_, *result, own_block(sweep, sweep.first_block), end.rows.sums[i++], end.rows.states);
     }
     return end.turn;
   }
 
-  Running sweep_in_turn(const Sweep& sweep, const Running& start) {
+  // Waiting for only the earlier of two chained products would have ptxas serialise them all.
+  Running sweep_keys(const Sweep& sweep, const Running& start) {
     const auto step = [&](Value block, const Values& carried) {
-      const Running now = running(carried);
-      const Weighed weighed =
-          weigh(sweep, block, now.turn, wait_for_products(b_, 0, start_scores(now.turn)), now.states);
-      const Values weights = rounded(weighed.weights);
-      const Values sums = finish_values(now.turn, start_values(now.turn, weights, decayed(b_, now.sums, weighed)));
-      return Running{keys_.next(now.turn), weighed.states, sums}.values();
+      Running now = start.with(carried);
+      const Values scores = wait_for_products(b_, 0, start_scores(now.turn));
+      if (chains()) {
+        now.rows.sums = wait_for_products(b_, 0, now.rows.sums);
+        b_.when(b_.less(b_.add(block, 1), sweep.end_block), [&] { keys_.release(stage_before(now.turn)); });
+      }
+      const Rows rows = start_values(now.turn, weigh(sweep, block, now, scores));
+      return Running{keys_.next(now.turn), chains() ? rows : finish_values(now.turn.stage, rows)}.values();
     };
-    return running(for_each_block(sweep.first_block, sweep, start.values(), step));
+    const Running end = start.with(for_each_block(sweep, start.values(), step));
+    return {end.turn, chains() ? finish_values(stage_before(end.turn), end.rows) : end.rows};
   }
 
-  Running sweep_overlapping(const Sweep& sweep, const Running& start) {
-    const auto step = [&](Value block, const Values& carried) {
-      const Running before = running(carried);
-      const Turn turn = keys_.next(before.turn);
-      const Values scores = start_scores(turn);
-      const Values started = start_values(before.turn, before.weights, before.sums);
-      Weighed weighed = weigh(sweep, block, turn, wait_for_products(b_, before.weights.size(), scores), before.states);
-      // Neither of these has to wait. They end a stretch of straight code, within which ptxas would move the next wait
-      // to the front.
-      weighed.weights = wait_for_products(b_, before.weights.size(), weighed.weights);
-      keys_.acquire(turn);
-      const Values sums = decayed(b_, finish_values(before.turn, started), weighed);
-      return Running{turn, weighed.states, sums, rounded(weighed.weights)}.values();
-    };
-    const Weighed first =
-        weigh(sweep, sweep.first_block, start.turn, wait_for_products(b_, 0, start_scores(start.turn)), start.states);
-    const Running initial{start.turn, first.states, start.sums, rounded(first.weights)};
-    const Running last = running(for_each_block(b_.add(sweep.first_block, 1), sweep, initial.values(), step));
-    return {keys_.next(last.turn), last.states,
-            finish_values(last.turn, start_values(last.turn, last.weights, last.sums))};
+  bool chains() const { return blocking_.keeps_shifts; }
+
+  Value stage_before(const Turn& turn) {
+    return b_.add(b_.select(b_.equal(turn.stage, 0), b_.like(turn.stage, blocking_.stages), turn.stage), -1);
   }
 
   Value zeros(int columns) { return b_.splat(b_.constant(DType::F32, 0), columns / 2); }
@@ -201,21 +181,16 @@ class KernelBuilder {
   }
 
   // The last scores free the queries, so that the next ones load meanwhile.
-  Weighed weigh(const Sweep& sweep, Value block, const Turn& turn, const Values& scores, const RowStates& states) {
-    b_.when(b_.equal(b_.add(block, 1), sweep.end_block), [&] { queries_.release(query_turn_.stage); });
-    return weigh_block(writer_, attention_, {own_block(sweep, block), scores, vectors_, turn.stage}, states);
+  Weighed weigh(const Sweep& sweep, Value block, const Running& now, const Values& scores) {
+    b_.when(b_.equal(block, sweep.first_block), [&] { queries_.release(query_turn_.stage); });
+    const Scored scored{own_block(sweep, block), scores, vectors_, now.turn.stage};
+    return weigh_block(writer_, attention_, scored, now.rows, blocking_.keeps_shifts);
   }
 
-  // Between waits, which keep the compiler from moving this to where a product runs: that would serialise them all.
-  Values rounded(Values weights) {
-    if (blocking_.overlaps) weights = wait_for_products(b_, 0, weights);
-    for (Value& line : weights) line = b_.cast(line, attention_.values.factor_type);
-    return blocking_.overlaps ? wait_for_products(b_, 0, weights) : weights;
-  }
-
-  Values start_values(const Turn& turn, const Values& weights, Values sums) {
+  Rows start_values(const Turn& turn, const Weighed& weighed) {
+    Values sums = weighed.rows.sums;
     const int line = line_length(attention_.values);
-    auto left = weights.begin();
+    auto left = weighed.weights.begin();
     for (std::size_t i = 0; i < sums.size(); ++i) {
       const std::size_t tile = tiles_.values[i];
       const bool are_keys = tile < tiles_.queries.size();
@@ -226,13 +201,13 @@ class KernelBuilder {
         sums[i] = start_product(b_, {keys_.array(), *left++}, right, sums[i]);
       }
     }
-    return sums;
+    return {weighed.rows.states, sums};
   }
 
-  Values finish_values(const Turn& turn, Values sums) {
-    sums = wait_for_products(b_, 0, sums);
-    keys_.release(turn.stage);
-    return sums;
+  Rows finish_values(Value stage, Rows rows) {
+    rows.sums = wait_for_products(b_, 0, rows.sums);
+    keys_.release(stage);
+    return rows;
   }
 
   const Attention& attention_;
@@ -256,7 +231,7 @@ Candidates hopper_attention(const Problem& problem, const Attention& attention) 
     candidates.emplace_back([&problem, &attention, blocking] {
       return Schedule{
           fmt::format("{} on warpgroups: blocks of {} x {}, {} stages{}", attention.description(), blocking.rows(),
-                      blocking.keys, blocking.stages, blocking.overlaps ? ", overlapping" : ""),
+                      blocking.keys, blocking.stages, blocking.keeps_shifts ? ", keeping shifts" : ""),
           {hopper::KernelBuilder(problem, attention, blocking).write()},
           {}};
     });

@@ -1,18 +1,9 @@
 // What a consumer does between its products, in the registers that hold their sums.
 #pragma once
 #include "codegen/schedule/gpu/attention/hopper/key_vectors.hpp"
-#include "codegen/schedule/masks.hpp"
+#include "codegen/schedule/gpu/attention/hopper/rows.hpp"
 
 namespace ingot::codegen::gpu::hopper {
-
-/// Of a thread's two rows. Its totals are only of its own columns.
-using RowStates = std::array<RowState, 2>;
-
-struct Weighed {
-  kir::Values weights;  ///< for each result and each line of keys, still in F32
-  RowStates states;
-  std::array<kir::Value, 2> decays;  ///< what earlier sums must be multiplied by; absent with no softmax
-};
 
 /// A consumer's own block, once it is multiplied.
 struct Scored {
@@ -22,12 +13,13 @@ struct Scored {
   kir::Value stage;
 };
 
-Weighed weigh_block(KernelWriter& writer, const Attention& attention, const Scored& scored, const RowStates& before);
+struct Weighed {
+  Rows rows;            ///< whose sums still lack this block
+  kir::Values weights;  ///< for each result and each line of keys, in the values' type
+};
 
-kir::Values decayed(kir::Builder& b, const kir::Values& sums, const Weighed& weighed);
-
-/// Runs the epilogue of the consumer's rows.
-void finish_rows(KernelWriter& writer, const Attention& attention, const ScoreBlock& block, kir::Value sums,
-                 const RowStates& states);
+/// If it `keeps_shifts`, a softmax looks for new peaks only where the old ones prove too low.
+Weighed weigh_block(KernelWriter& writer, const Attention& attention, const Scored& scored, const Rows& before,
+                    bool keeps_shifts);
 
 }  // namespace ingot::codegen::gpu::hopper

@@ -29,6 +29,10 @@ inline kir::Values wait_for_products(kir::Builder& b, std::size_t pending, kir::
   return b.emit_in_place({.code = kir::Code::WarpgroupWait, .immediate = pending, .operands = std::move(sums)});
 }
 
+inline kir::Value any_in_warp(kir::Builder& b, kir::Value condition) {
+  return b.emit({.code = kir::Code::SubgroupAny, .operands = {condition}}, {DType::Bool});
+}
+
 inline void set_registers(kir::Builder& b, int count) {
   b.append({.code = kir::Code::SetRegisters, .immediate = static_cast<std::uint64_t>(count)});
 }
