@@ -18,6 +18,7 @@ constexpr double batch_seconds = 3e-4;
 constexpr double max_repeats = 100;
 // Data repeats after this many elements. It is prime, so that rows differ.
 constexpr std::int64_t period = 4093;
+constexpr std::int64_t periods_uploaded = 64;  // which keeps a device's copies of them aligned
 constexpr std::int64_t largest_integer = 100;
 
 std::vector<NodeId> stored_nodes(const ir::Graph& graph) {
@@ -58,17 +59,28 @@ ir::Bits random_element(DType dtype, std::int64_t limit, std::mt19937_64& random
   return ir::from_double((random() & 1) != 0 ? magnitude : -magnitude, dtype);
 }
 
-std::vector<std::byte> random_data(const ir::Node& input, std::int64_t limit, std::mt19937_64& random) {
-  const auto size = static_cast<std::size_t>(ir::size_of(input.dtype));
-  std::vector<std::byte> data(static_cast<std::size_t>(input.bytes()));
+std::vector<std::byte> random_data(DType dtype, std::int64_t count, std::int64_t limit, std::mt19937_64& random) {
+  const auto size = static_cast<std::size_t>(ir::size_of(dtype));
+  std::vector<std::byte> data(static_cast<std::size_t>(count) * size);
   std::size_t filled = 0;
   for (; filled < std::min(data.size(), period * size); filled += size) {
-    const ir::Bits bits = random_element(input.dtype, limit, random);
+    const ir::Bits bits = random_element(dtype, limit, random);
     std::memcpy(&data[filled], &bits, size);
   }
   for (; filled < data.size(); filled *= 2)
     std::memcpy(&data[filled], data.data(), std::min(filled, data.size() - filled));
   return data;
+}
+
+// A gigabyte that the host wrote and uploaded would take much of the tuner's time.
+void fill(Driver& driver, void* memory, const ir::Node& input, std::int64_t limit, std::mt19937_64& random) {
+  const bool copies = driver.addresses() == Hardware::Addresses::Cuda || driver.addresses() == Hardware::Addresses::Hip;
+  const std::int64_t count = copies ? std::min(input.size(), periods_uploaded * period) : input.size();
+  const std::vector<std::byte> data = random_data(input.dtype, count, limit, random);
+  driver.upload(memory, data);
+  const auto bytes = static_cast<std::size_t>(input.bytes());
+  for (std::size_t filled = data.size(); filled < bytes; filled *= 2)
+    driver.copy_from(driver, static_cast<std::byte*>(memory) + filled, memory, std::min(filled, bytes - filled));
 }
 
 }  // namespace
@@ -87,7 +99,7 @@ Trial::Trial(Driver& driver, const ir::Graph& graph, std::span<const Compiled* c
   std::mt19937_64 random;  // NOLINT(bugprone-random-generator-seed): the same data makes timings repeat
   for (const auto& [id, memory] : buffers_) {
     const ir::Node& node = graph[static_cast<NodeId>(id)];
-    if (node.op == ir::Op::Input) driver_.upload(memory.get(), random_data(node, index_limit(graph), random));
+    if (node.op == ir::Op::Input) fill(driver_, memory.get(), node, index_limit(graph), random);
   }
   for (const Compiled* candidate : candidates) add_batch(*candidate);
 }
