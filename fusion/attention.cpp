@@ -186,7 +186,7 @@ class Finder {
 
   const ir::Graph& graph_;
   std::vector<bool> from_product_;
-  std::map<NodeId, NodeId> totals_;  // the sums over a last axis, by what they sum
+  std::map<NodeId, NodeId> totals_;      // the sums over a last axis, by what they sum
   std::map<NodeId, NodeId> log_totals_;  // each `x + log(y)`, by x
 };
 

@@ -29,8 +29,8 @@ struct Attention {
   ir::NodeId weights = ir::no_node;  ///< with a softmax, its logits
   std::optional<Softmax> softmax;
 
-  std::vector<ir::NodeId> inner;  ///< all between the scores and the product, which nothing else may need
-  std::vector<ir::NodeId> rows;   ///< the softmax's values of whole rows, which the kernel can also store
+  std::vector<ir::NodeId> inner;       ///< all between the scores and the product, which nothing else may need
+  std::vector<ir::NodeId> rows;        ///< the softmax's values of whole rows, which the kernel can also store
   ir::NodeId log_total = ir::no_node;  ///< the one of those that is `shift + log(total)`
 };
 

@@ -18,6 +18,7 @@ namespace ingot::fusion {
 ///
 /// The anchor may also be a Matmul, and is then the last of up to `max_siblings`, which have one left operand, shape
 /// and type. An output of theirs may be *turned*: Permutes and Reshapes of a node that reads them at its own element.
+/// On a GPU, a left operand of one row may read reductions. Then there is a domain too, which has one row.
 ///
 /// Or the anchor is the last product of an attention, which attention.hpp describes.
 ///

@@ -7,6 +7,7 @@
 #include "fusion/column_sums.hpp"
 #include "fusion/grouping.hpp"
 #include "fusion/layouts.hpp"
+#include "fusion/norms.hpp"
 #include "fusion/order.hpp"
 #include "fusion/recomputing.hpp"
 #include "fusion/simplify.hpp"
@@ -56,6 +57,21 @@ void settle_domain(Optimization& optimization) {
   if (!has_row_outputs) optimization.domain = Domain(graph, graph[sums[0]]);
 }
 
+Plan extract_all(const ir::Graph& graph, const Grouping& grouping) {
+  Plan result;
+  std::vector<bool> is_stored(graph.nodes.size());
+  for (const Group& group : grouping.groups) {
+    result.optimizations.push_back(extract(graph, group, is_stored));
+    settle_domain(result.optimizations.back());
+    result.causes.emplace_back();
+    for (const NodeId output : std::set(group.outputs.begin(), group.outputs.end())) {
+      is_stored[output] = true;
+      result.causes.back().push_back(grouping.causes[output]);
+    }
+  }
+  return result;
+}
+
 void add_copy(NodeId original, Rewritten& rewritten, Simplified& simplified) {
   const ir::Node node = simplified.graph[original];
   rewritten.graph.add(node);
@@ -96,19 +112,11 @@ Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bo
   Rewritten rewritten = split_products(sink_permutes(graph, alone), alone);
   Simplified simplified = simplify(rewritten.graph);
   const std::vector<bool> is_alone = rewritten.for_new_nodes(alone);
-  std::vector<bool> is_stored(is_alone.size());
 
-  Plan result;
-  const auto [groups, causes] = form_groups(simplified.graph, target, is_alone);
-  for (const Group& group : groups) {
-    result.optimizations.push_back(extract(simplified.graph, group, is_stored));
-    settle_domain(result.optimizations.back());
-    result.causes.emplace_back();
-    for (const NodeId output : std::set(group.outputs.begin(), group.outputs.end())) {
-      is_stored[output] = true;
-      result.causes.back().push_back(causes[output]);
-    }
-  }
+  Grouping grouping = form_groups(simplified.graph, target, is_alone);
+  Plan result = extract_all(simplified.graph, grouping);
+  if (move_norms_into_products(simplified.graph, target, result.optimizations, grouping.groups))
+    result = extract_all(simplified.graph, grouping);
   const Recomputed recomputed = recompute_idle_values(simplified.graph, target, is_alone, result);
   for (const NodeId original : recomputed.originals) add_copy(original, rewritten, simplified);
   reorder(result, recomputed.order);

@@ -110,8 +110,8 @@ class Recomputer {
     const auto buffers = std::ssize(graph.outputs) + std::ranges::count_if(graph.nodes, [](const ir::Node& node) {
                            return node.op == Op::Input || ir::checks_indices(node.op);
                          });
-    const bool is_elementwise =
-        step.anchor == ir::no_node ? !step.domain : graph[step.anchor].op == Op::Matmul && attentions_in(step).empty();
+    const bool is_elementwise = !step.domain && (step.anchor == ir::no_node ||
+                                                 (graph[step.anchor].op == Op::Matmul && attentions_in(step).empty()));
     return is_elementwise && !is_host_[host] && follows_[host] == host && buffers < target_.max_buffers &&
            std::ranges::all_of(graph.outputs, is_alike) && std::ranges::all_of(formula, is_at_hand);
   }

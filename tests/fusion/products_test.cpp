@@ -2,8 +2,10 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
+#include <utility>
 
 #include "ingot/ingot.hpp"
+#include "tests/support/device.hpp"
 #include "tests/support/launches.hpp"
 
 namespace ingot::test {
@@ -97,6 +99,55 @@ TEST_SUITE("kernels: products") {
       return evaluated({result});
     };
     check_launches({.launches = 3, .temporaries = 1}, block, {{20, 16}, {16, 16}});
+  }
+
+  // Factors are positive, so that no sum loses its digits.
+  TEST_CASE("on a GPU, the norm of one row joins the products that read it") {
+    if (!device_is("cuda") && default_device().description().find("simulated GPU") == std::string::npos)
+      return say_skipped("which GPUs do so depends on their subgroups");
+    const auto gated = [](const Tensors& in) {
+      const Tensor x = abs(layer_norm(in[0], in[1], in[2]));
+      return evaluated({in[0] + silu(linear(x, abs(in[3]))) * linear(x, abs(in[4]))});
+    };
+    check_launches(1, gated, {{1, 1, 136}, {136}, {136}, {136, 136}, {136, 136}});
+    const auto two_readers = [](const Tensors& in) {
+      const Tensor x = abs(rms_norm(in[0]));
+      return evaluated({linear(x, abs(in[1])), linear(x, abs(in[2]))});
+    };
+    check_launches(2, two_readers, {{1, 130}, {9, 130}, {40, 130}});
+    check_launches({.launches = 3, .temporaries = 1}, two_readers, {{2, 130}, {9, 130}, {40, 130}});
+    // The result must not take the buffer of the row that other workgroups still reduce.
+    const auto scaled = [](const Tensors& in) {
+      Tensor x = in[0] * 0.25;
+      eval(x);
+      x = linear(abs(in[1]) / max(abs(x)), abs(in[2])) + x;
+      return evaluated({x});
+    };
+    check_launches({.launches = 2, .temporaries = 1}, scaled, {{1, 256}, {1, 256}, {256, 256}});
+  }
+
+  TEST_CASE("the norm of one row is stored if anything but a product's left operand needs it") {
+    const auto added = [](const Tensors& in) {
+      const Tensor x = abs(rms_norm(in[0]));
+      return evaluated({linear(x, abs(in[1])) + x});
+    };
+    check_launches({.launches = 2, .temporaries = 1}, added, {{1, 130}, {130, 130}});
+    const auto asked = [](const Tensors& in) {
+      const Tensor x = abs(rms_norm(in[0]));
+      return evaluated({linear(x, abs(in[1])), x});
+    };
+    check_launches(2, asked, {{1, 130}, {130, 130}});
+  }
+
+  TEST_CASE("the norm of one row of a buffer does not keep an update from overwriting that") {
+    const auto updated = [](const Tensors& in) {
+      Tensor buffer = in[0] * 2;
+      eval(buffer);
+      const Tensor normed = abs(rms_norm(slice(buffer, 0, {0, 1})));
+      buffer = slice_assign(std::move(buffer), 0, {0, 1}, in[1]);
+      return evaluated({linear(normed, abs(in[2])), buffer});
+    };
+    check_launches({.launches = 4, .temporaries = 1}, updated, {{100, 256}, {1, 256}, {40, 256}});
   }
 
   TEST_CASE("a result never takes the buffer of an operand that its product still reads") {

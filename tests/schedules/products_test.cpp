@@ -126,6 +126,16 @@ TEST_SUITE("kernels: schedules") {
     check_every_variant(batch);
   }
 
+  TEST_CASE("every variant of a product by one row that is normalized") {
+    constexpr Data floats{F32, Values::Plain, {256, 1}}, brains{BF16, Values::Plain, {8, 4}};
+    Batch batch;
+    batch.add(OF(linear(layer_norm(a, flip(flatten(a), 0), flatten(a)), b)), brains, {{1, 768}, {37, 768}});
+    batch.add(OF(matmul(rms_norm(a), b)), floats, {{1, 131}, {131, 70}});
+    batch.add(OF(siblings(softmax(a), b, 2)), floats, {{1, 8192}, {8192, 32}});
+    batch.add(OF(linear(a - astype(argmax(a), F32), b)), floats, {{1, 5001}, {1, 5001}});
+    check_every_variant(batch);
+  }
+
   TEST_CASE("every variant of a small, deep product") {
     Batch batch;
     batch.add(OF(siblings(concat({a, a + 1}, 1), b, 4)), {BF16}, {{16, 136}, {272, 256}});

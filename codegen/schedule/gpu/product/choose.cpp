@@ -35,6 +35,7 @@ bool scatters_small_factor(const Product& product) {
 }
 
 Candidates candidates_for(const Problem& problem, const Product& product) {
+  if (problem.optimization.domain) return skinny_products(problem, product);
   if (Candidates direct = direct_products(problem, product); !direct.empty()) return direct;
   const Candidates skinny = skinny_products(problem, product);
   const Candidates packed = hopper_packed_products(problem, product);

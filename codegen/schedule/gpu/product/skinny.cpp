@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/schedule/gpu/product/arithmetic.hpp"
+#include "codegen/schedule/gpu/product/norm.hpp"
 #include "codegen/schedule/gpu/product/skinny_layout.hpp"
 #include "codegen/schedule/gpu/product/staging.hpp"
 #include "codegen/schedule/unpack.hpp"
@@ -53,6 +54,9 @@ class Skinny {
 
   Schedule write() {
     b_.kernel().resident_workgroups = layout_.resident_workgroups;
+    // In a single step, the weights are asked for first.
+    const bool is_one_step = writer_.problem().is_exact() && product_.depth <= tiling_.depth;
+    if (has_norm() && !is_one_step) normed_.emplace(writer_, product_);
     const kir::Values zeros(static_cast<std::size_t>(layout_.sums(product_)), b_.constant(dtype_, 0));
     const kir::Values sums = b_.loop(writer_.integer(0), share_.steps, writer_.integer(1), zeros,
                                      [&](Value step, const kir::Values& so_far) { return add_step(step, so_far); });
@@ -65,6 +69,8 @@ class Skinny {
   }
 
  private:
+  bool has_norm() const { return writer_.problem().optimization.domain.has_value(); }
+
   Block load(const Factor& factor, const Place& depth) {
     const bool is_big = factor.is_left == layout_.is_left_big;
     const Value corner = factor.is_left ? share_.corner.row : share_.corner.column;
@@ -98,6 +104,8 @@ class Skinny {
           const auto [levels, scale] = unpack_factor(writer_, evaluator, factor, at);
           block.pieces.push_back(levels);
           block.scales.push_back(scale);
+        } else if (factor.is_left && normed_) {
+          block.pieces.push_back(normed_->load(at, tiling_.depth));
         } else {
           block.pieces.push_back(load_factor(writer_, evaluator, product_, factor, at, tiling_.depth));
         }
@@ -113,6 +121,7 @@ class Skinny {
     std::vector<Block> rights;
     rights.reserve(product_.rights.size());
     for (const Factor& right : product_.rights) rights.push_back(load(right, depth));
+    if (has_norm() && !normed_) normed_.emplace(writer_, product_);
     Block left = load(product_.left, depth);
     const auto widen = [&](Block& block) {
       for (Value& piece : block.pieces) piece = b_.cast(piece, dtype_);
@@ -222,6 +231,7 @@ class Skinny {
   DType dtype_;
   Share share_;
   Value big_thread_, depth_thread_;
+  std::optional<NormedRow> normed_;
 };
 
 }  // namespace

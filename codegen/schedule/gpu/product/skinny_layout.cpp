@@ -188,18 +188,18 @@ class Chooser {
   // Only whole subgroups shuffle.
   void fit(SkinnyLayout& layout) const {
     const int bytes = ir::size_of(working_type(product_));
+    const int room = target_.workgroup_memory_bytes / (problem_.optimization.domain ? 4 : 1);  // see norm.cpp
     while (true) {
       const bool shuffles = layout.big.threads * layout.depth.threads >= target_.subgroup_size;
       const int along = shuffles ? target_.subgroup_size / (layout.is_turned ? layout.big.threads : 1) : 1;
       layout.neighbours = std::clamp(along, 1, layout.depth.threads);
-      if (layout.partial_sums(product_) * bytes <= target_.workgroup_memory_bytes && layout.groups() <= max_groups)
-        return;
+      if (layout.partial_sums(product_) * bytes <= room && layout.groups() <= max_groups) return;
       (layout.groups() > 1 ? layout.depth : layout.big).threads /= 2;
     }
   }
 
   int resident_workgroups(const SkinnyLayout& layout) const {
-    if (layout.sums(product_) > few_sums) return 0;
+    if (layout.sums(product_) > few_sums || (problem_.optimization.domain && !problem_.is_exact())) return 0;
     const bool needs_few_registers = sums_for_each_ == 1 && (packing_ ? layout.big.runs <= packed_lines : !has_codes());
     const int threads = needs_few_registers ? 2 * busy_threads : busy_threads;
     return std::clamp(threads / layout.tiling.threads, 1, max_resident_workgroups);
