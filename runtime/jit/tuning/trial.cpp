@@ -79,8 +79,11 @@ void fill(Driver& driver, void* memory, const ir::Node& input, std::int64_t limi
   const std::vector<std::byte> data = random_data(input.dtype, count, limit, random);
   driver.upload(memory, data);
   const auto bytes = static_cast<std::size_t>(input.bytes());
-  for (std::size_t filled = data.size(); filled < bytes; filled *= 2)
-    driver.copy_from(driver, static_cast<std::byte*>(memory) + filled, memory, std::min(filled, bytes - filled));
+  for (std::size_t filled = data.size(); filled < bytes; filled *= 2) {
+    std::byte* const rest = static_cast<std::byte*>(memory) + filled;
+    ensure(driver.copy_from(driver, rest, memory, std::min(filled, bytes - filled)),
+           "a GPU cannot copy its own memory");
+  }
 }
 
 }  // namespace

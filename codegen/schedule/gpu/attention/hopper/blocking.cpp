@@ -53,7 +53,7 @@ bool count_stages(const Problem& problem, const AttentionTiles& tiles, Blocking&
 
 bool fits_registers(const AttentionTiles& tiles, const Blocking& blocking) {
   const int scores = static_cast<int>(tiles.queries.size()) * blocking.keys / 2,
-            weights = blocking.keeps_shifts ? blocking.keys / 4 : 0;
+            weights = blocking.keeps_shifts || tiles.values.size() > 1 ? blocking.keys / 4 : 0;
   const int sums = static_cast<int>(tiles.values.size()) * tiles.width / 2;
   return sums + scores + weights + spare_registers <= share_registers(blocking, tiles.gathers()).consumer;
 }

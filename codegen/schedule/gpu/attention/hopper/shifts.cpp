@@ -64,7 +64,8 @@ class Effects {
     if (node.op == Op::Div && both == std::pair(Effect::None, Effect::Grows) && ir::is_constant(graph_[first].op))
       return Effect::Shrinks;
     if (node.op == Op::Log && both.first == Effect::Grows && node.dtype == DType::F32) return Effect::Rises;
-    const bool cancels = both == std::pair(Effect::Falls, Effect::Rises) || both == std::pair(Effect::Rises, Effect::Falls);
+    const bool cancels =
+        both == std::pair(Effect::Falls, Effect::Rises) || both == std::pair(Effect::Rises, Effect::Falls);
     return node.op == Op::Add && cancels && graph_[first].shape == graph_[last].shape ? Effect::None : Effect::Other;
   }
 

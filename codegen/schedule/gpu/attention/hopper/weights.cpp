@@ -35,8 +35,8 @@ class Weigher {
       : writer_(writer), attention_(attention), scored_(scored), before_(before) {}
 
   Weighed exactly() {
-    const Values weights = with_masks(writer_, least_masked(attention_), scored_.block,
-                                      std::bind_front(&Weigher::evaluate_weights, this));
+    const Values weights =
+        with_masks(writer_, least_masked(attention_), scored_.block, std::bind_front(&Weigher::evaluate_weights, this));
     return attention_.has_softmax() ? under_new_peaks(weights) : Weighed{before_, rounded(weights)};
   }
 
@@ -46,8 +46,7 @@ class Weigher {
     Value may_keep = masks.is_clear;
     for (const RowState& state : before_.states)
       may_keep = b_.both(may_keep, b_.less(b_.apply(Op::Abs, {state.peak}), real(largest_kept_shift)));
-    Values tried = b_.choose(
-        may_keep, [&] { return under_old_peaks(masks.carefree); }, [&] { return failure(); });
+    Values tried = b_.choose(may_keep, [&] { return under_old_peaks(masks.carefree); }, [&] { return failure(); });
 
     Weighed kept{before_, {tried.begin() + 2, tried.end()}};
     Value fits;
@@ -59,8 +58,8 @@ class Weigher {
       const Weighed redone = under_new_peaks(evaluate_weights(masks.careful, masks.is_ragged));
       return redone.rows.after(redone.weights);
     };
-    Values chosen = b_.choose(any_in_warp(b_, b_.apply(Op::Not, {fits})), redo,
-                              [&] { return kept.rows.after(kept.weights); });
+    Values chosen =
+        b_.choose(any_in_warp(b_, b_.apply(Op::Not, {fits})), redo, [&] { return kept.rows.after(kept.weights); });
     return {before_.taken_from(chosen), chosen};
   }
 
