@@ -198,8 +198,8 @@ TEST_SUITE("kernels here: attention's costs") {
       if (flushes) eval(result);
       const Gradients gradients = backward(result, {.seed = in[3]});
       eval({result, gradients[leaves[0]], gradients[leaves[1]], gradients[leaves[2]]});
-      // The forward pass, each row's logarithm and delta, and three gradients; four results, and a little for each row.
-      CHECK(counter.launches() <= 6);
+      // The forward pass, each row's delta, and three gradients; four results, and a little for each row.
+      CHECK(counter.launches() <= 5);
       CHECK(fresh.device.stats().peak_bytes <= 2 * input_bytes + input_bytes / 8);
       CHECK(counter.fallbacks() == 0);
     }

@@ -138,6 +138,17 @@ TEST_SUITE("kernels: schedules") {
     check_every_variant(batch);
   }
 
+  TEST_CASE("on warpgroups a softmax keeps its shifts, unless they can be told from an output") {
+    const Tensors in{stored({70, 64}, F16), stored({300, 64}, F16), stored({300, 64}, F16)};
+    const auto says = [](const Tensors& outputs, const char* words) {
+      return explain(outputs).find(words) != std::string::npos;
+    };
+    if (!says({attention(in[0], in[1], in[2])}, "warpgroups")) return say_skipped("this device has no warpgroups");
+    CHECK(says({attention(in[0], in[1], in[2])}, "keeping shifts"));
+    CHECK(says({attention(require_grad(in[0]), in[1], in[2], {.causal = true})}, "keeping shifts"));
+    CHECK(!says(with_peaks(in), "keeping shifts"));
+  }
+
   TEST_CASE("attention with more tiles than a GPU has processors") {
     if (!runs_variants()) return;
     Batch batch;
