@@ -5,7 +5,8 @@
 #include "runtime/context.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/testing.hpp"
-#include "tests/schedules/batch.hpp"
+#include "tests/schedules/cpu_schedules.hpp"
+#include "tests/schedules/variants.hpp"
 
 namespace ingot::test {
 namespace {
@@ -61,6 +62,14 @@ TEST_SUITE("kernels: schedules") {
       batch.add(OF(a + rand(a.shape())), {F32}, {{rows, length}});
       batch.check();
     }
+  }
+
+  TEST_CASE("every shape of the CPU's transposed tiles") {
+    if (!runs_cpu_schedules()) return;
+    constexpr int shapes = 3;
+    Batch batch;
+    batch.add(OF(a + transpose(b)), {F32, Plain}, {{263, 531}, {531, 263}});
+    for_each_variant(shapes, [&](int /*variant*/) { batch.check(); });
   }
 
   TEST_CASE("transposes") {

@@ -50,6 +50,7 @@ Schedule schedule_pointwise(const Problem& problem) {
     const std::vector<ir::NodeId> outputs = fusion::roots_of_size(problem.graph(), size);
     if (const auto shape = find_transposition(problem, outputs)) {
       tasks = std::max(tasks, write_transposed(writer, outputs, *shape, tile_bytes));
+      result.variants = std::max(result.variants, count_variants(problem, *shape));
       result.description += fmt::format("tiles of a transposed {} x {}; ", shape->height, shape->width);
     } else {
       const Runs runs = choose_runs(problem, outputs, size, same_element);

@@ -15,9 +15,18 @@ using ir::Lanes;
 using kir::Value;
 using kir::Values;
 
-// Long sides keep the prefetcher busy on both the inputs and the outputs, while a tile stays in the L2 cache.
-constexpr std::int64_t tile_width = 1024;
-constexpr std::int64_t tile_height = 64;
+struct TileShape {
+  std::int64_t height, width;
+  std::int64_t rows_at_once;  ///< of the other inputs and the outputs
+  bool prefetches_columns;
+};
+
+// All stay in the L2 cache. The first is best where the inputs come from a cache too. From memory, longer pieces of the
+// transposed input can be quicker, with the rows that get shorter for it taken side by side or not.
+constexpr std::array tile_shapes{TileShape{64, 1024, 1, true}, TileShape{256, 512, 4, false},
+                                 TileShape{256, 256, 1, true}};
+// Fewer elements come from a cache on any processor.
+constexpr std::int64_t least_tuned_elements = 1 << 21;
 constexpr std::int64_t prefetched_rows = 2;
 // Below this, gathers waste less than half-empty blocks do.
 constexpr std::int64_t least_side = 8;
@@ -37,7 +46,7 @@ class TransposedWriter {
         outputs_(outputs),
         shape_(shape),
         lanes_(native_lanes(writer.problem())),
-        pitch_(tile_width + lanes_),
+        pitch_(tile_.width + lanes_),
         unknowns_{indices_.variable(shape.outer), indices_.variable(shape.height), indices_.variable(shape.middle),
                   indices_.variable(shape.width)} {
     add_tiles(memory_bytes);
@@ -46,7 +55,7 @@ class TransposedWriter {
   std::int64_t write() {
     const std::int64_t planes = shape_.outer * shape_.middle;
     const double instructions = element_cost * static_cast<double>(planes * shape_.height * shape_.width);
-    const Cut across{ir::ceil_div(shape_.width, lanes_), tile_width / lanes_};
+    const Cut across{ir::ceil_div(shape_.width, lanes_), tile_.width / lanes_};
     const Cut down{ir::ceil_div(shape_.height, lanes_), height_ / lanes_};
     const std::int64_t tiles = across.pieces() * down.pieces();
     const Cut plane_cut = Cut::into(ir::ceil_div(tasks_for(writer_.problem(), instructions), tiles), planes);
@@ -54,7 +63,9 @@ class TransposedWriter {
     const std::int64_t tasks = tiles * plane_cut.pieces();
     b_.when(b_.less(writer_.workgroup_id(), writer_.own_size(tasks)), [&] {
       TaskNumber task(writer_);
-      const Tile tile = task.take(Tiling{down, across});
+      // Downwards first, so that the threads read the same rows of a transposed input between them.
+      const Range runs = task.take(down);
+      const Tile tile{runs, task.take(across)};
       for_each(writer_, task.take(plane_cut), [&](Value plane) {
         const Index index = writer_.variable(plane, planes);
         const Coordinates at{indices_.divide(index, shape_.middle), {}, indices_.modulo(index, shape_.middle), {}};
@@ -127,6 +138,7 @@ class TransposedWriter {
       at[Across] = writer_.variable(column, shape_.width);
       const Position from{substitute(staged.access.index, at), mask};
       columns.push_back(writer_.load(writer_.buffer(staged.access.input), from));
+      if (!tile_.prefetches_columns) continue;
       at[Across] = writer_.variable(b_.add(column, lanes_), shape_.width);
       prefetch(writer_, staged.access.input, substitute(staged.access.index, at));
     }
@@ -149,25 +161,29 @@ class TransposedWriter {
     const Prefetcher prefetcher(writer_, outputs_);
     const Range rows = piece_of(writer_, whole(writer_, shape_.height), b_.mul(tile.runs.begin, lanes_),
                                 writer_.integer(height_), height_);
-    for_each(writer_, rows, [&](Value row) {
+    const auto visit = [&](Value row, Value vector) {
       at[Down] = writer_.variable(row, shape_.height);
-      const Index row_ahead = writer_.variable(b_.add(row, prefetched_rows), shape_.height);
+      const Index row_ahead =
+          writer_.variable(b_.add(row, std::max(prefetched_rows, tile_.rows_at_once)), shape_.height);
       const auto element_at = [&](ir::Indices& /*unused*/, Index column) {
         return element({at[Outer], at[Down], at[Middle], column});
       };
-      for_each(writer_, tile.vectors, [&](Value vector) {
-        sweep.visit(writer_.integer(0), vector, element_at, outputs_, [&](const Step& step) {
-          at[Across] = step.point;
-          prefetcher.fetch(element({at[Outer], row_ahead, at[Middle], step.point}));
-          Evaluator evaluator(writer_);
-          for (const auto& [access, array] : staged_) {
-            const Value staged = b_.load(array, place(tile, row, vector), lanes_, lanes_);
-            evaluator.bind(access.input, {substitute(access.index, at), step.at.mask}, staged);
-          }
-          evaluator.store(outputs_, {&step.at, 1});
-          return Values{};
-        });
+      sweep.visit(writer_.integer(0), vector, element_at, outputs_, [&](const Step& step) {
+        at[Across] = step.point;
+        prefetcher.fetch(element({at[Outer], row_ahead, at[Middle], step.point}));
+        Evaluator evaluator(writer_);
+        for (const auto& [access, array] : staged_) {
+          const Value staged = b_.load(array, place(tile, row, vector), lanes_, lanes_);
+          evaluator.bind(access.input, {substitute(access.index, at), step.at.mask}, staged);
+        }
+        evaluator.store(outputs_, {&step.at, 1});
+        return Values{};
       });
+    };
+    for_steps(writer_, rows.begin, rows.end, tile_.rows_at_once, [&](Value first) {
+      const Range together = piece_of(writer_, rows, first, writer_.integer(tile_.rows_at_once), tile_.rows_at_once);
+      for_each(writer_, tile.vectors,
+               [&](Value vector) { for_each(writer_, together, [&](Value row) { visit(row, vector); }); });
     });
   }
 
@@ -176,9 +192,10 @@ class TransposedWriter {
   ir::Indices& indices_ = writer_.indices();
   std::span<const ir::NodeId> outputs_;
   Transposition shape_;
+  TileShape tile_ = tile_shapes[writer_.problem().variant % tile_shapes.size()];
   int lanes_;
   std::int64_t pitch_;  // padded, so that a tile's rows fall in different cache sets
-  std::int64_t height_ = tile_height;
+  std::int64_t height_ = tile_.height;
   Coordinates unknowns_;
   std::vector<Staged> staged_;
 };
@@ -207,6 +224,11 @@ std::optional<Transposition> find_transposition(const Problem& problem, std::spa
     return Transposition{size / (below * height), height, below / width, width};
   }
   return std::nullopt;
+}
+
+int count_variants(const Problem& problem, const Transposition& shape) {
+  const std::int64_t elements = shape.outer * shape.height * shape.middle * shape.width;
+  return problem.is_exact() && elements >= least_tuned_elements ? static_cast<int>(tile_shapes.size()) : 1;
 }
 
 std::int64_t write_transposed(KernelWriter& writer, std::span<const ir::NodeId> outputs, const Transposition& shape,

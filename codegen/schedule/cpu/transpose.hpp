@@ -14,6 +14,9 @@ struct Transposition {
 
 std::optional<Transposition> find_transposition(const Problem& problem, std::span<const ir::NodeId> outputs);
 
+/// The shapes of tile that are worth the tuner's time.
+int count_variants(const Problem& problem, const Transposition& shape);
+
 /// Computes outputs of one size, and returns how many tasks that takes. Its tiles fit in `memory_bytes`.
 std::int64_t write_transposed(KernelWriter& writer, std::span<const ir::NodeId> outputs, const Transposition& shape,
                               std::int64_t memory_bytes);
