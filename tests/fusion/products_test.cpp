@@ -103,7 +103,7 @@ TEST_SUITE("kernels: products") {
 
   // Factors are positive, so that no sum loses its digits.
   TEST_CASE("on a GPU, the norm of one row joins the products that read it") {
-    if (!device_is("cuda") && default_device().description().find("simulated GPU") == std::string::npos)
+    if (!device_is("cuda") && !is_described_as("simulated GPU"))
       return say_skipped("which GPUs do so depends on their subgroups");
     const auto gated = [](const Tensors& in) {
       const Tensor x = abs(layer_norm(in[0], in[1], in[2]));

@@ -298,7 +298,7 @@ TEST_SUITE("runtime: custom operations") {
       const Tensors outputs = add_row({x, tensor({1, 2, 3}, {DType::F16})}, {number});
       return (outputs[0] + outputs[1]).to_vector<float>();
     };
-    if (device_is("sim") && default_device().description().find("with NVRTC") != std::string::npos) {
+    if (device_is("sim") && is_described_as("with NVRTC")) {
       CHECK_NOTHROW(run(1, 0));  // it is compiled, and does nothing
     } else if (!runs_source()) {
       check_fails(Error::Kind::Unsupported, "runs no kernel source", [&] { run(1, 0); });

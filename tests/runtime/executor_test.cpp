@@ -39,8 +39,7 @@ void run_a_large_kernel() {
 std::ptrdiff_t thread_count() { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); }
 
 bool is_cpu_with_several_cores() {
-  return device_is("cpu") && generates_kernels_here() &&
-         default_device().description().find(" 1 threads") == std::string::npos;
+  return device_is("cpu") && generates_kernels_here() && !is_described_as(" 1 threads");
 }
 
 TEST_CASE("count threads and idle" * doctest::test_suite("child") * doctest::skip()) {

@@ -6,8 +6,7 @@ namespace ingot::test {
 
 /// If not, says that the test is skipped.
 inline bool runs_cpu_schedules() {
-  const bool runs =
-      default_device().description().find("CPU") != std::string::npos && (device_is("cpu") || device_is("sim"));
+  const bool runs = is_described_as("CPU") && (device_is("cpu") || device_is("sim"));
   if (!runs) say_skipped("only cpu and sim:3 run the CPU's schedules");
   return runs;
 }

@@ -9,10 +9,6 @@ namespace ingot::test {
 
 inline constexpr int most_variants = 6, most_generic_variants = 3;
 
-inline bool is_described_as(std::string_view words) {
-  return default_device().description().find(words) != std::string::npos;
-}
-
 inline void for_each_variant(int variants, const std::function<void(int)>& test) {
   struct Restore {
     ~Restore() { runtime::use_variant(default_device(), -1); }

@@ -12,6 +12,8 @@ namespace ingot::test {
 
 /// Whether the default device is of this kind: "host", "sim".
 bool device_is(std::string_view kind);
+/// Whether the default device's description has these words.
+bool is_described_as(std::string_view words);
 
 /// Whether the default device runs shaders, which may take subnormal numbers, other than F16 ones, for zero.
 bool may_flush_subnormals();
