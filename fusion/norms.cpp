@@ -14,8 +14,8 @@ constexpr std::int64_t shortest_row = 128, longest_row = 8192;
 constexpr int max_operations = 64;
 // Narrower subgroups would combine their parts of the row mostly through memory.
 constexpr int min_subgroup_size = 8;
-// The time that a product's weights may take, in launches. A longer one has so many workgroups that repeating the norm
-// in each costs more than its own launch.
+// The time that a product's weights may take, in launches. Beside a longer one the norm's launch hardly counts, and
+// each of its many workgroups would repeat the norm.
 constexpr double max_launches = 2;
 
 // So that a kernel can load all that it needs before it knows the reductions.

@@ -198,6 +198,7 @@ class Chooser {
     }
   }
 
+  // In a generic kernel each thread normalizes its own part of the row, which spills under a cap on registers.
   int resident_workgroups(const SkinnyLayout& layout) const {
     if (layout.sums(product_) > few_sums || (problem_.optimization.domain && !problem_.is_exact())) return 0;
     const bool needs_few_registers = sums_for_each_ == 1 && (packing_ ? layout.big.runs <= packed_lines : !has_codes());

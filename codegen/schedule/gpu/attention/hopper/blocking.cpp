@@ -51,6 +51,7 @@ bool count_stages(const Problem& problem, const AttentionTiles& tiles, Blocking&
   return false;
 }
 
+// Weights need registers of their own where the scores outlive them: to be done again, or for a second result.
 bool fits_registers(const AttentionTiles& tiles, const Blocking& blocking) {
   const int scores = static_cast<int>(tiles.queries.size()) * blocking.keys / 2,
             weights = blocking.keeps_shifts || tiles.values.size() > 1 ? blocking.keys / 4 : 0;
@@ -94,7 +95,7 @@ RegisterShares share_registers(const Blocking& blocking, bool gathers) {
 
 std::vector<Blocking> choose_blockings(const Problem& problem, const Attention& attention) {
   if (!has_use_for_warpgroups(problem, attention)) return {};
-  // In the order of their times on an H100, where three consumers were always slower than two.
+  // In the order of their times on an H200, where three consumers were never the quickest.
   constexpr std::array likely{Blocking{2, 128, true}, Blocking{2, 128}, Blocking{2, 64, true},
                               Blocking{2, 64},        Blocking{1, 128}, Blocking{1, 64}};
   const bool may_keep_shifts = takes_any_shift(problem.graph(), attention.parts);

@@ -96,10 +96,12 @@ Value Exponents::exponential(Value x, Value shift) {
 
 Value Exponents::exponential(Evaluator& evaluator, const Position& at, const kir::Values& sums, Value shift) {
   const Value lowered = b_.mul(shift, b_.real(DType::F32, is_in_base_two_ ? -1 : -std::numbers::log2e));
+  if (!is_in_base_two_) {
+    const Value logits = attention_.weigh(writer_, evaluator, at, sums);
+    return power_of_two(b_.apply(Op::Fma, {logits, b_.real(DType::F32, std::numbers::log2e), lowered}));
+  }
   attention_.bind_scores(evaluator, sums);
-  if (is_in_base_two_) return power_of_two(rebased(evaluator, attention_.parts.weights, at, lowered));
-  const Value logits = attention_.weigh(writer_, evaluator, at, sums);
-  return power_of_two(b_.apply(Op::Fma, {logits, b_.real(DType::F32, std::numbers::log2e), lowered}));
+  return power_of_two(rebased(evaluator, attention_.parts.weights, at, lowered));
 }
 
 Value Exponents::natural(Value peak) {
