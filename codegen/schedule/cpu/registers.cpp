@@ -1,6 +1,7 @@
 #include "codegen/schedule/cpu/registers.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace ingot::codegen::cpu {
 
@@ -13,21 +14,23 @@ Value multiply_add(kir::Builder& b, const ir::Target& target, Value left, Value 
   return fuses ? b.apply(ir::Op::Fma, {left, right, sum}) : b.add(b.mul(left, right), sum);
 }
 
-// Interleaves them once for each bit of a lane's number.
-Values transpose(kir::Builder& b, Values rows) {
+// Interleaves them once for each bit of a lane's number. Rounds that are written out run no faster, and LLVM spends
+// a long time on trying to merge their shuffles.
+Values transpose(kir::Builder& b, const Values& rows) {
   const int half = static_cast<int>(rows.size()) / 2;
-  for (int rounds = half; rounds > 0; rounds /= 2) {
+  if (half == 0) return rows;
+  const Value rounds = b.constant(DType::I32, std::countr_zero(rows.size()));
+  return b.loop(b.like(rounds, 0), rounds, b.like(rounds, 1), rows, [&](Value /*round*/, const Values& so_far) {
     Values next;
     for (int row = 0; row < 2 * half; ++row) {
       Values lanes;
       for (int lane = 0; lane < 2 * half; ++lane) {
-        lanes.push_back(b.extract(rows[row / 2 + lane % 2 * half], row % 2 * half + lane / 2));
+        lanes.push_back(b.extract(so_far[row / 2 + lane % 2 * half], row % 2 * half + lane / 2));
       }
       next.push_back(b.pack(lanes));
     }
-    rows = std::move(next);
-  }
-  return rows;
+    return next;
+  });
 }
 
 // Each round adds neighbouring lanes, and puts the halves that are left of two vectors into one.

@@ -12,7 +12,7 @@ inline kir::Value wide(kir::Builder& b, kir::Value index) { return b.cast(index,
 kir::Value multiply_add(kir::Builder& b, const ir::Target& target, kir::Value left, kir::Value right, kir::Value sum);
 
 /// Transposes a square of vectors.
-kir::Values transpose(kir::Builder& b, kir::Values rows);
+kir::Values transpose(kir::Builder& b, const kir::Values& rows);
 
 /// Sums the lanes of each vector, of which there are a power of two. The result has a lane for each.
 kir::Value sum_lanes(kir::Builder& b, kir::Values vectors);

@@ -149,7 +149,7 @@ class TransposedWriter {
     for_each(writer_, tile.vectors, [&](Value block_column) {
       for_each(writer_, tile.runs, [&](Value block_row) {
         const Values rows = transpose(b_, load_block(staged, at, block_row, block_column));
-        const Value corner = place(tile, b_.mul(block_row, lanes_), block_column);
+        const Value corner = wide(b_, place(tile, b_.mul(block_row, lanes_), block_column));
         for (int k = 0; k < lanes_; ++k) b_.store(staged.tile, b_.add(corner, k * pitch_), rows[k], lanes_);
       });
     });

@@ -121,7 +121,12 @@ class TiledWriter {
       packer_.pack(reader, {batch_, keys, score.depth}, padded_keys, {score.keys, Axis::Depth, tiles_.pitch, by_outer});
     }
     const Reader reader = reader_of(work_.values, work_.values.product.rights[0], granule_, tiles_.block_keys);
-    packer_.pack(reader, {batch_, width_, keys}, padded_width_, {values_, Axis::Outer, tiles_.pitch, by_depth});
+    const Patch patch{batch_, width_, keys};
+    if (reader.axis() == Axis::Depth)
+      return packer_.pack(reader, patch, padded_width_, {values_, Axis::Outer, tiles_.pitch, by_depth});
+    for_steps(length_of(writer_, keys), 1, [&](Value key) {
+      packer_.pack_line(reader, patch, key, padded_width_, values_, b_.mul(key, tiles_.pitch));
+    });
   }
 
   void write_block(const ScoreBlock& block, Value panel, Value key_count) {

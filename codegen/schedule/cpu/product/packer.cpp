@@ -39,17 +39,21 @@ void Packer::pack(const Reader& reader, const Patch& patch, Value outer_count, c
             [&](Value line) { copy_line(writer_, reader, patch, line, to.array, to.place(line, zero)); });
 }
 
+void Packer::pack_line(const Reader& reader, const Patch& patch, Value line, Value padded, kir::Memory array,
+                       Value start) {
+  copy_line(writer_, reader, patch, line, array, start);
+  for_steps(writer_, length_of(writer_, reader.along(patch)), b_.add(padded, work_.lanes - 1), work_.lanes,
+            [&](Value offset) { b_.store(array, b_.add(start, offset), work_.zeros(b_, work_.lanes)); });
+}
+
 // Staging a few lines first keeps the prologue out of the unrolled code, and its runs out of the squares' way.
 void Packer::pack_squares(const Reader& reader, const Patch& patch, Value outer_count, const Packed& to) {
   const Value zero = writer_.integer(0), lanes = writer_.integer(work_.lanes), depth = length_of(writer_, patch.depth);
   const bool is_along_depth = reader.axis() == Axis::Depth;
-  const Value length = length_of(writer_, reader.along(patch)), padded = is_along_depth ? depth : outer_count;
+  const Value padded = is_along_depth ? depth : outer_count;
   for_steps(writer_, zero, is_along_depth ? outer_count : depth, work_.lanes, [&](Value first_line) {
     for_each(writer_, {zero, lanes, work_.lanes}, [&](Value line) {
-      const Value start = b_.mul(line, staging_pitch_);
-      copy_line(writer_, reader, patch, b_.add(first_line, line), staging(), start);
-      for_steps(writer_, length, b_.add(padded, work_.lanes - 1), work_.lanes,
-                [&](Value offset) { b_.store(staging(), b_.add(start, offset), work_.zeros(b_, work_.lanes)); });
+      pack_line(reader, patch, b_.add(first_line, line), padded, staging(), b_.mul(line, staging_pitch_));
     });
     for_steps(writer_, zero, padded, work_.lanes, [&](Value offset) {
       const Value corner = is_along_depth ? to.place(first_line, offset) : to.place(offset, first_line);

@@ -36,6 +36,9 @@ class Packer {
   /// Fills `outer_count` places on the outer axis, of which those past the patch get harmless numbers. Both axes may
   /// be written up to the next multiple of the lanes, and the depth up to a granule further.
   void pack(const Reader& reader, const Patch& patch, kir::Value outer_count, const Packed& to);
+  /// Copies one line of a patch, and zeros after it up to `padded` elements. It may write a granule further.
+  void pack_line(const Reader& reader, const Patch& patch, kir::Value line, kir::Value padded, kir::Memory array,
+                 kir::Value start);
 
  private:
   void pack_squares(const Reader& reader, const Patch& patch, kir::Value outer_count, const Packed& to);
