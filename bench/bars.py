@@ -85,7 +85,9 @@ BARS = {
         highest_ratio=dict.fromkeys(_MEMORY_BOUND, 1.00) | _CPU_PRODUCT_RATIOS,
         lowest_copy_share=dict.fromkeys(_NO_TRANSCENDENTAL, 0.80),
         slowest_first_result_s=0.1,
-        own_rivals={name: ["eager_us", "numpy_us"] for name in [*_CPU_PRODUCT_RATIOS, "attention", *MODELS]},
+        own_rivals={
+            name: ["eager_us", "numpy_us", "onednn_us"] for name in [*_CPU_PRODUCT_RATIOS, "attention", *MODELS]
+        },
         lowest_speedup={"gpt2_decode_int8": ("gpt2_decode", 2.0)},
     ),
     "vulkan": Bars(

@@ -27,6 +27,7 @@ TIMES = {
     "compiled_us": "torch.compile",
     "jit_us": "jax.jit",
     "numpy_us": "NumPy",
+    "onednn_us": "oneDNN",
     "cuda_us": "ingot on cuda",
 }
 

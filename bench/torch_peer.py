@@ -125,6 +125,11 @@ def cublaslt_microseconds(layout: str, tensors: list[Tensor]) -> float:
     return statistics.median(batches[1:]) / calls * 1e6
 
 
+def onednn_product(a: Tensor, b: Tensor) -> object:
+    """PyTorch's own product on a CPU is MKL's."""
+    return torch.ops.mkldnn._linear_pointwise(a, b.T, None, "none", [], "")
+
+
 def random_tensors(inputs: peer.Inputs, device: str) -> list[Tensor]:
     tensors = [torch.randn(shape, device=device, dtype=getattr(torch, inputs.dtype)) for shape in inputs.shapes]
     if inputs.indices is not None:
@@ -150,7 +155,7 @@ def call_of(name: str, inputs: peer.Inputs, device: str, compiled: bool) -> Call
 
 
 def time_call(mode: str, call: Callable[[], object], device: str) -> dict[str, float]:
-    """The mode is "eager" or "compiled"."""
+    """The mode, such as "eager", names the figures."""
     if device == "cuda":
         torch.cuda.reset_peak_memory_stats()
     figures = {f"{mode}_us": peer.warm_microseconds(call, lambda _: getattr(torch, device).synchronize())}
@@ -162,8 +167,12 @@ def time_call(mode: str, call: Callable[[], object], device: str) -> dict[str, f
 def measure_eagerly(name: str, inputs: peer.Inputs, device: str) -> dict[str, float]:
     if inputs.layout:
         return {"cublaslt_us": cublaslt_microseconds(inputs.layout, random_tensors(inputs, device))}
-    # Without its compiler, FlexAttention is only an aid to debugging.
-    return {} if name in VARIANTS else time_call("eager", call_of(name, inputs, device, False), device)
+    if name in VARIANTS:  # Without its compiler, FlexAttention is only an aid to debugging.
+        return {}
+    figures = time_call("eager", call_of(name, inputs, device, False), device)
+    if (name, device) == ("gemm_f32", "cpu"):
+        figures |= time_call("onednn", partial(onednn_product, *random_tensors(inputs, device)), device)
+    return figures
 
 
 def prepare(name: str, inputs: peer.Inputs, device: str) -> peer.Measurement:

@@ -180,7 +180,7 @@ TEST_SUITE("kernels: schedules") {
 
   TEST_CASE("column reductions") {
     Batch batch;
-    for (const Shape& shape : {Shape{2, 4097}, {7, 1000}, {300, 256}, {1000, 7}, {4097, 33}, {50257, 2}}) {
+    for (const Shape& shape : {Shape{2, 4097}, {7, 1000}, {19, 1030}, {300, 256}, {1000, 7}, {4097, 33}, {50257, 2}}) {
       batch.add(OF(sum(a * b, {0})), {BF16}, {shape, shape});
       batch.add(OF(argmin(a, 0)), {F16, Plain}, {shape});
       batch.add(OF(less_its_sum(a, {0})), {F32}, {shape});

@@ -6,6 +6,7 @@
 
 #include "codegen/schedule/cpu/schedules.hpp"
 #include "codegen/schedule/cpu/stages.hpp"
+#include "codegen/schedule/cpu/streams.hpp"
 #include "codegen/schedule/cpu/sweep.hpp"
 
 namespace ingot::codegen::cpu {
@@ -21,7 +22,6 @@ constexpr std::int64_t narrowest_strip = 256;
 constexpr std::int64_t cached_elements = 1 << 16;
 // A block of columns is a few streams, which share the sets of the L1 cache, or as much as that cache holds. The
 // processor follows them by itself, and prefetch instructions would only take up its places for reads in flight.
-constexpr std::int64_t least_block_columns = 8;
 constexpr std::int64_t most_block_columns = 256;
 constexpr std::int64_t block_elements = 4096;
 // More parts would even out the threads, but their partial results are combined by few.
@@ -75,28 +75,30 @@ class StripWriter {
   }
 
   void write_pass(std::size_t pass, Value run) {
+    const Streams streams(writer_, stage_.roots(pass));
     const std::int64_t block_columns =
-        std::clamp(block_elements / strips_.rows.width, least_block_columns, most_block_columns);
+        std::clamp(block_elements / strips_.rows.width, streams.count(), most_block_columns);
+    const bool has_streams = writer_.problem().is_exact() && block_columns == streams.count();
     const Value step = writer_.own_size(block_columns);
     b_.loop(columns_.begin, columns_.end, step, {}, [&](Value begin, const Values& nothing) {
       const Range block = piece_of(writer_, columns_, begin, step, block_columns);
       visit_strip(run, pass, [&](Value vector, const Step& rows) {
-        const Values state = reduce_block(pass, rows, block);
+        const LoopBody add = [&](Value column, const Values& state) { return add_column(pass, rows, column, state); };
+        const Values state = has_streams ? streams.fold(block.begin, block.end, writer_.integer(1), identity(pass), add)
+                                         : loop(writer_, block, identity(pass), add);
         save(pass, vector, stage_.reducer(pass).combine(restore(pass, vector), state));
       });
       return nothing;
     });
   }
 
-  Values reduce_block(std::size_t pass, const Step& rows, const Range& block) {
+  Values add_column(std::size_t pass, const Step& rows, Value counter, const Values& state) {
     const Reducer& reducer = stage_.reducer(pass);
-    return loop(writer_, block, identity(pass), [&](Value counter, const Values& state) {
-      const ir::Index column = writer_.variable(counter, domain_.columns());
-      const Position at{domain_.element(writer_.indices(), rows.point, column), rows.at.mask};
-      const Values element = reducer.element(evaluator_, at, column, lanes_);
-      evaluator_.store(stage_.pass(pass).outputs, {&at, 1});
-      return reducer.combine(state, element);
-    });
+    const ir::Index column = writer_.variable(counter, domain_.columns());
+    const Position at{domain_.element(writer_.indices(), rows.point, column), rows.at.mask};
+    const Values element = reducer.element(evaluator_, at, column, lanes_);
+    evaluator_.store(stage_.pass(pass).outputs, {&at, 1});
+    return reducer.combine(state, element);
   }
 
   /// Visits each vector of rows, with the results of the passes before `pass` at hand.

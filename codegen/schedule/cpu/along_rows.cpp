@@ -6,6 +6,7 @@
 #include "codegen/schedule/cpu/kept.hpp"
 #include "codegen/schedule/cpu/prefetch.hpp"
 #include "codegen/schedule/cpu/schedules.hpp"
+#include "codegen/schedule/cpu/streams.hpp"
 
 namespace ingot::codegen::cpu {
 namespace {
@@ -15,8 +16,6 @@ using kir::Values;
 
 // Long sums are added up in blocks of this many terms, so that rounding errors grow slowly.
 constexpr std::int64_t block_terms = 256;
-// The processor prefetches within a page, so reading a few places of a block side by side keeps more loads in flight.
-constexpr std::int64_t stream_terms = block_terms / 8;
 
 class RowWriter {
  public:
@@ -95,20 +94,31 @@ class RowWriter {
     const LoopBody add_term = [&](Value point, const Values& state) { return reducer.combine(state, term(point)); };
     const auto in_order = [&](const Range& block) { return loop(writer_, block, identity, add_term); };
     if (identity.empty() || (writer_.problem().is_exact() && range.most <= block_terms)) return in_order(range);
-    const Value step = writer_.integer(block_terms);
-    return writer_.builder().loop(range.begin, range.end, step, identity, [&](Value begin, const Values& state) {
-      const Range block = piece_of(writer_, range, begin, step, block_terms);
-      return reducer.combine(state, only_reads() ? in_streams(block, identity, add_term) : in_order(block));
-    });
+    const bool only_reads = stage_.end_pass() == 1 && stage_.pass(0).outputs.empty();
+    return only_reads ? in_streams(reducer, range, add_term) : in_blocks(reducer, range, block_terms, in_order);
   }
 
-  bool only_reads() const { return stage_.end_pass() == 1 && stage_.pass(0).outputs.empty(); }
+  Values in_blocks(const Reducer& reducer, const Range& range, std::int64_t length,
+                   const std::function<Values(const Range&)>& reduce_block) {
+    const Value step = writer_.integer(length);
+    return writer_.builder().loop(
+        range.begin, range.end, step, reducer.identity(columns_.lanes), [&](Value begin, const Values& state) {
+          return reducer.combine(state, reduce_block(piece_of(writer_, range, begin, step, length)));
+        });
+  }
 
-  Values in_streams(const Range& block, const Values& initial, const LoopBody& body) {
-    const Value step = writer_.integer(stream_terms);
-    return loop(
-        writer_, piece_of(writer_, block, block.begin, step, stream_terms), initial,
-        [&](Value first, const Values& state) { return writer_.builder().loop(first, block.end, step, state, body); });
+  // Each stream is as long as it can be, since the processor takes a while to follow a new one.
+  Values in_streams(const Reducer& reducer, const Range& range, const LoopBody& add_term) {
+    kir::Builder& b = writer_.builder();
+    const Streams streams(writer_, stage_.roots(0));
+    const std::int64_t steps = block_terms / streams.count();
+    const Value share = b.add(b.quotient(length_of(writer_, range), streams.count()), 1);
+    const Value pitch = b.apply(ir::Op::Max, {share, writer_.integer(steps)});
+    return in_blocks(reducer, piece_of(writer_, range, range.begin, pitch, range.most), steps, [&](const Range& block) {
+      return loop(writer_, block, reducer.identity(columns_.lanes), [&](Value first, const Values& state) {
+        return streams.fold(first, range.end, pitch, state, add_term);
+      });
+    });
   }
 
   Stage& stage_;

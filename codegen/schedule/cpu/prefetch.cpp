@@ -34,13 +34,14 @@ std::vector<fusion::Access> foreseeable_accesses(KernelWriter& writer, std::span
   return fusion::accesses(graph, writer.indices(), roots, elements);
 }
 
-Prefetcher::Prefetcher(KernelWriter& writer, std::span<const ir::NodeId> roots) : writer_(writer) {
-  const ir::Graph& graph = writer.problem().graph();
+std::vector<ir::NodeId> inputs_in_step(const ir::Graph& graph, std::span<const ir::NodeId> roots) {
   ir::Indices indices;
   const ir::Index element = indices.variable(graph[roots[0]].size());
+  std::vector<ir::NodeId> inputs;
   for (const fusion::Access& access : fusion::accesses(graph, indices, roots, element)) {
-    if (access.index == element) inputs_.push_back(access.input);
+    if (access.index == element) inputs.push_back(access.input);
   }
+  return inputs;
 }
 
 void Prefetcher::fetch(ir::Index elements) const {
