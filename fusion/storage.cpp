@@ -1,8 +1,10 @@
 #include "fusion/storage.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <limits>
 #include <map>
+#include <ranges>
 
 #include "fusion/attention.hpp"
 #include "fusion/layouts.hpp"
@@ -41,6 +43,16 @@ std::vector<bool> find_read_in_place(const Optimization& optimization) {
     }
   }
   return in_place;
+}
+
+std::vector<bool> find_behind(const ir::Graph& graph, NodeId output) {
+  std::vector<bool> is_behind(graph.nodes.size());
+  is_behind[output] = true;
+  for (NodeId id = output; id >= 0; --id) {
+    if (!is_behind[id]) continue;
+    for (const NodeId operand : graph[id].operands()) is_behind[operand] = true;
+  }
+  return is_behind;
 }
 
 class Assigner {
@@ -99,21 +111,15 @@ class Assigner {
     for (NodeId id = 0; id < graph.size(); ++id) {
       if (graph[id].op == Op::Input && last_use_[sources[id]] == step) dying.push_back(id);
     }
-    const std::vector<bool> in_place = dying.empty() ? std::vector<bool>() : find_read_in_place(optimizations_[step]);
+    const std::map<NodeId, NodeId> donors = take_donors(optimizations_[step], dying);
 
     for (const NodeId output : graph.outputs) {
-      const ir::Node& node = graph[output];
-      const bool is_apart = graph_[sources[output]].is_apart;
-      const auto donor = std::ranges::find_if(dying, [&](NodeId input) {
-        if (is_apart) return ir::is_update(node.op) && input == node.operand_ids[0];
-        return in_place[input] && graph[input].size() == node.size() && graph[input].bytes() == node.bytes();
-      });
+      const std::int64_t bytes = graph[output].bytes();
       int& slot = storage_.slot_of[sources[output]];
-      if (donor == dying.end()) {
-        slot = is_apart ? storage_.add_slot({node.bytes()}) : free_or_new_slot(node.bytes());
+      if (const auto donor = donors.find(output); donor != donors.end()) {
+        slot = storage_.slot_of[sources[donor->second]];
       } else {
-        slot = storage_.slot_of[sources[*donor]];
-        dying.erase(donor);
+        slot = graph_[sources[output]].is_apart ? storage_.add_slot({bytes}) : free_or_new_slot(bytes);
       }
       storage_.overwrites_inputs |= storage_.slots[slot].input != ir::no_node;
     }
@@ -121,6 +127,38 @@ class Assigner {
       const int slot = storage_.slot_of[sources[input]];
       free_.emplace(storage_.slots[slot].bytes, slot);
     }
+  }
+
+  /// Pairs outputs with the inputs whose buffers they get, and takes those out of `dying`.
+  ///
+  /// An output gets only an input that it is made from. Any other may still be loading when the store comes, which
+  /// halves a GPU's speed. The outputs with the least choice go first.
+  std::map<NodeId, NodeId> take_donors(const Optimization& optimization, std::vector<NodeId>& dying) const {
+    if (dying.empty()) return {};
+    const ir::Graph& graph = optimization.graph;
+    const std::vector<bool> in_place = find_read_in_place(optimization);
+    std::multimap<std::size_t, std::pair<NodeId, std::vector<NodeId>>> by_choice;
+    for (const NodeId output : graph.outputs) {
+      const ir::Node& node = graph[output];
+      const std::vector<bool> is_behind = find_behind(graph, output);
+      const auto fits = [&](NodeId input) {
+        if (graph_[optimization.sources[output]].is_apart)
+          return ir::is_update(node.op) && input == node.operand_ids[0];
+        return is_behind[input] && in_place[input] && graph[input].size() == node.size() &&
+               graph[input].bytes() == node.bytes();
+      };
+      std::vector<NodeId> choices;
+      std::ranges::copy_if(dying, std::back_inserter(choices), fits);
+      by_choice.insert({choices.size(), {output, choices}});
+    }
+    std::map<NodeId, NodeId> donors;
+    for (const auto& [output, choices] : std::views::values(by_choice)) {
+      const auto donor = std::ranges::find_first_of(dying, choices);
+      if (donor == dying.end()) continue;
+      donors[output] = *donor;
+      dying.erase(donor);
+    }
+    return donors;
   }
 
   int free_or_new_slot(std::int64_t bytes) {
