@@ -19,6 +19,7 @@ struct Standing {
   bool is_saved : 1 = false;            ///< a gradient tape holds it, so the reductions behind it are stored
   bool is_saved_for_speed : 1 = false;  ///< and it is stored itself if it is dear to compute
   bool is_borrowed : 1 = false;         ///< an Input whose owner may change it after the flush
+  bool unused : 1 = false;              ///< so that the key can take the whole byte
 };
 
 /// Sets the graph's outputs, and each node's `held` and `disposable`.

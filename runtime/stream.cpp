@@ -49,19 +49,16 @@ Value* Stream::record_again(const FormulaCall& call, Window::Mark& start) {
   const std::scoped_lock lock(mutex_);
   const Formula* formula = formulas_.find(call.key);
   if (formula == nullptr) {
+    // No node is empty.
+    if (std::ranges::any_of(call.inputs, [](const Value* input) { return input->primitive.size() == 0; }))
+      return nullptr;
+    for (Value* input : call.inputs) window_.include(input);
     start = window_.mark();
     return nullptr;
   }
-  std::array<Value*, FormulaCall::max_inputs + Formula::max_steps> values;
-  Value** next = std::ranges::copy(call.inputs, values.data()).out;
-  for (const auto& [primitive, places] : formula->steps) {
-    const std::array operands{values[places[0]], values[places[1]], values[places[2]]};
-    Value* value = *next++ = append(primitive, std::span(operands).first(primitive.arity()));
-    value->primitive.origin = call.origin;
-    value->references.store(1, std::memory_order_relaxed);  // it gets no handle
-  }
-  Value* result = next[-1];
-  result->references.store(2, std::memory_order_relaxed);
+  Value* result = new_value(formula->steps.back().primitive);
+  result->primitive.origin = call.origin;
+  window_.append(result, *formula, call.inputs, arena_);
   if (window_.is_full()) try_submit();
   return result;
 }
@@ -204,6 +201,7 @@ void Stream::empty_window() noexcept {
     if (std::ranges::count(borrowers_, value, &Reference::get) == 0) borrowers_.push_back(retained(*value));
   }
   window_.clear(arena_);
+  formulas_.make_room();
   buffers_.clear();
 }
 

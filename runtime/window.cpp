@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "ir/calls.hpp"
+#include "runtime/formulas.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -18,6 +19,8 @@ constexpr std::int64_t min_full_length = 16384;
 constexpr std::int64_t rolling_length = 64;
 constexpr std::int64_t max_pinned_bytes = std::int64_t{256} << 20;
 constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+// In a signature, where a node has its Op.
+constexpr std::uint64_t starts_formula = UINT8_MAX;
 constexpr std::array no_operands{ir::no_node, ir::no_node, ir::no_node};
 
 struct Cursor {
@@ -32,17 +35,23 @@ inline std::uint64_t* Window::make_room(std::size_t words) {
   return signature_.data() + signature_length_;
 }
 
+[[gnu::always_inline]] inline void Window::push(Value* value, const ir::Primitive& primitive, Op op,
+                                                const Operands& operands) {
+  words_.push_back(primitive.bits);
+  // Filled in place: a copy would read whole what was just written in parts, which stalls.
+  Entry& entry = entries_.emplace_back();
+  entry.value = value;
+  entry.step = &primitive;
+  for (std::size_t i = 0; i < operands.size(); ++i) entry.operands[i] = operands[i];
+  entry.op = op;
+}
+
 [[gnu::always_inline]] inline NodeId Window::add(Value* value, Op op, const Operands& operands) {
   Cursor cursor{make_room(ir::max_node_words)};
   ir::append_structure(cursor, value->primitive, op, operands);
   ir::append_sizes(cursor, value->primitive, op);
   signature_length_ = static_cast<std::size_t>(cursor.next - signature_.data());
-  words_.push_back(value->primitive.bits);
-  // Filled in place: a copy would read whole what was just written in parts, which stalls.
-  Entry& entry = entries_.emplace_back();
-  entry.value = value;
-  for (std::size_t i = 0; i < operands.size(); ++i) entry.operands[i] = operands[i];
-  entry.op = op;
+  push(value, value->primitive, op, operands);
   return static_cast<NodeId>(words_.size()) - 1;
 }
 
@@ -56,8 +65,67 @@ NodeId Window::enter(Value* value) {
   const ir::Primitive& primitive = value->primitive;
   value->node = add(value, primitive.op, {operand(0), operand(1), operand(2)});
   value->references.store(2, std::memory_order_relaxed);
-  const std::uint64_t last_extent = primitive.shape.empty() ? 0 : *(primitive.shape.end() - 1);
-  look_for_cut(static_cast<std::uint64_t>(primitive.op) + (last_extent << 8));
+  look_for_cut(primitive);
+}
+
+[[gnu::flatten]] void Window::append(Value* result, const Formula& formula, std::span<Value* const> inputs,
+                                     ValueArena& arena) {
+  while (spares_.size() < folded_ + formula.steps.size()) spares_.push_back(arena.take());
+  std::array<NodeId, Formula::no_operand + 1> nodes;
+  nodes[Formula::no_operand] = ir::no_node;
+  NodeId* next = std::ranges::transform(inputs, nodes.data(), [&](Value* input) { return enter(input); }).out;
+  // No step may be left without the result that follows it.
+  if (const std::size_t size = entries_.size() + formula.steps.size();
+      size > std::min(entries_.capacity(), words_.capacity())) {
+    entries_.reserve(2 * size);
+    words_.reserve(2 * size);
+  }
+  abbreviate(formula, inputs, mark());
+  for (const auto& [primitive, places] : formula.steps) {
+    *next++ = static_cast<NodeId>(words_.size());
+    push(nullptr, primitive, primitive.op, {nodes[places[0]], nodes[places[1]], nodes[places[2]]});
+    look_for_cut(primitive);
+  }
+  folded_ += formula.steps.size() - 1;
+  entries_.back().value = result;
+  result->node = next[-1];
+  result->references.store(2, std::memory_order_relaxed);
+}
+
+void Window::abbreviate(const Formula& formula, std::span<Value* const> inputs, const Mark& start) {
+  make_room(3 + inputs.size());
+  Cursor cursor{signature_.data() + start.signature_length};
+  const ir::Hash& structure = formula.structure;
+  for (const std::uint64_t word : {starts_formula | inputs.size() << 8, structure.low, structure.high})
+    cursor.push_back(word);
+  for (Value* input : inputs) cursor.push_back(static_cast<std::uint64_t>(enter(input)));
+  signature_length_ = static_cast<std::size_t>(cursor.next - signature_.data());
+}
+
+// For a folded step, that is one of the same formula.
+const Value& Window::first_value_from(NodeId node) const {
+  while (entries_[node].value == nullptr) ++node;
+  return *entries_[node].value;
+}
+
+Value& Window::unfold(NodeId node) noexcept {
+  const Value& later = first_value_from(node);
+  Value& value = *spares_.back();
+  spares_.pop_back();
+  --folded_;
+  value.primitive = *entries_[node].step;
+  value.primitive.origin = later.primitive.origin;
+  value.context = later.context;
+  value.stream = later.stream;
+  value.node = node;
+  entries_[node].value = &value;
+  return value;
+}
+
+void Window::unfold_all() noexcept {
+  for (auto node = static_cast<NodeId>(entries_.size()) - 1; folded_ > 0; --node) {
+    if (entries_[node].value == nullptr) unfold(node);
+  }
 }
 
 // Other threads use stored values too, so their place in this window cannot be noted in them.
@@ -108,7 +176,9 @@ Window::Cell& Window::cell_of(const Value* input) {
 
 // Cuts where the hash of the latest operations is as low as it has been. In a loop that is the same place in the body
 // each time, so its plans repeat.
-inline void Window::look_for_cut(std::uint64_t word) {
+inline void Window::look_for_cut(const ir::Primitive& primitive) {
+  const std::uint64_t last_extent = primitive.shape.empty() ? 0 : *(primitive.shape.end() - 1);
+  const std::uint64_t word = static_cast<std::uint64_t>(primitive.op) + (last_extent << 8);
   rolling_hash_ = (rolling_hash_ << 1) + std::rotl((word + 1) * golden_ratio, 32);
   if (++recorded_ <= rolling_length) {
     lowest_hash_ = std::numeric_limits<std::uint64_t>::max();
@@ -138,28 +208,29 @@ bool Window::reads(const void* memory, std::int64_t bytes) const {
 }
 
 ir::Hash Window::close(std::uint64_t settings, bool ends_loans) {
-  constexpr std::size_t standing_bits = 8, standings_per_word = 64 / standing_bits;
-  Cursor cursor{make_room(entries_.size() / standings_per_word + 3)};
-  std::uint64_t packed = 0;
-  for (std::size_t count = 0; Entry& entry : entries_) {
+  const std::size_t standing_words = entries_.size() / sizeof(std::uint64_t) + 1;
+  std::uint64_t* const room = make_room(standing_words + 2);
+  room[standing_words - 1] = 0;
+  auto* byte = reinterpret_cast<unsigned char*>(room);
+  for (Entry& entry : entries_) {
     Standing& standing = entry.standing;
-    note_holders(standing, *entry.value, entry.op == Op::Input, 1);
-    standing.is_borrowed = ends_loans && entry.op == Op::Input && entry.value->buffer.is_borrowed();
-    const int bits = int{standing.asked} | standing.held << 1 | standing.is_recipe << 2 | standing.owns_buffer << 3 |
-                     standing.is_saved << 4 | standing.is_saved_for_speed << 5 | standing.is_borrowed << 6;
-    packed = packed << standing_bits | static_cast<std::uint64_t>(bits);
-    if (++count % standings_per_word == 0) cursor.push_back(packed);
+    const bool is_input = entry.op == Op::Input;
+    if (entry.value != nullptr) note_holders(standing, *entry.value, is_input, 1);
+    if (ends_loans && is_input) standing.is_borrowed = entry.value->buffer.is_borrowed();
+    *byte++ = std::bit_cast<unsigned char>(standing);
   }
-  for (const std::uint64_t word : {packed, std::uint64_t{entries_.size()}, settings}) cursor.push_back(word);
+  Cursor cursor{room + standing_words};
+  for (const std::uint64_t word : {std::uint64_t{entries_.size()}, settings}) cursor.push_back(word);
   return ir::hash({signature_.data(), cursor.next});
 }
 
-ir::Graph Window::graph() const {
+ir::Graph Window::graph() {
+  unfold_all();
   ir::Graph graph;
   graph.nodes.reserve(entries_.size());
   std::vector<Standing> standings;
   standings.reserve(entries_.size());
-  for (const auto& [value, operands, op, standing, is_shared] : entries_) {
+  for (const auto& [value, step, operands, op, standing, is_shared] : entries_) {
     standings.push_back(standing);
     const ir::Primitive& primitive = value->primitive;
     const ir::Primitive input{.dtype = primitive.dtype, .shape = primitive.shape, .origin = primitive.origin};
@@ -169,13 +240,14 @@ ir::Graph Window::graph() const {
   return graph;
 }
 
-bool Window::stores_unasked() const {
+bool Window::stores_unasked() {
   return std::ranges::any_of(graph().outputs, [&](NodeId id) { return !entries_[id].standing.asked; });
 }
 
-std::vector<Value*> Window::borrowers() const {
+std::vector<Value*> Window::borrowers() {
   const auto is_borrowed = [&](NodeId input) { return entries_[input].value->buffer.is_borrowed(); };
   if (std::ranges::none_of(inputs_, is_borrowed)) return {};
+  unfold_all();
   std::vector<bool> reads_loan(entries_.size()), is_seen(entries_.size());
   for (NodeId id = 0; id < std::ssize(entries_); ++id) {
     const Entry& entry = entries_[id];
@@ -200,7 +272,8 @@ std::vector<Value*> Window::borrowers() const {
 // Goes backwards, so that a recipe has taken hold of its operands before their turn comes.
 void Window::clear(ValueArena& arena) noexcept {
   for (; !entries_.empty(); entries_.pop_back()) {
-    const auto& [value, operands, op, standing, is_shared] = entries_.back();
+    const auto& [value, step, operands, op, standing, is_shared] = entries_.back();
+    if (value == nullptr) continue;
     if (value->is_stored()) {
       release(value);
       continue;
@@ -210,11 +283,11 @@ void Window::clear(ValueArena& arena) noexcept {
       arena.put(value);
       continue;
     }
-    for (int i = 0; i < ir::info(op).arity; ++i) retain(value->operands[i] = entries_[operands[i]].value);
+    for (int i = 0; i < ir::info(op).arity; ++i) retain(value->operands[i] = &(*this)[operands[i]]);
     release(value);
   }
   words_.clear();
-  signature_length_ = 0;
+  signature_length_ = folded_ = 0;
   inputs_.clear();
   ++generation_;
   recorded_ = unchecked_bytes_ = 0;

@@ -2,6 +2,9 @@
 //
 // The window holds one reference to each of its values, and edges within it hold none. So a value with more than one
 // is held from outside. Its vectors keep their capacity, so steady recording allocates nothing.
+//
+// Most of a model's primitives are steps inside remembered formulas, which no handle ever sees. Those are *folded*:
+// they have their nodes, but get values only if something asks for them.
 #pragma once
 #include <span>
 #include <vector>
@@ -11,6 +14,8 @@
 #include "runtime/value_arena.hpp"
 
 namespace ingot::runtime {
+
+struct Formula;
 
 /// The graph that a flush would plan, and how its values stand.
 struct Preview {
@@ -37,10 +42,15 @@ class Window {
   struct Mark {
     std::uint64_t generation = 0;
     ir::NodeId size = 0;
+    std::size_t signature_length = 0;
   };
 
   /// Adds a new value, taking a reference of its own. Its operands are stored or belong to this stream.
   void append(Value* value, std::span<Value* const> operands);
+  /// Adds a formula, which must last until `clear`. `result` is a new value for its last step.
+  void append(Value* result, const Formula& formula, std::span<Value* const> inputs, ValueArena& arena);
+  /// Lets a formula on these inputs stand in the key for all that was added since the mark.
+  void abbreviate(const Formula& formula, std::span<Value* const> inputs, const Mark& start);
   /// Marks a value of this stream as one that the flush must store.
   void ask(Value* value) { entries_[enter(value)].standing.asked = true; }
   /// Adds a value that is stored or of this stream, if it is not in the window.
@@ -51,16 +61,16 @@ class Window {
   bool is_empty() const { return entries_.empty(); }
   /// Whether this is a good place to flush, by the count of operations or by the bytes that only the window holds.
   bool is_full() { return is_at_cut_ || (unchecked_bytes_ >= bytes_between_checks && pins_too_much()); }
-  Mark mark() const { return {generation_, static_cast<ir::NodeId>(words_.size())}; }
+  Mark mark() const { return {generation_, static_cast<ir::NodeId>(words_.size()), signature_length_}; }
   std::int64_t recorded() const { return recorded_; }
-  Value& operator[](ir::NodeId node) const { return *entries_[node].value; }
+  Value& operator[](ir::NodeId node) noexcept { return entries_[node].value ? *entries_[node].value : unfold(node); }
   /// Of a value of this stream that is not stored.
-  Value& operand(const Value& value, int place) const {
+  Value& operand(const Value& value, int place) {
     return value.node == ir::no_node ? *value.operands[place] : (*this)[entries_[value.node].operands[place]];
   }
   /// Notes that another device records this node again, and tells whether it is the first to.
   bool note_shared(ir::NodeId node) { return !std::exchange(entries_[node].is_shared, true); }
-  const ir::Origin& origin(ir::NodeId node) const { return entries_[node].value->primitive.origin; }
+  const ir::Origin& origin(ir::NodeId node) const { return first_value_from(node).primitive.origin; }
   /// By node: a Number's bits, and room for a Gather's flag.
   std::span<std::uint64_t> words() { return words_; }
 
@@ -68,13 +78,13 @@ class Window {
   /// With `ends_loans`, no recipe will be left that computes from borrowed memory.
   ir::Hash close(std::uint64_t settings, bool ends_loans);
   /// The closed window as a graph, with what to store decided.
-  ir::Graph graph() const;
+  ir::Graph graph();
   /// Whether that graph has an output that was not asked for.
-  bool stores_unasked() const;
+  bool stores_unasked();
   /// The same as asking for these, closing and taking the graph, but with no change to the window.
-  Preview preview(std::span<Value* const> asked) const;
+  Preview preview(std::span<Value* const> asked);
   /// Of the closed window: the held values that are not stored, and compute from borrowed memory.
-  std::vector<Value*> borrowers() const;
+  std::vector<Value*> borrowers();
   /// Empties the window. What is held and was not stored becomes a recipe.
   void clear(ValueArena& arena) noexcept;
 
@@ -83,7 +93,8 @@ class Window {
   using Operands = std::array<ir::NodeId, 3>;
 
   struct Entry {
-    Value* value;
+    Value* value;               ///< null while it is folded
+    const ir::Primitive* step;  ///< what it is until then
     Operands operands;
     ir::Op op;  ///< Input, for a value that was stored when it entered
     Standing standing = {};
@@ -99,15 +110,22 @@ class Window {
   ir::NodeId enter_input(Value* value);
   ir::NodeId enter_recipe(Value* recipe);
   ir::NodeId add(Value* value, ir::Op op, const Operands& operands);
+  void push(Value* value, const ir::Primitive& primitive, ir::Op op, const Operands& operands);
+  const Value& first_value_from(ir::NodeId node) const;
+  Value& unfold(ir::NodeId node) noexcept;
+  void unfold_all() noexcept;
   std::uint64_t* make_room(std::size_t words);
   Cell& cell_of(const Value* input);
-  void look_for_cut(std::uint64_t word);
+  void look_for_cut(const ir::Primitive& primitive);
   bool pins_too_much();
 
   std::vector<Entry> entries_;
   std::vector<std::uint64_t> words_;
   ir::Words signature_;  // its size is only the room: making that once for a node is quicker than for each word
   std::size_t signature_length_ = 0;
+
+  std::vector<Value*> spares_;  // at least one for each folded step, so that unfolding cannot fail
+  std::size_t folded_ = 0;
 
   std::vector<ir::NodeId> inputs_;
   std::vector<Cell> cells_ = std::vector<Cell>(64);

@@ -66,7 +66,8 @@ class Previewer {
 
 }  // namespace
 
-Preview Window::preview(std::span<Value* const> asked) const {
+Preview Window::preview(std::span<Value* const> asked) {
+  unfold_all();
   Previewer previewer;
   for (const Entry& entry : entries_) {
     previewer.add(entry.value, entry.op, entry.operands, entry.standing.is_recipe);
