@@ -80,7 +80,7 @@ NodeId Window::enter(Value* value) {
     entries_.reserve(2 * size);
     words_.reserve(2 * size);
   }
-  abbreviate(formula, inputs, mark());
+  sign(formula, {nodes.data(), inputs.size()}, signature_length_);
   for (const auto& [primitive, places] : formula.steps) {
     *next++ = static_cast<NodeId>(words_.size());
     push(nullptr, primitive, primitive.op, {nodes[places[0]], nodes[places[1]], nodes[places[2]]});
@@ -93,12 +93,19 @@ NodeId Window::enter(Value* value) {
 }
 
 void Window::abbreviate(const Formula& formula, std::span<Value* const> inputs, const Mark& start) {
+  std::array<NodeId, FormulaCall::max_inputs> nodes{};
+  std::ranges::transform(inputs, nodes.data(), [&](Value* input) { return enter(input); });
+  sign(formula, {nodes.data(), inputs.size()}, start.signature_length);
+}
+
+// The signature ends after it.
+void Window::sign(const Formula& formula, std::span<const NodeId> inputs, std::size_t place) {
   make_room(3 + inputs.size());
-  Cursor cursor{signature_.data() + start.signature_length};
+  Cursor cursor{signature_.data() + place};
   const ir::Hash& structure = formula.structure;
   for (const std::uint64_t word : {starts_formula | inputs.size() << 8, structure.low, structure.high})
     cursor.push_back(word);
-  for (Value* input : inputs) cursor.push_back(static_cast<std::uint64_t>(enter(input)));
+  for (const NodeId input : inputs) cursor.push_back(static_cast<std::uint64_t>(input));
   signature_length_ = static_cast<std::size_t>(cursor.next - signature_.data());
 }
 

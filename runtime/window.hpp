@@ -111,6 +111,7 @@ class Window {
   ir::NodeId enter_recipe(Value* recipe);
   ir::NodeId add(Value* value, ir::Op op, const Operands& operands);
   void push(Value* value, const ir::Primitive& primitive, ir::Op op, const Operands& operands);
+  void sign(const Formula& formula, std::span<const ir::NodeId> inputs, std::size_t place);
   const Value& first_value_from(ir::NodeId node) const;
   Value& unfold(ir::NodeId node) noexcept;
   void unfold_all() noexcept;
