@@ -9,9 +9,9 @@
 
 namespace ingot::test {
 
-// A remote device is also of the kind that its server runs.
 bool is_described_as(std::string_view words) { return default_device().description().find(words) != std::string::npos; }
 
+// A remote device is also of the kind that its server runs.
 bool device_is(std::string_view kind) {
   const auto is_of_kind = [&](std::string_view name) { return name.substr(0, name.find(':')) == kind; };
   const std::string device = default_device().name();
