@@ -57,6 +57,7 @@ void run(const Arguments& arguments, Progress& progress) {
   const ingot::DeviceScope scope(device);
   const auto activations = arguments.dtype.empty() ? std::nullopt : std::optional(float_types.at(arguments.dtype));
   const std::vector<Workload> workloads = select(all_workloads(device, activations), arguments.names);
+  const Workload* copy = workloads.front().name == "copy" ? &workloads.front() : nullptr;
   const Report& report = arguments.json ? json_report : table_report;
 
   if (progress.started == 0) report.begin(device);
@@ -71,11 +72,8 @@ void run(const Arguments& arguments, Progress& progress) {
       progress.rehearsed = index + rehearse(std::span(workloads).subspan(index));
     }
     try {
-      Result result = arguments.first_call ? measure_first_call(workload)
-                                           : measure(workload, !arguments.no_unfused && !workload.operations);
-      if (workload.name == "copy" && !arguments.first_call) progress.copy_gb_per_s = result.gb_per_s;
-      if (progress.copy_gb_per_s) result.copy_share = result.gb_per_s / *progress.copy_gb_per_s;
-      report.result(result);
+      report.result(arguments.first_call ? measure_first_call(workload)
+                                         : measure(workload, copy, !arguments.no_unfused && !workload.operations));
     } catch (const std::exception& error) {
       report.failure(workload.name, error.what());
       progress.any_failed = true;

@@ -62,21 +62,29 @@ void raise_clocks(const Trial& trial) {
   while (seconds < clock_raising_seconds) seconds += fewest_calls * seconds_per_call(trial, fewest_calls);
 }
 
+int calls_in_batch(const Workload& workload, const Trial& trial) {
+  const double fitting = workload.batching.seconds / seconds_per_call(trial, 1);
+  return std::clamp(static_cast<int>(fitting), fewest_calls, workload.batching.most_calls);
+}
+
+double median_of_batches(const std::function<double()>& batch) {
+  batch();
+  std::array<double, timed_batches> figures{};
+  std::ranges::generate(figures, batch);
+  std::ranges::sort(figures);
+  return figures[timed_batches / 2];
+}
+
 double warm_microseconds(const Workload& workload, const Trial& trial) {
   const Tensors first_results = call(trial);
   warm_up(trial);
   trial.check(first_results);
   raise_clocks(trial);
-  const double fitting = workload.batching.seconds / seconds_per_call(trial, 1);
-  const int calls = std::clamp(static_cast<int>(fitting), fewest_calls, workload.batching.most_calls);
-  seconds_per_call(trial, calls);
-
-  std::array<double, timed_batches> seconds{};
-  for (double& batch : seconds) batch = seconds_per_call(trial, calls);
+  const int calls = calls_in_batch(workload, trial);
+  const double seconds = median_of_batches([&] { return seconds_per_call(trial, calls); });
   // A kernel that proves hot may have been replaced by a specialised one.
   trial.check(call(trial));
-  std::ranges::sort(seconds);
-  return seconds[timed_batches / 2] * 1e6;
+  return seconds * 1e6;
 }
 
 double total_bytes(const Tensors& tensors) {
@@ -87,6 +95,16 @@ double total_bytes(const Tensors& tensors) {
 
 Trial start(const Workload& workload, const Tensors& inputs) {
   return workload.start ? workload.start(workload, inputs) : Trial{[&] { return workload.run(inputs); }, {}};
+}
+
+// A shared machine's bandwidth changes from one second to the next, so the two take turns.
+double share_of(const Workload& copy, const Workload& workload, const Trial& trial, double bytes) {
+  const Tensors inputs = make_inputs(copy);
+  const Trial copying = start(copy, inputs);
+  warm_up(copying);
+  const int calls = calls_in_batch(workload, trial), copies = calls_in_batch(copy, copying);
+  return bytes / (2 * total_bytes(inputs)) *
+         median_of_batches([&] { return seconds_per_call(copying, copies) / seconds_per_call(trial, calls); });
 }
 
 }  // namespace
@@ -110,7 +128,7 @@ std::size_t rehearse(std::span<const Workload> workloads) {
   return inputs.size();
 }
 
-Result measure(const Workload& workload, bool also_unfused) {
+Result measure(const Workload& workload, const Workload* copy, bool also_unfused) {
   const Device device = default_device();
   device.trim_memory();
   device.set_fusion(true);
@@ -131,13 +149,16 @@ Result measure(const Workload& workload, bool also_unfused) {
   if (device.stats().fallbacks > before.fallbacks) throw std::runtime_error("a kernel could not be built");
 
   const std::int64_t launches = device.stats().launches;
-  result.gb_per_s = (total_bytes(inputs) + total_bytes(call(trial))) / result.us / 1e3;
+  const double bytes = total_bytes(inputs) + total_bytes(call(trial));
+  result.gb_per_s = bytes / result.us / 1e3;
   result.launches = device.stats().launches - launches;
   if (const std::int64_t peak = device.stats().peak_bytes; peak > earlier_peak) {
     result.peak_gib = static_cast<double>(peak) / (1 << 30);
   }
   if (workload.flops != 0) result.tflop_per_s = workload.flops / result.us / 1e6;
   if (workload.operations) result.ns_per_op = result.us * 1e3 / *workload.operations;
+  const bool moves_memory = workload.flops == 0 && !workload.operations && !workload.start;
+  if (copy != nullptr && copy != &workload && moves_memory) result.copy_share = share_of(*copy, workload, trial, bytes);
 
   if (also_unfused) {
     device.set_fusion(false);

@@ -27,7 +27,8 @@ struct Result {
 std::size_t rehearse(std::span<const Workload> workloads);
 
 /// Checks and times a workload on the default device. Throws if a result is wrong or a slower path stood in.
-Result measure(const Workload& workload, bool also_unfused);
+/// `copy` may be null.
+Result measure(const Workload& workload, const Workload* copy, bool also_unfused);
 /// Times only its first call, and checks nothing.
 Result measure_first_call(const Workload& workload);
 

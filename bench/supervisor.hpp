@@ -2,7 +2,6 @@
 #pragma once
 #include <cstddef>
 #include <functional>
-#include <optional>
 
 namespace bench {
 
@@ -12,7 +11,6 @@ struct Progress {
   std::size_t rehearsed = 0;  ///< none before this one is still to be rehearsed
   bool measuring = false;     ///< the last of them has neither a result nor an error yet
   bool any_failed = false;
-  std::optional<double> copy_gb_per_s;
 };
 
 /// Calls `work` in a child process, and again in a new one whenever it throws or crashes after starting a workload.

@@ -43,16 +43,16 @@ def verdict(value: float | None, bar: float | None, *, at_least: bool = False) -
     return f"{bar:.2f} {'met' if met else 'MISSED'}"
 
 
-def best_copy_gb_per_s(results: Results) -> float | None:
-    """Anyone's fastest copy, so that a slow copy of ours flatters nothing."""
+def own_copy_share(results: Results) -> float:
+    """Of anyone's fastest copy, so that a slow copy of ours flatters nothing."""
     copy = results.get("copy")
-    return copy["gb_per_s"] * copy["us"] / min(copy[key] for key in TIMES if key in copy) if copy else None
+    return min(copy[key] for key in TIMES if key in copy) / copy["us"] if copy else 1.0
 
 
-def speed_row(name: str, figures: Figures, bars: Bars, copy_gb_per_s: float | None) -> Row:
+def speed_row(name: str, figures: Figures, bars: Bars, own_copy: float) -> Row:
     rivals = [figures[key] for key in bars.own_rivals.get(name, bars.rivals) if key in figures]
     ratio = figures["us"] / min(rivals) if rivals else None
-    share = figures["gb_per_s"] / copy_gb_per_s if copy_gb_per_s else None
+    share = figures["copy_share"] * own_copy if "copy_share" in figures else None
     share_bar = bars.lowest_copy_share.get("odd" if name.startswith("odd_") else name)
     return {
         "workload": name,
@@ -153,14 +153,14 @@ def print_table(rows: list[Row]) -> None:
 
 
 def print_tables(results: Results, bars: Bars) -> None:
-    copy = best_copy_gb_per_s(results)
+    copy = own_copy_share(results)
     odd = [name for name in results if name.startswith("odd_")]
     recording = [name for name in results if "ns_per_op" in results[name]]
     sweep = [name for name in results if name.startswith(SWEEP)]
     compared = [name for name in results if name not in odd + recording + sweep]
     products = [name for name in compared if "tflop_per_s" in results[name]]
     print_table([speed_row(name, results[name], bars, copy) for name in compared if name not in products])
-    print_table([speed_row(name, results[name], bars, None) for name in products])
+    print_table([speed_row(name, results[name], bars, copy) for name in products])
     print_table([model_row(name, results[name], bars) for name in results if name in MODELS])
     print_table(speedup_rows(results, bars))
     print_table(sweep_rows({name: results[name] for name in sweep}))
