@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "codegen/schedule/cpu/prefetch.hpp"
 #include "codegen/schedule/cpu/schedules.hpp"
 #include "codegen/schedule/cpu/stages.hpp"
 #include "codegen/schedule/cpu/streams.hpp"
@@ -25,7 +26,14 @@ constexpr std::int64_t cached_elements = 1 << 16;
 constexpr std::int64_t most_block_columns = 256;
 constexpr std::int64_t block_elements = 4096;
 // More parts would even out the threads, but their partial results are combined by few.
-constexpr std::int64_t parts_per_thread = 2;
+constexpr std::int64_t parts_per_thread = 8;
+// Strips are narrowed only to get this many tasks, since short pieces of memory are slow to read.
+constexpr std::int64_t least_tasks_per_thread = 4;
+
+bool has_streams(const Problem& problem, const Runs& rows) {
+  constexpr std::int64_t least_width = 512;
+  return problem.is_exact() && rows.width >= least_width;
+}
 
 struct Strips {
   Runs rows;
@@ -76,19 +84,31 @@ class StripWriter {
 
   void write_pass(std::size_t pass, Value run) {
     const Streams streams(writer_, stage_.roots(pass));
+    if (has_streams(writer_.problem(), strips_.rows)) return add_streams(pass, run, streams);
     const std::int64_t block_columns =
         std::clamp(block_elements / strips_.rows.width, streams.count(), most_block_columns);
-    const bool has_streams = writer_.problem().is_exact() && block_columns == streams.count();
     const Value step = writer_.own_size(block_columns);
     b_.loop(columns_.begin, columns_.end, step, {}, [&](Value begin, const Values& nothing) {
       const Range block = piece_of(writer_, columns_, begin, step, block_columns);
-      visit_strip(run, pass, [&](Value vector, const Step& rows) {
-        const LoopBody add = [&](Value column, const Values& state) { return add_column(pass, rows, column, state); };
-        const Values state = has_streams ? streams.fold(block.begin, block.end, writer_.integer(1), identity(pass), add)
-                                         : loop(writer_, block, identity(pass), add);
-        save(pass, vector, stage_.reducer(pass).combine(restore(pass, vector), state));
-      });
+      add_block(pass, run, [&](const LoopBody& add) { return loop(writer_, block, identity(pass), add); });
       return nothing;
+    });
+  }
+
+  // The streams lie far apart, so that each runs on from one column into the next.
+  void add_streams(std::size_t pass, Value run, const Streams& streams) {
+    const Value pitch = b_.quotient(b_.add(length_of(writer_, columns_), streams.count() - 1), streams.count());
+    for_steps(writer_, columns_.begin, b_.add(columns_.begin, pitch), 1, [&](Value first) {
+      add_block(pass, run,
+                [&](const LoopBody& add) { return streams.fold(first, columns_.end, pitch, identity(pass), add); });
+    });
+  }
+
+  void add_block(std::size_t pass, Value run, const std::function<Values(const LoopBody&)>& fold_columns) {
+    visit_strip(run, pass, [&](Value vector, const Step& rows) {
+      const Values block =
+          fold_columns([&](Value column, const Values& state) { return add_column(pass, rows, column, state); });
+      save(pass, vector, stage_.reducer(pass).combine(restore(pass, vector), block));
     });
   }
 
@@ -157,6 +177,7 @@ std::int64_t strip_capacity(const Problem& problem) {
 Strips cut_strips(const Problem& problem, const Runs& rows) {
   const fusion::Domain& domain = *problem.optimization.domain;
   const std::int64_t tasks = tasks_for(problem, rows.cost * static_cast<double>(domain.size()));
+  const std::int64_t threads = problem.target.processors;
   const std::int64_t capacity = strip_capacity(problem);
   const bool rereads = order_passes(problem.optimization).passes.size() > 1;
   const std::int64_t cached_width = cached_elements / domain.columns();
@@ -165,11 +186,11 @@ Strips cut_strips(const Problem& problem, const Runs& rows) {
 
   // A part of few columns would spend its time on partial results, so then strips are narrowed instead.
   const std::int64_t most_parts =
-      std::clamp(domain.columns() / most_block_columns, std::int64_t{1}, parts_per_thread * problem.target.processors);
+      std::clamp(domain.columns() / most_block_columns, std::int64_t{1}, parts_per_thread * threads);
   const std::int64_t parts = std::min(parts_for(problem, tasks, rows.count * strips), most_parts);
   Tiling tiling = Tiling::into(ir::ceil_div(tasks, parts), rows.count, rows.vectors());
-  const std::int64_t wanted_strips = std::min<std::int64_t>(
-      {tiling.vectors.pieces(), problem.target.processors, ir::ceil_div(rows.width, narrowest_strip)});
+  const std::int64_t wanted_strips = std::min({tiling.vectors.pieces(), threads, ir::ceil_div(rows.width, narrowest_strip),
+       ir::ceil_div(least_tasks_per_thread * threads, parts * rows.count)});
   tiling.vectors = Cut::into(ir::round_up(strips, wanted_strips), rows.vectors());
   return {rows, tiling, Cut::into(parts, domain.columns()), capacity};
 }
@@ -181,6 +202,9 @@ Schedule schedule_across_rows(const Problem& problem, const Runs& rows) {
   const Stage::Layout layout{strips.columns.pieces(), rows.count * rows.vectors() * rows.lanes};
   Schedule result =
       schedule_stages(problem, "columns", layout, [&](Stage& stage) { return StripWriter(stage, strips).write(); });
+  if (has_streams(problem, rows) && reads_memory(problem, problem.optimization.domain->size())) {
+    result.variants = Streams::variants;
+  }
   result.description =
       fmt::format("across {} runs of {} rows, in strips of {} vectors of {} lanes and {} parts; {} tasks", rows.count,
                   rows.width, strips.tiling.vectors.step, rows.lanes, layout.parts, result.launches[0].workgroups);

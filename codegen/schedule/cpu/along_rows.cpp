@@ -17,6 +17,8 @@ using kir::Values;
 // Long sums are added up in blocks of this many terms, so that rounding errors grow slowly.
 constexpr std::int64_t block_terms = 256;
 
+bool only_reads(const Stage& stage) { return stage.end_pass() == 1 && stage.pass(0).outputs.empty(); }
+
 class RowWriter {
  public:
   RowWriter(Stage& stage, const Runs& columns)
@@ -94,8 +96,7 @@ class RowWriter {
     const LoopBody add_term = [&](Value point, const Values& state) { return reducer.combine(state, term(point)); };
     const auto in_order = [&](const Range& block) { return loop(writer_, block, identity, add_term); };
     if (identity.empty() || (writer_.problem().is_exact() && range.most <= block_terms)) return in_order(range);
-    const bool only_reads = stage_.end_pass() == 1 && stage_.pass(0).outputs.empty();
-    return only_reads ? in_streams(reducer, range, add_term) : in_blocks(reducer, range, block_terms, in_order);
+    return only_reads(stage_) ? in_streams(reducer, range, add_term) : in_blocks(reducer, range, block_terms, in_order);
   }
 
   Values in_blocks(const Reducer& reducer, const Range& range, std::int64_t length,
@@ -139,8 +140,12 @@ Schedule schedule_along_rows(const Problem& problem, const Runs& columns) {
   const std::int64_t tasks = tasks_for(problem, columns.cost * static_cast<double>(domain.size()));
   const std::int64_t wanted_parts = parts_for(problem, tasks, domain.rows());
   const std::int64_t parts = Tiling::into(wanted_parts, columns.count, columns.vectors()).tiles();
-  Schedule result = schedule_stages(problem, "rows", {parts, domain.rows()},
-                                    [&](Stage& stage) { return RowWriter(stage, columns).write(tasks, wanted_parts); });
+  bool has_streams = false;
+  Schedule result = schedule_stages(problem, "rows", {parts, domain.rows()}, [&](Stage& stage) {
+    has_streams |= only_reads(stage) && columns.vectors() > block_terms;
+    return RowWriter(stage, columns).write(tasks, wanted_parts);
+  });
+  if (has_streams && reads_memory(problem, domain.size())) result.variants = Streams::variants;
   result.description =
       fmt::format("along {} rows, each {} runs of {} in {} lanes and {} parts; {} tasks", domain.rows(), columns.count,
                   columns.width, columns.lanes, parts, result.launches[0].workgroups);

@@ -4,6 +4,11 @@
 
 namespace ingot::codegen::cpu {
 
+/// Whether work on so many elements is known to be too large for a cache on some processor.
+inline bool reads_memory(const Problem& problem, std::int64_t elements) {
+  return problem.is_exact() && elements >= 1 << 21;
+}
+
 /// Fetches the cache lines of a vector of elements, if they are consecutive. They may be out of range.
 void prefetch_lines(KernelWriter& writer, ir::NodeId input, ir::Index elements);
 /// The same, unless the input is small.

@@ -6,7 +6,8 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-constexpr std::int64_t streams_of_one_input = 8, streams_of_several = 4;
+// Of one input, for each variant. Several inputs get half as many each.
+constexpr std::array<std::int64_t, Streams::variants> stream_counts{8, 4, 2};
 // Longer work hides the wait for memory, and its copies would take long to compile.
 constexpr int most_unrolled_cost = 16;
 
@@ -14,7 +15,8 @@ constexpr int most_unrolled_cost = 16;
 
 Streams::Streams(KernelWriter& writer, std::span<const ir::NodeId> roots)
     : b_(writer.builder()),
-      count_(inputs_in_step(writer.problem().graph(), roots).size() > 1 ? streams_of_several : streams_of_one_input),
+      count_(stream_counts[writer.problem().variant % variants] /
+             (inputs_in_step(writer.problem().graph(), roots).size() > 1 ? 2 : 1)),
       is_unrolled_(writer.problem().is_exact() &&
                    arithmetic_cost(writer.problem().graph(), roots) <= most_unrolled_cost) {}
 

@@ -6,6 +6,9 @@ namespace ingot::codegen::cpu {
 
 class Streams {
  public:
+  /// Processors differ in how many they follow best.
+  static constexpr int variants = 3;
+
   /// For work that computes `roots`, which have one size.
   Streams(KernelWriter& writer, std::span<const ir::NodeId> roots);
 

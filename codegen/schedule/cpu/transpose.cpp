@@ -18,15 +18,12 @@ using kir::Values;
 struct TileShape {
   std::int64_t height, width;
   std::int64_t rows_at_once;  ///< of the other inputs and the outputs
-  bool prefetches_columns;
+  std::int64_t blocks_ahead;  ///< that are prefetched, in the order of filling
 };
 
 // All stay in the L2 cache. The first is best where the inputs come from a cache too. From memory, longer pieces of the
-// transposed input can be quicker, with the rows that get shorter for it taken side by side or not.
-constexpr std::array tile_shapes{TileShape{64, 1024, 1, true}, TileShape{256, 512, 4, false},
-                                 TileShape{256, 256, 1, true}};
-// Fewer elements come from a cache on any processor.
-constexpr std::int64_t least_tuned_elements = 1 << 21;
+// transposed input can be quicker, with the rows that get shorter for it taken side by side.
+constexpr std::array tile_shapes{TileShape{64, 1024, 1, 4}, TileShape{256, 512, 4, 0}, TileShape{256, 256, 4, 4}};
 constexpr std::int64_t prefetched_rows = 2;
 // Below this, gathers waste less than half-empty blocks do.
 constexpr std::int64_t least_side = 8;
@@ -138,16 +135,25 @@ class TransposedWriter {
       at[Across] = writer_.variable(column, shape_.width);
       const Position from{substitute(staged.access.index, at), mask};
       columns.push_back(writer_.load(writer_.buffer(staged.access.input), from));
-      if (!tile_.prefetches_columns) continue;
-      at[Across] = writer_.variable(b_.add(column, lanes_), shape_.width);
-      prefetch(writer_, staged.access.input, substitute(staged.access.index, at));
     }
     return columns;
+  }
+
+  void prefetch_block(const Staged& staged, Coordinates at, const Tile& tile, Value block_row, Value block_column) {
+    const std::int64_t blocks = height_ / lanes_;
+    const Value ahead = b_.add(b_.sub(block_row, tile.runs.begin), tile_.blocks_ahead);
+    at[Down] = writer_.run(b_.mul(b_.add(tile.runs.begin, b_.remainder(ahead, blocks)), lanes_), lanes_, shape_.height);
+    const Value first_column = b_.mul(b_.add(block_column, b_.quotient(ahead, blocks)), lanes_);
+    for (int k = 0; k < lanes_; ++k) {
+      at[Across] = writer_.variable(b_.add(first_column, k), shape_.width);
+      prefetch(writer_, staged.access.input, substitute(staged.access.index, at));
+    }
   }
 
   void fill(const Staged& staged, const Coordinates& at, const Tile& tile) {
     for_each(writer_, tile.vectors, [&](Value block_column) {
       for_each(writer_, tile.runs, [&](Value block_row) {
+        if (tile_.blocks_ahead > 0) prefetch_block(staged, at, tile, block_row, block_column);
         const Values rows = transpose(b_, load_block(staged, at, block_row, block_column));
         const Value corner = wide(b_, place(tile, b_.mul(block_row, lanes_), block_column));
         for (int k = 0; k < lanes_; ++k) b_.store(staged.tile, b_.add(corner, k * pitch_), rows[k], lanes_);
@@ -228,7 +234,7 @@ std::optional<Transposition> find_transposition(const Problem& problem, std::spa
 
 int count_variants(const Problem& problem, const Transposition& shape) {
   const std::int64_t elements = shape.outer * shape.height * shape.middle * shape.width;
-  return problem.is_exact() && elements >= least_tuned_elements ? static_cast<int>(tile_shapes.size()) : 1;
+  return reads_memory(problem, elements) ? static_cast<int>(tile_shapes.size()) : 1;
 }
 
 std::int64_t write_transposed(KernelWriter& writer, std::span<const ir::NodeId> outputs, const Transposition& shape,
