@@ -15,7 +15,7 @@ constexpr int max_lanes = 8;
 // Few threads may have a whole tile to do, so each needs this many loads in flight to keep memory busy.
 constexpr int max_rows_at_once = 8;
 // Bounds the loop's body, and so the time to compile it.
-constexpr int max_unrolled_instructions = 1024;
+constexpr int max_unrolled_instructions = 2048;
 
 constexpr int cache_line_bytes = 128;
 
