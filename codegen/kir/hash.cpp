@@ -8,7 +8,7 @@ class Hasher {
   explicit Hasher(const Kernel& kernel) : kernel_(kernel), numbers_(kernel.types.size()) {}
 
   ir::Hash hash() {
-    add(kernel_.workgroup_size, kernel_.cluster_size, kernel_.resident_workgroups);
+    add(kernel_.workgroup_size, kernel_.cluster_size, kernel_.resident_workgroups, kernel_.is_compute_bound);
     add(kernel_.parameters.size(), kernel_.workgroup_arrays.size());
     for (const Parameter& each : kernel_.parameters) {
       add(each.is_buffer, each.dtype, each.written, each.is_flag, each.is_streamed);

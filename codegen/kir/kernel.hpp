@@ -172,6 +172,8 @@ struct Kernel {
   int cluster_size = 1;
   /// How many workgroups should fit one processor at once, which caps a thread's registers. Zero leaves it open.
   int resident_workgroups = 0;
+  /// Whether its time goes into unrolled arithmetic, so that cheaper addresses in its loops are not worth a search.
+  bool is_compute_bound = false;
   std::vector<Type> types;  ///< of each Value
   Block body;
 

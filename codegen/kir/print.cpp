@@ -159,6 +159,7 @@ std::string to_string(const Kernel& kernel) {
   std::string text = fmt::format("kernel {} threads {}", kernel.name, kernel.workgroup_size);
   if (kernel.cluster_size != 1) text += fmt::format(" cluster {}", kernel.cluster_size);
   if (kernel.resident_workgroups != 0) text += fmt::format(" resident {}", kernel.resident_workgroups);
+  if (kernel.is_compute_bound) text += " compute_bound";
   text += " {\n";
   for (int number = 0; const Parameter& parameter : kernel.parameters) {
     text += fmt::format("  p{}: {}{}{}{}\n", number++, ir::name(parameter.dtype), parameter.is_buffer ? "[]" : "",

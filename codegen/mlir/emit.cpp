@@ -169,8 +169,8 @@ std::string mlir_symbol(const kir::Kernel& kernel) { return "ingot_" + kernel.na
 std::string emit_mlir(const kir::Kernel& kernel, const ir::Target& target) {
   ensure(kernel.workgroup_size == 1, "a CPU's workgroup is one thread");
   mlir::Printer out;
-  out.line("llvm.func @{}(%arguments: !llvm.ptr, %workgroup: i32, %memory: !llvm.ptr) attributes {{no_unwind}} {{",
-           mlir_symbol(kernel));
+  out.line("llvm.func @{}(%arguments: !llvm.ptr, %workgroup: i32, %memory: !llvm.ptr) attributes {{no_unwind{}}} {{",
+           mlir_symbol(kernel), kernel.is_compute_bound ? R"(, passthrough = ["compute-bound"])" : "");
   mlir::Emitter(out, kernel, target).print_body();
   out.line("llvm.return");
   out.line("}}");

@@ -2,14 +2,17 @@
 
 #include <llvm-c/Core.h>
 #include <llvm-c/ErrorHandling.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/Support/ErrorHandling.h>
 
+#include <array>
 #include <memory>
 #include <mutex>
 #include <new>
+#include <string_view>
 
 #include "ir/fail.hpp"
 #include "runtime/cpu/lowering.hpp"
@@ -20,6 +23,8 @@ namespace {
 // Schedules have already vectorised and unrolled. What is left is to fold constants and hoist invariants.
 constexpr const char* passes =
     "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm),simplifycfg)";
+// This takes a quarter of a product's compilation and gains it nothing, so it runs here and not in the code generator.
+constexpr const char* strength_reduction = "loop(canon-freeze,loop-reduce)";
 
 template <class T>
 std::unique_ptr<T, void (*)(T*)> own(T* handle, void (*dispose)(T*)) {
@@ -46,6 +51,8 @@ void initialize_llvm() {
   llvm::install_bad_alloc_error_handler(throw_bad_alloc);
   LLVMInitializeNativeTarget();
   LLVMInitializeNativeAsmPrinter();
+  constexpr std::array options{"ingot", "-disable-lsr"};
+  LLVMParseCommandLineOptions(options.size(), options.data(), "");
 }
 
 auto make_machine(const Processor& processor) {
@@ -58,12 +65,24 @@ auto make_machine(const Processor& processor) {
              LLVMDisposeTargetMachine);
 }
 
+void check(LLVMErrorRef error) {
+  if (error != nullptr) throw_llvm_error(own(LLVMGetErrorMessage(error), LLVMDisposeErrorMessage).get());
+}
+
+bool wants_strength_reduction(LLVMValueRef function) {
+  constexpr std::string_view mark = "compute-bound";
+  return LLVMIsDeclaration(function) == 0 &&
+         LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, mark.data(), mark.size()) == nullptr;
+}
+
 void optimize(LLVMModuleRef module, LLVMTargetMachineRef machine) {
   LLVMSetTarget(module, take(LLVMGetTargetMachineTriple(machine)).c_str());
   LLVMSetModuleDataLayout(module, own(LLVMCreateTargetDataLayout(machine), LLVMDisposeTargetData).get());
   const auto options = own(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
-  if (LLVMErrorRef error = LLVMRunPasses(module, passes, machine, options.get())) {
-    throw_llvm_error(own(LLVMGetErrorMessage(error), LLVMDisposeErrorMessage).get());
+  check(LLVMRunPasses(module, passes, machine, options.get()));
+  for (auto* function = LLVMGetFirstFunction(module); function != nullptr; function = LLVMGetNextFunction(function)) {
+    if (!wants_strength_reduction(function)) continue;
+    check(LLVMRunPassesOnFunction(function, strength_reduction, machine, options.get()));
   }
 }
 

@@ -166,6 +166,7 @@ TEST_CASE("a kernel's hash covers all that changes its code, and nothing else") 
                                     SET(workgroup_size = 64),
                                     SET(cluster_size = 2),
                                     SET(resident_workgroups = 2),
+                                    SET(is_compute_bound = true),
                                     SET(parameters[0].is_buffer = false),
                                     SET(parameters[0].dtype = DType::U32),
                                     SET(parameters[0].written = false),

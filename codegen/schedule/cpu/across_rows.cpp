@@ -189,8 +189,9 @@ Strips cut_strips(const Problem& problem, const Runs& rows) {
       std::clamp(domain.columns() / most_block_columns, std::int64_t{1}, parts_per_thread * threads);
   const std::int64_t parts = std::min(parts_for(problem, tasks, rows.count * strips), most_parts);
   Tiling tiling = Tiling::into(ir::ceil_div(tasks, parts), rows.count, rows.vectors());
-  const std::int64_t wanted_strips = std::min({tiling.vectors.pieces(), threads, ir::ceil_div(rows.width, narrowest_strip),
-       ir::ceil_div(least_tasks_per_thread * threads, parts * rows.count)});
+  const std::int64_t wanted_strips =
+      std::min({tiling.vectors.pieces(), threads, ir::ceil_div(rows.width, narrowest_strip),
+                ir::ceil_div(least_tasks_per_thread * threads, parts * rows.count)});
   tiling.vectors = Cut::into(ir::round_up(strips, wanted_strips), rows.vectors());
   return {rows, tiling, Cut::into(parts, domain.columns()), capacity};
 }

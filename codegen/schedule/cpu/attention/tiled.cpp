@@ -26,6 +26,7 @@ class TiledWriter {
   }
 
   Schedule write() {
+    b_.kernel().is_compute_bound = true;
     const std::int64_t count = ir::ceil_div(attention_.rows, tiles_.rows());
     const Tiling tiling = Tiling::into(work_.tasks(), attention_.batches, count);
     const Tile task = TaskNumber(writer_).take(tiling);

@@ -24,6 +24,7 @@ class BlockedWriter {
   }
 
   Schedule write() {
+    b_.kernel().is_compute_bound = true;
     const Value block_depth = writer_.own_size(blocking_.block_depth);
     panels_ = b_.quotient(b_.add(length_of(writer_, kernel_.columns), panel_ - 1), panel_);
     panel_size_ = b_.mul(block_depth, panel_);
