@@ -20,16 +20,15 @@ bool has_effect(const Instruction& instruction) {
 
 void drop_unused(Block& block, std::vector<bool>& used) {
   for (const Value value : block.yields) used[value.id] = true;
-  std::vector<Instruction> kept;
-  kept.reserve(block.instructions.size());
+  auto kept = block.instructions.rbegin();
   for (auto at = block.instructions.rbegin(); at != block.instructions.rend(); ++at) {
     if (std::ranges::none_of(at->results, [&](Value value) { return used[value.id]; }) && !has_effect(*at)) continue;
     for (Block& nested : at->blocks) drop_unused(nested, used);
     for (const Value value : at->operands) used[value.id] = true;
-    kept.push_back(std::move(*at));
+    if (kept != at) *kept = std::move(*at);
+    ++kept;
   }
-  std::ranges::reverse(kept);
-  block.instructions = std::move(kept);
+  block.instructions.erase(block.instructions.begin(), kept.base());
 }
 
 }  // namespace
@@ -66,19 +65,20 @@ Value Builder::argument(Memory scalar_parameter) {
 Value Builder::apply(Op op, std::span<const Value> operands, bool approximate) {
   int lanes = 1;
   for (const Value operand : operands) lanes = std::max(lanes, type(operand).lanes);
-  Instruction instruction{.code = Code::Scalar, .op = op, .approximate = approximate};
-  for (const Value operand : operands) instruction.operands.push_back(splat(operand, lanes));
-  return pure(std::move(instruction), {ir::is_comparison(op) ? DType::Bool : type(operands.back()).dtype, lanes});
+  splatted_.clear();
+  for (const Value operand : operands) splatted_.push_back(splat(operand, lanes));
+  return pure({.code = Code::Scalar, .op = op, .approximate = approximate},
+              {ir::is_comparison(op) ? DType::Bool : type(operands.back()).dtype, lanes}, splatted_);
 }
 
 Value Builder::cast(Value value, DType dtype) {
   if (type(value).dtype == dtype) return value;
-  return pure({.code = Code::Scalar, .op = Op::Cast, .operands = {value}}, {dtype, type(value).lanes});
+  return pure({.code = Code::Scalar, .op = Op::Cast}, {dtype, type(value).lanes}, {&value, 1});
 }
 
 Value Builder::bitcast(Value value, DType dtype) {
   if (type(value).dtype == dtype) return value;
-  return pure({.code = Code::Scalar, .op = Op::Bitcast, .operands = {value}}, {dtype, type(value).lanes});
+  return pure({.code = Code::Scalar, .op = Op::Bitcast}, {dtype, type(value).lanes}, {&value, 1});
 }
 
 Value Builder::both(Value a, Value b) {
@@ -101,7 +101,7 @@ Value Builder::remainder(Value a, Value b) { return unsigned_division(Op::Mod, a
 Value Builder::splat(Value value, int lanes) {
   if (type(value).lanes == lanes) return value;
   ensure(type(value).lanes == 1, "vectors of different lengths meet");
-  return pure({.code = Code::Splat, .operands = {value}}, {type(value).dtype, lanes});
+  return pure({.code = Code::Splat}, {type(value).dtype, lanes}, {&value, 1});
 }
 
 Value Builder::ramp(DType dtype, int lanes) {
@@ -110,13 +110,13 @@ Value Builder::ramp(DType dtype, int lanes) {
 
 Value Builder::extract(Value vector, int first_lane, int lanes) {
   if (type(vector).lanes == 1 || type(vector).lanes == lanes) return vector;
-  return pure({.code = Code::Extract, .immediate = static_cast<std::uint64_t>(first_lane), .operands = {vector}},
-              {type(vector).dtype, lanes});
+  return pure({.code = Code::Extract, .immediate = static_cast<std::uint64_t>(first_lane)}, {type(vector).dtype, lanes},
+              {&vector, 1});
 }
 
 Value Builder::pack(const Values& scalars) {
   if (scalars.size() == 1) return scalars.front();
-  return pure({.code = Code::Pack, .operands = scalars}, {type(scalars[0]).dtype, static_cast<int>(scalars.size())});
+  return pure({.code = Code::Pack}, {type(scalars[0]).dtype, static_cast<int>(scalars.size())}, scalars);
 }
 
 Value Builder::load(Memory memory, Value index, int lanes, int alignment, Value mask) {
@@ -253,18 +253,16 @@ Value Builder::new_value(Type type) {
   return {static_cast<std::int32_t>(kernel_.types.size()) - 1};
 }
 
-Value Builder::pure(Instruction instruction, Type result) {
+Value Builder::pure(Instruction instruction, Type result, std::span<const Value> operands) {
   const auto word = [](auto field) { return static_cast<std::uint64_t>(field); };
-  // Keys mostly differ in their operands, so with those in front a comparison ends at once.
-  std::vector<std::uint64_t> key;
-  key.reserve(instruction.operands.size() + 2);
-  for (const Value operand : instruction.operands) key.push_back(word(operand.id));
-  key.push_back(instruction.immediate);
-  key.push_back(word(result.lanes) << 32 | word(result.dtype) << 24 | word(instruction.approximate) << 16 |
-                word(instruction.op) << 8 | word(instruction.code));
-  Value& known = known_[std::move(key)];
-  if (!known || !is_visible(known)) known = emit(std::move(instruction), result);
-  return known;
+  key_ = {instruction.immediate, word(result.lanes) << 32 | word(result.dtype) << 24 |
+                                     word(instruction.approximate) << 16 | word(instruction.op) << 8 |
+                                     word(instruction.code)};
+  for (const Value operand : operands) key_.push_back(word(operand.id));
+  Value& known = known_[ir::hash(key_)];
+  if (known && is_visible(known)) return known;
+  instruction.operands.assign(operands.begin(), operands.end());
+  return known = emit(std::move(instruction), result);
 }
 
 void Builder::append(Instruction instruction) { scopes_.back().block.instructions.push_back(std::move(instruction)); }

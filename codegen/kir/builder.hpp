@@ -2,11 +2,13 @@
 #pragma once
 #include <functional>
 #include <initializer_list>
-#include <map>
+#include <memory_resource>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "codegen/kir/kernel.hpp"
+#include "ir/hash.hpp"
 
 namespace ingot::kir {
 
@@ -115,8 +117,13 @@ class Builder {
     std::size_t id;
   };
 
+  struct LowWord {
+    std::size_t operator()(const ir::Hash& hash) const noexcept { return hash.low; }
+  };
+
   Value new_value(Type type);
-  Value pure(Instruction instruction, Type result);
+  /// The operands come apart from the instruction, so that a repeated one allocates nothing.
+  Value pure(Instruction instruction, Type result, std::span<const Value> operands = {});
   Value unsigned_division(ir::Op op, Value a, Value b);
   void open();
   Block close(Values yields);
@@ -125,7 +132,10 @@ class Builder {
   std::vector<Scope> scopes_;
   std::vector<bool> open_;               // for each scope that there has been
   std::vector<std::size_t> defined_in_;  // each value's scope
-  std::map<std::vector<std::uint64_t>, Value> known_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_map<ir::Hash, Value, LowWord> known_{&arena_};
+  ir::Words key_;    // pure()'s, kept for its capacity
+  Values splatted_;  // apply()'s, likewise
 };
 
 }  // namespace ingot::kir

@@ -18,6 +18,12 @@ Schedule schedule_by_kind(const Problem& problem) {
 
 }  // namespace
 
+Schedule Schedule::of(std::string description, Launch launch) {
+  Schedule schedule{std::move(description), {}, {}};
+  schedule.launches.push_back(std::move(launch));
+  return schedule;
+}
+
 Schedule schedule(const Problem& problem) {
   Schedule result = schedule_by_kind(problem);
   // Later launches of a schedule read what the first has just left in the cache.

@@ -35,6 +35,9 @@ struct Schedule {
   std::vector<Launch> launches;
   std::vector<std::int64_t> scratch_bytes;
   int variants = 1;  ///< how many the tuner may try for this problem, itself included
+
+  /// With one launch, which a braced list would copy.
+  static Schedule of(std::string description, Launch launch);
 };
 
 /// Either way, a schedule is right for the optimization's own sizes, and need be for no others. A Generic one passes

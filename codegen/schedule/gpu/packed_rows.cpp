@@ -176,9 +176,8 @@ std::optional<Schedule> packed_rows(const Problem& problem) {
   const Passes passes = order_passes(problem.optimization);
   const std::optional<Packing> packing = choose_packing(problem, passes);
   if (!packing) return std::nullopt;
-  return Schedule{fmt::format("{}, packed {} rows a workgroup", to_string(packing->layout), packing->rows()),
-                  {PackedWriter(problem, *packing).write(passes)},
-                  {}};
+  return Schedule::of(fmt::format("{}, packed {} rows a workgroup", to_string(packing->layout), packing->rows()),
+                      PackedWriter(problem, *packing).write(passes));
 }
 
 }  // namespace ingot::codegen::gpu

@@ -188,10 +188,9 @@ class TileWriter {
 std::optional<Schedule> tiled_transpose(const Problem& problem) {
   const std::optional<Tiling> tiling = choose_tiling(problem);
   if (!tiling) return std::nullopt;
-  return Schedule{fmt::format("transpose of {} x {} x {} in tiles of {} x {}", tiling->batches, tiling->height,
-                              tiling->width, tiling->tile_height, tiling->tile_width),
-                  {TileWriter(problem, *tiling).write()},
-                  {}};
+  return Schedule::of(fmt::format("transpose of {} x {} x {} in tiles of {} x {}", tiling->batches, tiling->height,
+                                  tiling->width, tiling->tile_height, tiling->tile_width),
+                      TileWriter(problem, *tiling).write());
 }
 
 }  // namespace ingot::codegen::gpu

@@ -30,10 +30,9 @@ class DecodingWriter {
   Schedule write() {
     const Cut batches = Cut::into(work_.tasks(), attention_.batches);
     for_each(writer_, TaskNumber(writer_).take(batches), [&](Value batch) { write_batch(batch); });
-    return {.description = fmt::format("{}: keys in place, {} at a time; {} tasks", attention_.description(),
-                                       block_keys_, batches.pieces()),
-            .launches = {writer_.finish(batches.pieces())},
-            .scratch_bytes = {}};
+    return Schedule::of(fmt::format("{}: keys in place, {} at a time; {} tasks", attention_.description(), block_keys_,
+                                    batches.pieces()),
+                        writer_.finish(batches.pieces()));
   }
 
  private:

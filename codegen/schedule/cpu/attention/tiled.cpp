@@ -36,11 +36,9 @@ class TiledWriter {
       for_each(writer_, task.vectors,
                [&](Value tile) { write_tile(batch, b_.mul(b_.sub(last, tile), tiles_.rows())); });
     });
-    return {
-        .description = fmt::format("{}: tiles of {} x {} rows, {} keys at a time; {} tasks", attention_.description(),
-                                   tiles_.panels, panel_, tiles_.block_keys, tiling.tiles()),
-        .launches = {writer_.finish(tiling.tiles())},
-        .scratch_bytes = {}};
+    return Schedule::of(fmt::format("{}: tiles of {} x {} rows, {} keys at a time; {} tasks", attention_.description(),
+                                    tiles_.panels, panel_, tiles_.block_keys, tiling.tiles()),
+                        writer_.finish(tiling.tiles()));
   }
 
  private:

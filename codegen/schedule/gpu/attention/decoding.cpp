@@ -69,7 +69,7 @@ class Decoding {
     b_.barrier();
     layout_.is_clustered ? finish_in_cluster(parts) : finish_alone(parts);
 
-    Schedule schedule{description(), {writer_.finish(attention_.batches * row_blocks_ * layout_.splits)}, {}};
+    Schedule schedule = Schedule::of(description(), writer_.finish(attention_.batches * row_blocks_ * layout_.splits));
     if (has_second_launch()) merge_splits(writer_.problem(), attention_, layout_.splits, schedule);
     return schedule;
   }

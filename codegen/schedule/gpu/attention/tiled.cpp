@@ -44,10 +44,9 @@ class TiledAttention {
     };
     const Values found = b_.loop(zero_, writer_.size(attention_.keys, Role::Columns), side_, initial, step);
     finish({found[0], found[1]}, sums_in(found));
-    return {fmt::format("{}: {} tiles, {} rows by {} keys", attention_.description(),
-                        shape_.uses_fragments() ? "fragment" : "register", shape_.rows, shape_.side),
-            {writer_.finish(attention_.batches * row_blocks_)},
-            {}};
+    return Schedule::of(fmt::format("{}: {} tiles, {} rows by {} keys", attention_.description(),
+                                    shape_.uses_fragments() ? "fragment" : "register", shape_.rows, shape_.side),
+                        writer_.finish(attention_.batches * row_blocks_));
   }
 
  private:

@@ -229,11 +229,10 @@ Candidates hopper_attention(const Problem& problem, const Attention& attention) 
   Candidates candidates;
   for (const hopper::Blocking& blocking : hopper::choose_blockings(problem, attention)) {
     candidates.emplace_back([&problem, &attention, blocking] {
-      return Schedule{
+      return Schedule::of(
           fmt::format("{} on warpgroups: blocks of {} x {}, {} stages{}", attention.description(), blocking.rows(),
                       blocking.keys, blocking.stages, blocking.keeps_shifts ? ", keeping shifts" : ""),
-          {hopper::KernelBuilder(problem, attention, blocking).write()},
-          {}};
+          hopper::KernelBuilder(problem, attention, blocking).write());
     });
   }
   return candidates;
