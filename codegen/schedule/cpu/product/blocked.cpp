@@ -16,6 +16,9 @@ namespace {
 using kir::Value;
 using kir::Values;
 
+// Of the microkernel, between prefetches. A burst of them would stall it until there is room for more reads in flight.
+constexpr std::int64_t steps_between_prefetches = 64;
+
 class BlockedWriter {
  public:
   BlockedWriter(const Work& work, const Blocking& blocking)
@@ -74,11 +77,11 @@ class BlockedWriter {
       const Range rows = piece_of(writer_, band.outer, first_row, writer_.integer(strip_), strip_);
       const Value sums = b_.mul(b_.sub(first_row, kernel_.rows.begin), sums_pitch_);
       for_steps(writer_, writer_.integer(0), all_panels, 1, [&](Value panel) {
-        prefetch_next(band, b_.add(b_.mul(strip, all_panels), panel), b_.mul(strips, all_panels));
         b_.when(b_.both(is_last, b_.less(panel, panels_)), [&] { prefetch_epilogue(rows, panel); });
         const Strip left{left_array_, b_.mul(strip, strip_ * left_pitch_), strip_, left_pitch_, 1};
         const Panel right{right_array_, b_.mul(panel, panel_size_), panel_};
-        const Values products = multiply(writer_, left, right, length_of(writer_, band.depth));
+        const Value turn = b_.add(b_.mul(strip, all_panels), panel);
+        const Values products = multiply_and_prefetch(left, right, band, turn, b_.mul(strips, all_panels));
         accumulate(products, b_.add(sums, b_.mul(panel, strip_ * panel_)), band.depth);
       });
       b_.when(is_last, [&] { store_strip(rows, sums); });
@@ -87,12 +90,16 @@ class BlockedWriter {
 
   // Memory would idle while the microkernels run, so each of a band's `turns` asks for a share of the next band.
   // Windows mostly overlap with those before them, and their indices are dear.
-  void prefetch_next(const Patch& band, Value turn, Value turns) {
-    if (left_.walk().runs.count > 1) return;
-    const Patch next{batch_, piece_of(writer_, kernel_.rows, band.outer.end, writer_.integer(band_), band_),
-                     band.depth};
-    const Range &lines = left_.lines(next), &along = left_.along(next);
-    b_.when(b_.less(band.outer.end, kernel_.rows.end), [&] {
+  Values multiply_and_prefetch(const Strip& left, const Panel& right, const Patch& band, Value turn, Value turns) {
+    if (left_.walk().runs.count > 1) return multiply(writer_, left, right, length_of(writer_, band.depth));
+    const Range next = piece_of(writer_, kernel_.rows, band.outer.end, writer_.integer(band_), band_);
+    return multiply_in_pieces(writer_, left, right, band.depth, ir::round_up(steps_between_prefetches, work_.granule()),
+                              [&](const Range& depth) { prefetch_left({batch_, next, depth}, turn, turns); });
+  }
+
+  void prefetch_left(const Patch& patch, Value turn, Value turns) {
+    const Range &lines = left_.lines(patch), &along = left_.along(patch);
+    b_.when(b_.less(patch.outer.begin, kernel_.rows.end), [&] {
       b_.loop(b_.add(lines.begin, turn), lines.end, turns, {}, [&](Value line, const Values& nothing) {
         left_.walk().visit(writer_, along, [&](const Stretch& stretch) { left_.prefetch(batch_, line, stretch); });
         return nothing;

@@ -3,15 +3,20 @@
 #include "codegen/schedule/cpu/registers.hpp"
 
 namespace ingot::codegen::cpu {
+namespace {
 
 using kir::Value;
 using kir::Values;
 
-Values multiply(KernelWriter& writer, const Strip& strip, const Panel& panel, Value depth) {
+Values zeros(kir::Builder& b, const Strip& strip, const Panel& panel) {
+  return Values(strip.lines, b.splat(b.constant(b.kernel().dtype(panel.array), 0), panel.lanes));
+}
+
+Values add_steps(KernelWriter& writer, const Strip& strip, const Panel& panel, Value begin, Value end,
+                 const Values& initial) {
   kir::Builder& b = writer.builder();
-  const Value strip_start = wide(b, strip.start), panel_start = wide(b, panel.start), end = wide(b, depth);
-  const Values zeros(strip.lines, b.splat(b.constant(b.kernel().dtype(panel.array), 0), panel.lanes));
-  return b.loop(b.like(end, 0), end, b.like(end, 1), zeros, [&](Value step, Values sums) {
+  const Value strip_start = wide(b, strip.start), panel_start = wide(b, panel.start), first_step = wide(b, begin);
+  return b.loop(first_step, wide(b, end), b.like(first_step, 1), initial, [&](Value step, Values sums) {
     const Value vector = b.load(panel.array, b.add(panel_start, b.mul(step, panel.lanes)), panel.lanes, panel.lanes);
     const Value first = b.add(strip_start, b.mul(step, strip.depth_pitch));
     for (int line = 0; line < strip.lines; ++line) {
@@ -19,6 +24,27 @@ Values multiply(KernelWriter& writer, const Strip& strip, const Panel& panel, Va
       sums[line] = multiply_add(b, writer.problem().target, factor, vector, sums[line]);
     }
     return sums;
+  });
+}
+
+}  // namespace
+
+Values multiply(KernelWriter& writer, const Strip& strip, const Panel& panel, Value depth) {
+  return add_steps(writer, strip, panel, writer.integer(0), depth, zeros(writer.builder(), strip, panel));
+}
+
+Values multiply_in_pieces(KernelWriter& writer, const Strip& strip, const Panel& panel, const Range& depth,
+                          std::int64_t length, const std::function<void(const Range&)>& before) {
+  kir::Builder& b = writer.builder();
+  if (writer.problem().is_exact() && depth.most <= length) {
+    before(depth);
+    return multiply(writer, strip, panel, length_of(writer, depth));
+  }
+  const Value step = writer.integer(length);
+  return b.loop(depth.begin, depth.end, step, zeros(b, strip, panel), [&](Value begin, const Values& sums) {
+    const Range piece = piece_of(writer, depth, begin, step, length);
+    before(piece);
+    return add_steps(writer, strip, panel, b.sub(begin, depth.begin), b.sub(piece.end, depth.begin), sums);
   });
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 #include <algorithm>
 
-#include "codegen/schedule/writer.hpp"
+#include "codegen/schedule/cpu/tasks.hpp"
 
 namespace ingot::codegen::cpu {
 
@@ -23,6 +23,9 @@ struct Panel {
 
 /// For each line of the strip, the sum of its elements times the panel's vectors.
 kir::Values multiply(KernelWriter& writer, const Strip& strip, const Panel& panel, kir::Value depth);
+/// The same sums, with other work `before` each piece of `length`. The strip and the panel start where `depth` does.
+kir::Values multiply_in_pieces(KernelWriter& writer, const Strip& strip, const Panel& panel, const Range& depth,
+                               std::int64_t length, const std::function<void(const Range&)>& before);
 
 /// The most lines of a strip, for a panel of so many registers. Three quarters of all hold sums.
 inline int most_strip_lines(const ir::Target& target, int panel_registers) {
