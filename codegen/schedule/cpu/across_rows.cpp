@@ -21,8 +21,7 @@ constexpr std::int64_t widest_strip = 4096;
 constexpr std::int64_t narrowest_strip = 256;
 // A strip of this many elements is still in the L2 cache for the next pass.
 constexpr std::int64_t cached_elements = 1 << 16;
-// A block of columns is a few streams, which share the sets of the L1 cache, or as much as that cache holds. The
-// processor follows them by itself, and prefetch instructions would only take up its places for reads in flight.
+// A block of columns is a few streams, which share the sets of the L1 cache, or as much as that cache holds.
 constexpr std::int64_t most_block_columns = 256;
 constexpr std::int64_t block_elements = 4096;
 // More parts would even out the threads, but their partial results are combined by few.
@@ -116,6 +115,7 @@ class StripWriter {
     const Reducer& reducer = stage_.reducer(pass);
     const ir::Index column = writer_.variable(counter, domain_.columns());
     const Position at{domain_.element(writer_.indices(), rows.point, column), rows.at.mask};
+    Streams::prefetch(writer_, stage_.roots(pass), at.index);
     const Values element = reducer.element(evaluator_, at, column, lanes_);
     evaluator_.store(stage_.pass(pass).outputs, {&at, 1});
     return reducer.combine(state, element);

@@ -66,6 +66,7 @@ class RowWriter {
     const bool fetches_next_row = pass == prefetching_pass();
     const auto visit = [&](const Step& step) {
       if (fetches_next_row) prefetcher_.fetch(domain_.element(writer_.indices(), next_row_, step.point));
+      if (only_reads(stage_)) Streams::prefetch(writer_, stage_.roots(pass), step.at.index);
       kept_.exchange(pass, evaluator_, step);
       const Values state = reducer.element(evaluator_, step.at, step.point, columns_.lanes);
       evaluator_.store(outputs, {&step.at, 1});

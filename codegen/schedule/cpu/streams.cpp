@@ -6,17 +6,29 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-// Of one input, for each variant. Several inputs get half as many each.
-constexpr std::array<std::int64_t, Streams::variants> stream_counts{8, 4, 2};
+struct Variant {
+  std::int64_t count;           ///< of one input. Several inputs get half as many each
+  std::int64_t elements_ahead;  ///< that are prefetched
+};
+
+constexpr std::array<Variant, Streams::variants> stream_variants{{{8, 0}, {4, 0}, {2, 0}, {12, 256}}};
 // Longer work hides the wait for memory, and its copies would take long to compile.
 constexpr int most_unrolled_cost = 16;
 
+const Variant& variant_of(const KernelWriter& writer) {
+  return stream_variants[writer.problem().variant % Streams::variants];
+}
+
 }  // namespace
+
+void Streams::prefetch(KernelWriter& writer, std::span<const ir::NodeId> roots, ir::Index elements) {
+  const std::int64_t ahead = variant_of(writer).elements_ahead;
+  if (ahead > 0) Prefetcher(writer, roots).fetch(writer.indices().add(elements, ahead));
+}
 
 Streams::Streams(KernelWriter& writer, std::span<const ir::NodeId> roots)
     : b_(writer.builder()),
-      count_(stream_counts[writer.problem().variant % variants] /
-             (inputs_in_step(writer.problem().graph(), roots).size() > 1 ? 2 : 1)),
+      count_(variant_of(writer).count / (inputs_in_step(writer.problem().graph(), roots).size() > 1 ? 2 : 1)),
       is_unrolled_(writer.problem().is_exact() &&
                    arithmetic_cost(writer.problem().graph(), roots) <= most_unrolled_cost) {}
 

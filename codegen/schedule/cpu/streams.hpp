@@ -6,8 +6,11 @@ namespace ingot::codegen::cpu {
 
 class Streams {
  public:
-  /// Processors differ in how many they follow best.
-  static constexpr int variants = 3;
+  /// Processors differ in how many they follow best, and in whether prefetching helps them.
+  static constexpr int variants = 4;
+
+  /// Asks for what follows these elements in their stream, in the variants that do so.
+  static void prefetch(KernelWriter& writer, std::span<const ir::NodeId> roots, ir::Index elements);
 
   /// For work that computes `roots`, which have one size.
   Streams(KernelWriter& writer, std::span<const ir::NodeId> roots);
