@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <random>
 
@@ -50,21 +51,36 @@ std::int64_t index_limit(const ir::Graph& graph) {
   return limit.value_or(largest_integer);
 }
 
+/// Keeps a product's sums near 1, as a model's are. Larger ones make activations underflow, which slows some CPUs.
+double float_scale(const ir::Graph& graph) {
+  std::int64_t depth = 1;
+  for (const ir::Node& node : graph.nodes) {
+    if (node.op == ir::Op::Matmul) depth = std::max(depth, graph[node.operand_ids[0]].shape[-1]);
+  }
+  return std::pow(static_cast<double>(depth), -0.25);
+}
+
+struct Limits {
+  std::int64_t integers;
+  double floats;
+};
+
 // Floats are never zero, with which a processor draws less power and so runs faster.
-ir::Bits random_element(DType dtype, std::int64_t limit, std::mt19937_64& random) {
+ir::Bits random_element(DType dtype, Limits limits, std::mt19937_64& random) {
   if (dtype == DType::Bool) return random() & 1;
   if (ir::is_integer(dtype))
-    return ir::from_integer(std::uniform_int_distribution<std::int64_t>(0, limit - 1)(random), dtype);
-  const double magnitude = std::uniform_real_distribution(0x1p-6, 1.0)(random);
+    return ir::from_integer(std::uniform_int_distribution<std::int64_t>(0, limits.integers - 1)(random), dtype);
+  const double magnitude =
+      std::uniform_real_distribution(0x1p-6, 1.0)(random) * (ir::size_of(dtype) > 1 ? limits.floats : 1);
   return ir::from_double((random() & 1) != 0 ? magnitude : -magnitude, dtype);
 }
 
-std::vector<std::byte> random_data(DType dtype, std::int64_t count, std::int64_t limit, std::mt19937_64& random) {
+std::vector<std::byte> random_data(DType dtype, std::int64_t count, Limits limits, std::mt19937_64& random) {
   const auto size = static_cast<std::size_t>(ir::size_of(dtype));
   std::vector<std::byte> data(static_cast<std::size_t>(count) * size);
   std::size_t filled = 0;
   for (; filled < std::min(data.size(), period * size); filled += size) {
-    const ir::Bits bits = random_element(dtype, limit, random);
+    const ir::Bits bits = random_element(dtype, limits, random);
     std::memcpy(&data[filled], &bits, size);
   }
   for (; filled < data.size(); filled *= 2)
@@ -73,10 +89,10 @@ std::vector<std::byte> random_data(DType dtype, std::int64_t count, std::int64_t
 }
 
 // A gigabyte that the host wrote and uploaded would take much of the tuner's time.
-void fill(Driver& driver, void* memory, const ir::Node& input, std::int64_t limit, std::mt19937_64& random) {
+void fill(Driver& driver, void* memory, const ir::Node& input, Limits limits, std::mt19937_64& random) {
   const bool copies = driver.addresses() == Hardware::Addresses::Cuda || driver.addresses() == Hardware::Addresses::Hip;
   const std::int64_t count = copies ? std::min(input.size(), periods_uploaded * period) : input.size();
-  const std::vector<std::byte> data = random_data(input.dtype, count, limit, random);
+  const std::vector<std::byte> data = random_data(input.dtype, count, limits, random);
   driver.upload(memory, data);
   const auto bytes = static_cast<std::size_t>(input.bytes());
   for (std::size_t filled = data.size(); filled < bytes; filled *= 2) {
@@ -102,7 +118,7 @@ Trial::Trial(Driver& driver, const ir::Graph& graph, std::span<const Compiled* c
   std::mt19937_64 random;  // NOLINT(bugprone-random-generator-seed): the same data makes timings repeat
   for (const auto& [id, memory] : buffers_) {
     const ir::Node& node = graph[static_cast<NodeId>(id)];
-    if (node.op == ir::Op::Input) fill(driver_, memory.get(), node, index_limit(graph), random);
+    if (node.op == ir::Op::Input) fill(driver_, memory.get(), node, {index_limit(graph), float_scale(graph)}, random);
   }
   for (const Compiled* candidate : candidates) add_batch(*candidate);
 }
