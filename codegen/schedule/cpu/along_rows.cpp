@@ -65,7 +65,7 @@ class RowWriter {
     };
     const bool fetches_next_row = pass == prefetching_pass();
     const auto visit = [&](const Step& step) {
-      if (fetches_next_row) prefetcher_.fetch(domain_.element(writer_.indices(), next_row_, step.point));
+      if (fetches_next_row) prefetch_next_row(step.point);
       if (only_reads(stage_)) Streams::prefetch(writer_, stage_.roots(pass), step.at.index);
       kept_.exchange(pass, evaluator_, step);
       const Values state = reducer.element(evaluator_, step.at, step.point, columns_.lanes);
@@ -88,6 +88,12 @@ class RowWriter {
       if (cost(pass) > 2 * cost(longest)) longest = pass;
     }
     return longest;
+  }
+
+  void prefetch_next_row(ir::Index columns) {
+    const ir::Index elements = domain_.element(writer_.indices(), next_row_, columns);
+    if (domain_.has_contiguous_rows()) return prefetcher_.fetch_beyond(elements);
+    prefetcher_.fetch(elements);
   }
 
   /// Combines the states that `term` gives for the points of a range.

@@ -12,9 +12,6 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-// The processor stops its own prefetching at the end of each page.
-constexpr std::int64_t prefetched_elements = 1024;
-
 /// Returns how many tasks it takes.
 std::int64_t write_runs(KernelWriter& writer, std::span<const ir::NodeId> outputs, const Runs& runs) {
   kir::Builder& b = writer.builder();
@@ -27,7 +24,7 @@ std::int64_t write_runs(KernelWriter& writer, std::span<const ir::NodeId> output
     for_each(writer, tile.runs, [&](kir::Value run) {
       for_each(writer, sweep.widen(tile.vectors), [&](kir::Value vector) {
         sweep.visit(run, vector, same_element, outputs, [&](const Step& step) {
-          prefetcher.fetch(writer.indices().add(step.at.index, prefetched_elements));
+          prefetcher.fetch_beyond(step.at.index);
           Evaluator(writer).store(outputs, {&step.at, 1});
           return kir::Values{};
         });

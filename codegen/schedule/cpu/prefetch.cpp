@@ -5,26 +5,35 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-constexpr int cache_line_bytes = 64;
+constexpr int cache_line_bytes = 64, page_bytes = 4096;
 // Smaller inputs are probably in the cache already.
 constexpr std::int64_t least_prefetched_bytes = 2 << 20;
+
+// For a Generic kernel, a size class would cost more than needless hints do.
+bool is_small(const Problem& problem, ir::NodeId input) {
+  return problem.is_exact() && problem.graph()[input].bytes() < least_prefetched_bytes;
+}
+
+int elements_in(int bytes, const KernelWriter& writer, ir::NodeId input) {
+  return bytes / ir::size_of(writer.problem().graph()[input].dtype);
+}
+
+void prefetch_run(KernelWriter& writer, ir::NodeId input, kir::Value first, int lanes) {
+  kir::Builder& b = writer.builder();
+  for (int lane = 0; lane < lanes; lane += elements_in(cache_line_bytes, writer, input)) {
+    b.prefetch(writer.buffer(input), b.add(first, lane));
+  }
+}
 
 }  // namespace
 
 void prefetch_lines(KernelWriter& writer, ir::NodeId input, ir::Index elements) {
   if (writer.indices().lanes(elements) != ir::Lanes::Consecutive) return;
-  kir::Builder& b = writer.builder();
-  const int line = cache_line_bytes / ir::size_of(writer.problem().graph()[input].dtype);
-  for (int lane = 0; lane < writer.lanes(elements); lane += line) {
-    b.prefetch(writer.buffer(input), b.add(writer.first_lane(elements), lane));
-  }
+  prefetch_run(writer, input, writer.first_lane(elements), writer.lanes(elements));
 }
 
 void prefetch(KernelWriter& writer, ir::NodeId input, ir::Index elements) {
-  const ir::Node& node = writer.problem().graph()[input];
-  // For a Generic kernel, a size class would cost more than needless hints do.
-  if (writer.problem().is_exact() && node.bytes() < least_prefetched_bytes) return;
-  prefetch_lines(writer, input, elements);
+  if (!is_small(writer.problem(), input)) prefetch_lines(writer, input, elements);
 }
 
 std::vector<fusion::Access> foreseeable_accesses(KernelWriter& writer, std::span<const ir::NodeId> roots,
@@ -46,6 +55,21 @@ std::vector<ir::NodeId> inputs_in_step(const ir::Graph& graph, std::span<const i
 
 void Prefetcher::fetch(ir::Index elements) const {
   for (const ir::NodeId input : inputs_) prefetch(writer_, input, elements);
+}
+
+void Prefetcher::fetch_beyond(ir::Index elements) const {
+  if (writer_.indices().lanes(elements) != ir::Lanes::Consecutive) return;
+  kir::Builder& b = writer_.builder();
+  for (const ir::NodeId input : inputs_) {
+    if (is_small(writer_.problem(), input)) continue;
+    const int page = elements_in(page_bytes, writer_, input), group = prefetched_together * page;
+    const int piece = std::max(writer_.lanes(elements), elements_in(cache_line_bytes, writer_, input));
+    const kir::Value ahead = b.add(writer_.first_lane(elements), group + page);
+    const kir::Value within = b.remainder(ahead, group), turn = b.quotient(within, piece);
+    const kir::Value place =
+        b.add(b.mul(b.remainder(turn, prefetched_together), page), b.mul(b.quotient(turn, prefetched_together), piece));
+    prefetch_run(writer_, input, b.add(b.sub(ahead, within), place), piece);
+  }
 }
 
 }  // namespace ingot::codegen::cpu

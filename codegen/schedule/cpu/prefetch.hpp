@@ -4,6 +4,9 @@
 
 namespace ingot::codegen::cpu {
 
+/// Pages or rows that are prefetched in turns. The processor follows each with reads of its own, so more are in flight.
+constexpr int prefetched_together = 4;
+
 /// Whether work on so many elements is known to be too large for a cache on some processor.
 inline bool reads_memory(const Problem& problem, std::int64_t elements) {
   return problem.is_exact() && elements >= 1 << 21;
@@ -28,6 +31,8 @@ class Prefetcher {
       : writer_(writer), inputs_(inputs_in_step(writer.problem().graph(), roots)) {}
 
   void fetch(ir::Index elements) const;
+  /// For a sweep in the order of the elements, which has come to these: fetches as many from the pages that follow.
+  void fetch_beyond(ir::Index elements) const;
 
  private:
   KernelWriter& writer_;

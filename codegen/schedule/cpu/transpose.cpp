@@ -17,14 +17,12 @@ using kir::Values;
 
 struct TileShape {
   std::int64_t height, width;
-  std::int64_t rows_at_once;  ///< of the other inputs and the outputs
-  std::int64_t blocks_ahead;  ///< that are prefetched, in the order of filling
 };
 
 // All stay in the L2 cache. The first is best where the inputs come from a cache too. From memory, longer pieces of the
-// transposed input can be quicker, with the rows that get shorter for it taken side by side.
-constexpr std::array tile_shapes{TileShape{64, 1024, 1, 4}, TileShape{256, 512, 4, 0}, TileShape{256, 256, 4, 4}};
-constexpr std::int64_t prefetched_rows = 2;
+// transposed input can be quicker.
+constexpr std::array tile_shapes{TileShape{64, 1024}, TileShape{128, 512}, TileShape{256, 512}};
+constexpr std::int64_t prefetched_blocks = 4;
 // Below this, gathers waste less than half-empty blocks do.
 constexpr std::int64_t least_side = 8;
 constexpr std::int64_t least_elements = 4096;
@@ -43,7 +41,6 @@ class TransposedWriter {
         outputs_(outputs),
         shape_(shape),
         lanes_(native_lanes(writer.problem())),
-        pitch_(tile_.width + lanes_),
         unknowns_{indices_.variable(shape.outer), indices_.variable(shape.height), indices_.variable(shape.middle),
                   indices_.variable(shape.width)} {
     add_tiles(memory_bytes);
@@ -107,18 +104,20 @@ class TransposedWriter {
     std::vector<fusion::Access> accesses = fusion::accesses(graph, indices_, outputs_, element(unknowns_));
     std::erase_if(accesses, [&](const fusion::Access& access) { return !is_transposed(access.index); });
     std::int64_t row_bytes = 0;
-    for (const fusion::Access& access : accesses) row_bytes += pitch_ * ir::size_of(graph[access.input].dtype);
+    for (const fusion::Access& access : accesses) row_bytes += row_elements_ * ir::size_of(graph[access.input].dtype);
     while (height_ > lanes_ && height_ * row_bytes > memory_bytes) height_ /= 2;
     for (const fusion::Access& access : accesses) {
       const DType dtype = graph[access.input].dtype;
-      memory_bytes -= height_ * pitch_ * ir::size_of(dtype);
-      if (memory_bytes >= 0) staged_.push_back({access, b_.add_workgroup_array(dtype, height_ * pitch_)});
+      memory_bytes -= height_ * row_elements_ * ir::size_of(dtype);
+      if (memory_bytes >= 0) staged_.push_back({access, b_.add_workgroup_array(dtype, height_ * row_elements_)});
     }
   }
 
+  // A block is kept in one piece, which is quicker to write.
   Value place(const Tile& tile, Value row, Value vector) {
-    const Value start = b_.mul(b_.sub(row, b_.mul(tile.runs.begin, lanes_)), pitch_);
-    return b_.add(start, b_.mul(b_.sub(vector, tile.vectors.begin), lanes_));
+    const Value band = b_.mul(b_.sub(b_.quotient(row, lanes_), tile.runs.begin), lanes_ * row_elements_);
+    const Value block = b_.mul(b_.sub(vector, tile.vectors.begin), block_elements_);
+    return b_.add(b_.add(band, b_.mul(b_.remainder(row, lanes_), lanes_)), block);
   }
 
   // Columns past the last repeat it, and are never used.
@@ -141,7 +140,7 @@ class TransposedWriter {
 
   void prefetch_block(const Staged& staged, Coordinates at, const Tile& tile, Value block_row, Value block_column) {
     const std::int64_t blocks = height_ / lanes_;
-    const Value ahead = b_.add(b_.sub(block_row, tile.runs.begin), tile_.blocks_ahead);
+    const Value ahead = b_.add(b_.sub(block_row, tile.runs.begin), prefetched_blocks);
     at[Down] = writer_.run(b_.mul(b_.add(tile.runs.begin, b_.remainder(ahead, blocks)), lanes_), lanes_, shape_.height);
     const Value first_column = b_.mul(b_.add(block_column, b_.quotient(ahead, blocks)), lanes_);
     for (int k = 0; k < lanes_; ++k) {
@@ -153,12 +152,24 @@ class TransposedWriter {
   void fill(const Staged& staged, const Coordinates& at, const Tile& tile) {
     for_each(writer_, tile.vectors, [&](Value block_column) {
       for_each(writer_, tile.runs, [&](Value block_row) {
-        if (tile_.blocks_ahead > 0) prefetch_block(staged, at, tile, block_row, block_column);
+        prefetch_block(staged, at, tile, block_row, block_column);
         const Values rows = transpose(b_, load_block(staged, at, block_row, block_column));
         const Value corner = wide(b_, place(tile, b_.mul(block_row, lanes_), block_column));
-        for (int k = 0; k < lanes_; ++k) b_.store(staged.tile, b_.add(corner, k * pitch_), rows[k], lanes_);
+        for (int k = 0; k < lanes_; ++k)
+          b_.store(staged.tile, b_.add(corner, std::int64_t{k} * lanes_), rows[k], lanes_);
       });
     });
+  }
+
+  // While a few rows are computed one after the other, the next few are fetched side by side.
+  Coordinates ahead_of(Coordinates at, const Tile& tile, Value row, Value vector) {
+    const Value within = b_.remainder(row, prefetched_together);
+    const Value turn = b_.add(b_.mul(within, length_of(writer_, tile.vectors)), b_.sub(vector, tile.vectors.begin));
+    const Value first_row = b_.add(b_.sub(row, within), prefetched_together);
+    at[Down] = writer_.variable(b_.add(first_row, b_.remainder(turn, prefetched_together)), shape_.height);
+    at[Across] = writer_.run(b_.mul(b_.add(tile.vectors.begin, b_.quotient(turn, prefetched_together)), lanes_), lanes_,
+                             shape_.width);
+    return at;
   }
 
   void compute(Coordinates at, const Tile& tile) {
@@ -169,14 +180,12 @@ class TransposedWriter {
                                 writer_.integer(height_), height_);
     const auto visit = [&](Value row, Value vector) {
       at[Down] = writer_.variable(row, shape_.height);
-      const Index row_ahead =
-          writer_.variable(b_.add(row, std::max(prefetched_rows, tile_.rows_at_once)), shape_.height);
       const auto element_at = [&](ir::Indices& /*unused*/, Index column) {
         return element({at[Outer], at[Down], at[Middle], column});
       };
       sweep.visit(writer_.integer(0), vector, element_at, outputs_, [&](const Step& step) {
         at[Across] = step.point;
-        prefetcher.fetch(element({at[Outer], row_ahead, at[Middle], step.point}));
+        prefetcher.fetch(element(ahead_of(at, tile, row, vector)));
         Evaluator evaluator(writer_);
         for (const auto& [access, array] : staged_) {
           const Value staged = b_.load(array, place(tile, row, vector), lanes_, lanes_);
@@ -186,11 +195,8 @@ class TransposedWriter {
         return Values{};
       });
     };
-    for_steps(writer_, rows.begin, rows.end, tile_.rows_at_once, [&](Value first) {
-      const Range together = piece_of(writer_, rows, first, writer_.integer(tile_.rows_at_once), tile_.rows_at_once);
-      for_each(writer_, tile.vectors,
-               [&](Value vector) { for_each(writer_, together, [&](Value row) { visit(row, vector); }); });
-    });
+    for_each(writer_, rows,
+             [&](Value row) { for_each(writer_, tile.vectors, [&](Value vector) { visit(row, vector); }); });
   }
 
   KernelWriter& writer_;
@@ -200,7 +206,8 @@ class TransposedWriter {
   Transposition shape_;
   TileShape tile_ = tile_shapes[writer_.problem().variant % tile_shapes.size()];
   int lanes_;
-  std::int64_t pitch_;  // padded, so that a tile's rows fall in different cache sets
+  std::int64_t block_elements_ = std::int64_t{lanes_} * (lanes_ + 1);  // padded, to spread a row over the cache's sets
+  std::int64_t row_elements_ = tile_.width / lanes_ * (lanes_ + 1);
   std::int64_t height_ = tile_.height;
   Coordinates unknowns_;
   std::vector<Staged> staged_;
