@@ -145,6 +145,8 @@ TEST_SUITE("kernels: schedules") {
     Batch batch;
     batch.add(OF(astype(a, F64)), {U8}, {{2'100'003}});
     batch.add(OF(a - sum(a, {1}, keepdims)), {I8}, {{2099, 1001}});
+    batch.add(OF(matmul(a, b) + 1), {I64}, {{2053, 3}, {3, 1024}});
+    batch.add(OF(matmul(a, b) + 1), {I64}, {{2053, 3}, {3, 1027}});
     batch.check();
   }
 

@@ -6,24 +6,30 @@ namespace {
 using kir::Value;
 using kir::Values;
 
-// Outputs this large will have left the caches before they are read. Streaming saves reading their old contents.
 constexpr std::int64_t least_streamed_bytes = 16 << 20;
 // Shifting adds a masked vector to each run.
 constexpr std::int64_t least_shifted_vectors = 8;
 
-std::int64_t output_bytes(const ir::Graph& graph) {
+}  // namespace
+
+bool has_large_outputs(const Problem& problem) {
+  const ir::Graph& graph = problem.graph();
   std::int64_t bytes = 0;
   for (const ir::NodeId output : graph.outputs) bytes += std::min(graph[output].bytes(), least_streamed_bytes);
-  return bytes;
+  return bytes >= least_streamed_bytes;
 }
 
-}  // namespace
+void stream_output(KernelWriter& writer, ir::NodeId output, bool streams) {
+  const kir::Memory memory = writer.buffer(output);
+  const bool is_aligned = !writer.problem().graph()[output].is_apart;
+  writer.builder().kernel().parameters[memory.index].is_streamed = streams && is_aligned;
+}
 
 Sweep::Sweep(KernelWriter& writer, const Runs& runs, bool may_stream)
     : writer_(writer),
       runs_(runs),
       is_whole_(writer.problem().divides(runs.lanes, runs.width)),
-      streams_(may_stream && output_bytes(writer.problem().graph()) >= least_streamed_bytes &&
+      streams_(may_stream && has_large_outputs(writer.problem()) &&
                (is_whole_ || runs.vectors() >= least_shifted_vectors)),
       is_shifted_(streams_ && !is_whole_),
       width_(is_whole_ ? Value{} : writer.own_size(runs.width)) {}
@@ -49,11 +55,7 @@ Values Sweep::visit(Value run, Value vector, const ElementAt& element_at, std::s
   kir::Builder& b = writer_.builder();
   const int lanes = runs_.lanes;
   const ir::Index run_index = writer_.variable(run, runs_.count);
-  for (const ir::NodeId output : stored) {
-    const kir::Memory memory = writer_.buffer(output);
-    const bool is_aligned = !writer_.problem().graph()[output].is_apart;
-    b.kernel().parameters[memory.index].is_streamed = streams_ && is_aligned;
-  }
+  for (const ir::NodeId output : stored) stream_output(writer_, output, streams_);
   if (is_whole_) {
     const ir::Index here = point(run_index, writer_.aligned_run(vector, lanes, runs_.width));
     return body({here, {element_at(writer_.indices(), here)}});

@@ -5,6 +5,11 @@
 
 namespace ingot::codegen::cpu {
 
+/// Whether the outputs will have left the caches before they are read. Streaming them saves reading their old contents.
+bool has_large_outputs(const Problem& problem);
+/// Has the output's whole, aligned vectors stored past the caches, unless its buffer may lie at any address.
+void stream_output(KernelWriter& writer, ir::NodeId output, bool streams = true);
+
 /// The places of one vector's lanes.
 struct Step {
   ir::Index point;  ///< in the iteration space

@@ -77,7 +77,7 @@ class BlockedWriter {
       const Range rows = piece_of(writer_, band.outer, first_row, writer_.integer(strip_), strip_);
       const Value sums = b_.mul(b_.sub(first_row, kernel_.rows.begin), sums_pitch_);
       for_steps(writer_, writer_.integer(0), all_panels, 1, [&](Value panel) {
-        b_.when(b_.both(is_last, b_.less(panel, panels_)), [&] { prefetch_epilogue(rows, panel); });
+        b_.when(b_.both(is_last, b_.less(panel, panels_)), [&] { prepare_epilogue(rows, panel); });
         const Strip left{left_array_, b_.mul(strip, strip_ * left_pitch_), strip_, left_pitch_, 1};
         const Panel right{right_array_, b_.mul(panel, panel_size_), panel_};
         const Value turn = b_.add(b_.mul(strip, all_panels), panel);
@@ -107,12 +107,12 @@ class BlockedWriter {
     });
   }
 
-  void prefetch_epilogue(const Range& rows, Value panel) {
+  void prepare_epilogue(const Range& rows, Value panel) {
     const ir::Index columns =
         writer_.run(b_.add(kernel_.columns.begin, b_.mul(panel, panel_)), panel_, product_.columns);
     for_each(writer_, rows, [&](Value row) {
       const ir::Index row_index = writer_.variable(row, product_.rows);
-      kernel_.prefetch_epilogue(product_.result_index(writer_.indices(), batch_, row_index, columns));
+      kernel_.prepare_epilogue(product_.result_index(writer_.indices(), batch_, row_index, columns));
     });
   }
 

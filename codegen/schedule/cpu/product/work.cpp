@@ -125,11 +125,16 @@ void ProductWriter::store(const Position& at, const Values& sums) {
   for (int sibling = 0; const Value sum : sums) parts.store(part_, sibling++, at, sum);
 }
 
-void ProductWriter::prefetch_epilogue(ir::Index elements) {
+void ProductWriter::prepare_epilogue(ir::Index elements) {
   if (shares_.depth.pieces() > 1) return;
   const std::vector<ir::NodeId>& outputs = work_.problem.graph().outputs;
   for (const auto& [input, index] : foreseeable_accesses(writer, outputs, elements)) prefetch(writer, input, index);
-  for (const ir::NodeId output : outputs) prefetch(writer, output, elements);
+  const bool streams =
+      has_large_outputs(work_.problem) && work_.problem.divides(2 * work_.lanes, work_.product.columns);
+  for (const ir::NodeId output : outputs) {
+    stream_output(writer, output, streams);
+    if (!streams) prefetch(writer, output, elements);
+  }
 }
 
 Schedule ProductWriter::finish(const std::string& description) {

@@ -44,8 +44,8 @@ class ProductWriter {
 
   /// Takes the task's finished sums at a position of the result, one for each sibling.
   void store(const Position& at, const kir::Values& sums);
-  /// Asks for the cache lines that storing these elements will read and write.
-  void prefetch_epilogue(ir::Index elements);
+  /// Asks for the cache lines that storing these elements will read and write. Large outputs pass the caches instead.
+  void prepare_epilogue(ir::Index elements);
   /// If the depth is cut, a second kernel adds its parts up.
   Schedule finish(const std::string& description);
 
