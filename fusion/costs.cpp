@@ -62,4 +62,11 @@ bool Costs::is_cheaper_to_store(ir::NodeId id, const Reuse& reuse) const {
   return storing < std::max(arithmetic, rereading);
 }
 
+// A CPU masks and guards each load behind a Concat, where a GPU shares that work among a patch of results.
+bool Costs::is_cheaper_to_store_padded(ir::NodeId id, std::int64_t evaluations) const {
+  constexpr std::int64_t min_size = 1 << 14, min_repeats = 5;
+  const std::int64_t size = graph_[id].size();
+  return target_.kind == ir::Target::Kind::Cpu && size >= min_size && evaluations / size >= min_repeats;
+}
+
 }  // namespace ingot::fusion

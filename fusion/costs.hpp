@@ -18,6 +18,8 @@ class Costs {
  public:
   Costs(const ir::Graph& graph, const ir::Target& target);
   bool is_cheaper_to_store(ir::NodeId id, const Reuse& reuse) const;
+  /// Of a Concat that pads what a reduction's windows read.
+  bool is_cheaper_to_store_padded(ir::NodeId id, std::int64_t evaluations) const;
 
  private:
   /// Of one element, with everything behind it fused in, back to the inputs, the outputs and what needs a schedule.

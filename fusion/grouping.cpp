@@ -217,6 +217,11 @@ class Grouper {
     };
     if (!alone_[id] && std::ranges::any_of(sites, wants_layout)) return true;
     if (node.arity() == 0 || ir::is_view(node.op) || ir::needs_schedule(node.op)) return false;
+    const auto wants_padding = [&](const Site& site) {
+      return site.factor == no_factor && groups_[site.group].domain &&
+             costs_.is_cheaper_to_store_padded(id, site.extent);
+    };
+    if (node.op == Op::Concat && std::ranges::any_of(sites, wants_padding)) return true;
     if (is_own_element(id, sites) || ir::padded_operand(graph_, node)) return false;
     Reuse reuse;
     for (const GroupId group : groups_of(sites)) {
@@ -234,13 +239,16 @@ class Grouper {
     return costs_.is_cheaper_to_store(id, reuse);
   }
 
-  // Tile loads take only matrices. Heads that are permuted back into rows are one if their kernel writes them so.
+  // Tile loads take only matrices. Heads that are permuted back into rows are one if their kernel writes them so. The
+  // weights of a convolution that learns get a launch for it.
   bool makes_a_matrix(NodeId id, const Site& site) {
     const ir::Node& node = graph_[id];
-    if (!has_tile_loads_ || node.op != Op::Permute || !ir::is_half(node.dtype)) return false;
-    if (claims_.part(site.product) != Claims::Part::None || site.extent != node.size()) return false;
-    const ir::Node& source = graph_[behind_turns(graph_, id)];
-    if (!ir::is_scalar(source.op) && source.op != Op::Concat && source.op != Op::Matmul) return false;
+    if (node.op != Op::Permute || claims_.part(site.product) != Claims::Part::None || site.extent != node.size())
+      return false;
+    const Op source = graph_[behind_turns(graph_, id)].op;
+    const bool is_free = has_tile_loads_ && ir::is_half(node.dtype) &&
+                         (ir::is_scalar(source) || source == Op::Concat || source == Op::Matmul);
+    if (!is_free && !products_.is_gathered_often(id, site.product, site.factor)) return false;
     const Shape& factor = graph_[graph_[site.product].operand_ids[site.factor]].shape;
     ir::Indices& indices = needs_.indices();
     const auto is_matrix = [&](ir::Index at) { return is_strided(indices, at, needs_.counter(site.extent), factor); };

@@ -61,12 +61,48 @@ std::vector<NodeId> find_leading_permutes(const ir::Graph& graph) {
   return permutes;
 }
 
+/// Whether a node's elements are windows, or elementwise work on them.
+bool passes_windows(const ir::Node& node) { return ir::is_view(node.op) || ir::is_scalar(node.op); }
+
+/// The Permutes in front of windows that are reduced, as a depthwise convolution's are.
+std::vector<bool> find_permutes_of_windows(const ir::Graph& graph) {
+  enum class Fate : std::uint8_t { None, Reduced, Unfolded };
+  std::vector<Fate> fates(graph.nodes.size());
+  std::vector<bool> found(graph.nodes.size());
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    const ir::Node& node = graph[id];
+    Fate fate = ir::is_view(node.op) || node.op == Op::Concat ? fates[id] : Fate::None;
+    if (ir::is_reduction(node.op) || (passes_windows(node) && fates[id] == Fate::Reduced)) fate = Fate::Reduced;
+    if (node.op == Op::Unfold && fate != Fate::None) fate = Fate::Unfolded;
+    for (const NodeId operand : node.operands()) fates[operand] = std::max(fates[operand], fate);
+    found[id] = node.op == Op::Permute && fate == Fate::Unfolded && graph[node.operand_ids[0]].op != Op::Unfold;
+  }
+  return found;
+}
+
+/// The Permutes that are moved: those behind a product, and those on either side of a reduction of windows.
+std::vector<bool> find_sinking_permutes(const ir::Graph& graph) {
+  std::vector<bool> sinks = find_permutes_of_windows(graph), follows = find_product_followers(graph), has_windows;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const ir::Node& node = graph[id];
+    const auto any_operand = [&](const std::vector<bool>& marks) {
+      return std::ranges::any_of(
+          node.operands(), [&](NodeId operand) { return marks[operand] && graph[operand].size() >= node.size(); });
+    };
+    has_windows.push_back(node.op == Op::Unfold || (passes_windows(node) && any_operand(has_windows)));
+    if (ir::is_reduction(node.op) ? any_operand(has_windows) : keeps_elements(node) && any_operand(follows))
+      follows[id] = true;
+    if (node.op == Op::Permute && any_operand(follows)) sinks[id] = true;
+  }
+  return sinks;
+}
+
 class Sinker {
  public:
   Sinker(const ir::Graph& graph, const std::vector<bool>& alone)
       : old_(graph),
         alone_(alone),
-        follows_product_(find_product_followers(graph)),
+        sinks_(find_sinking_permutes(graph)),
         leading_permutes_(find_leading_permutes(graph)) {}
 
   Rewritten run() {
@@ -112,8 +148,7 @@ class Sinker {
       return Turned{permute(product, order), inverse(order)};
     }
     const NodeId first = node.operand_ids[0];
-    if (node.op == Op::Permute && !turned_[first] && follows_product_[first])
-      return Turned{result_.renamed[first], node.permutation()};
+    if (sinks_[id_] && !turned_[first]) return Turned{result_.renamed[first], node.permutation()};
     if (ir::is_scalar(node.op) || node.op == Op::Concat) return sink_combination(node);
     if (!turned_[first]) return std::nullopt;
     const Turned operand = *turned_[first];
@@ -191,7 +226,7 @@ class Sinker {
   NodeId id_ = 0;  // the old node being rewritten
   Rewritten result_;
   std::vector<std::optional<Turned>> turned_;
-  std::vector<bool> follows_product_;
+  std::vector<bool> sinks_;
   std::vector<NodeId> leading_permutes_;
 };
 

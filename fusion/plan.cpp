@@ -12,6 +12,7 @@
 #include "fusion/recomputing.hpp"
 #include "fusion/simplify.hpp"
 #include "fusion/slices.hpp"
+#include "fusion/unrolling.hpp"
 #include "ir/calls.hpp"
 #include "ir/fail.hpp"
 
@@ -109,7 +110,7 @@ void restore_names(const Rewritten& rewritten, Plan& plan) {
 
 Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone) {
   if (ir::has_calls(graph)) fail(Error::Kind::Unsupported, "a graph with custom calls is planned only as it runs");
-  Rewritten rewritten = split_products(sink_permutes(graph, alone), alone);
+  Rewritten rewritten = unroll_reductions(split_products(sink_permutes(graph, alone), alone), alone);
   Simplified simplified = simplify(rewritten.graph);
   const std::vector<bool> is_alone = rewritten.for_new_nodes(alone);
 

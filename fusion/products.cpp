@@ -145,10 +145,18 @@ bool Products::is_better_stored(NodeId id, NodeId product, int operand) const {
 bool Products::is_better_laid_out(NodeId id, NodeId product, int operand) const {
   const std::int64_t repeats = graph_[graph_[product].operand_ids[operand]].size() / graph_[id].size();
   // Windows see the last of several permutations, which may well undo the others.
-  if (repeats < 2 || facts_[id].is_permuted_again || !scatters_last_axis(graph_, id)) return false;
-  const double gathering =
-      static_cast<double>(repeats * graph_[id].size()) * passes(product, operand) * gather_instructions;
-  return storing_seconds(id) < gathering / target_.instructions_per_second;
+  return repeats > 1 && !facts_[id].is_permuted_again &&
+         costs_more_to_gather(id, static_cast<double>(repeats) * passes(product, operand));
+}
+
+bool Products::is_gathered_often(NodeId id, NodeId product, int operand) const {
+  constexpr double min_passes = 8;
+  return passes(product, operand) >= min_passes && costs_more_to_gather(id, passes(product, operand));
+}
+
+bool Products::costs_more_to_gather(NodeId id, double times) const {
+  const double gathering = times * static_cast<double>(graph_[id].size()) * gather_instructions;
+  return scatters_last_axis(graph_, id) && storing_seconds(id) < gathering / target_.instructions_per_second;
 }
 
 double Products::storing_seconds(NodeId id) const {

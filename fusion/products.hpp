@@ -35,6 +35,8 @@ class Products {
   bool is_better_stored(ir::NodeId id, ir::NodeId product, int operand) const;
   /// Likewise for a view or a padding that keeps the channels of a convolution's windows from being loaded together.
   bool is_better_laid_out(ir::NodeId id, ir::NodeId product, int operand) const;
+  /// Whether storing a view beats gathering it in each of many passes, were it no matrix.
+  bool is_gathered_often(ir::NodeId id, ir::NodeId product, int operand) const;
 
  private:
   struct Facts {
@@ -50,6 +52,7 @@ class Products {
   void follow(ir::NodeId id);
   /// In how many results each element of an operand has a part.
   std::int64_t uses(ir::NodeId product, int operand) const;
+  bool costs_more_to_gather(ir::NodeId id, double times) const;
   double storing_seconds(ir::NodeId id) const;
   double delay_through_registers(ir::NodeId product) const;
 

@@ -7,6 +7,7 @@
 #include "ingot/reductions.hpp"
 #include "tensor/composite.hpp"
 #include "tensor/derived.hpp"
+#include "tensor/indexing.hpp"
 #include "tensor/zero_padding.hpp"
 
 namespace ingot {
@@ -43,7 +44,7 @@ struct Sizes {
   std::int64_t rows, window, groups, channels, outputs;
 
   /// Each group's product would be a vector's, and would read memory a few bytes at a time.
-  bool is_depthwise() const { return groups > 1 && std::min(channels, outputs) == 1; }
+  bool is_depthwise() const { return groups > 1 ? std::min(channels, outputs) == 1 : channels * outputs == 1; }
 };
 
 Sizes sizes_of(const Convolution& convolution, const Tensor& x, std::int64_t outputs) {
@@ -67,10 +68,53 @@ Tensor by_group(const Tensor& x, std::int64_t rows, std::int64_t window, std::in
   return reshape(moveaxis(reshape(x, {rows, window, groups, channels}), 2, 0), {groups, rows, window * channels});
 }
 
-Tensor summed_products(const Tensor& a, const Tensor& b, const Dims& axes) {
+Tensor widened_product(const Tensor& a, const Tensor& b) {
   const DType working = working_type(a.dtype());
-  return astype(sum(astype(a, working) * astype(b, working), axes), a.dtype());
+  return astype(a, working) * astype(b, working);
 }
+
+/// The shape in which a depthwise convolution multiplies: [batch, positions..., window..., groups, each], where `each`
+/// is a group's channels or its outputs. Axes stay apart, so that the planner can put them in any order.
+class Depthwise {
+ public:
+  explicit Depthwise(const Convolution& convolution)
+      : groups_(convolution.groups), positions_(convolution.positions), window_(window_of(convolution)) {
+    if (3 + 2 * window_.size() > Dims::capacity) window_ = {window_[0] * window_[1], window_[2]};
+  }
+
+  Tensor patches(const Tensor& x) const { return shaped(x, x.shape()[0], positions_, window_); }
+  Tensor weight(const Tensor& packed) const { return shaped(packed, 1, ones(positions_), window_); }
+  Tensor output(const Tensor& y) const { return shaped(y, y.shape()[0], positions_, ones(window_)); }
+
+  Dims row_axes() const { return axes(0, 1 + positions_.size()); }
+  /// Summing these first leaves enough sums for each thread to have its own, but fewer than the input has elements.
+  Dims first_row_axes(const Tensor& terms) const {
+    Dims first;
+    for (std::int64_t rows = 1; const std::int64_t axis : row_axes()) {
+      if (rows >= 2 * ir::element_count(window_)) break;
+      first.push_back(axis);
+      rows *= terms.shape()[static_cast<int>(axis)];
+    }
+    return first;
+  }
+  Dims window_axes() const { return axes(1 + positions_.size(), window_.size()); }
+
+ private:
+  static Dims ones(const Dims& like) { return unit_shape(static_cast<int>(like.size())); }
+
+  static Dims axes(std::size_t first, std::size_t count) {
+    Dims result;
+    while (result.size() < count) result.push_back(static_cast<std::int64_t>(first + result.size()));
+    return result;
+  }
+
+  Tensor shaped(const Tensor& x, std::int64_t batch, const Dims& positions, const Dims& window) const {
+    return reshape(x, spliced(spliced({batch, groups_, -1}, 1, 0, window), 1, 0, positions));
+  }
+
+  std::int64_t groups_;
+  Dims positions_, window_;
+};
 
 /// A channels-first weight in the order in which `correlated` reads it.
 Tensor packed(const Tensor& weight, const Sizes& sizes) {
@@ -95,7 +139,11 @@ Tensor correlated(const Call& call, const Convolution& convolution, const Sizes&
   const Shape shape = spliced({x.shape()[0], groups * outputs}, 1, 0, convolution.positions);
   const Tensor left = patches(call, convolution, x);
   if (sizes.is_depthwise()) {
-    return reshape(summed_products(reshape(left, {rows, window, groups, channels, 1}), packed_weight, {1, 3}), shape);
+    const Depthwise depthwise(convolution);
+    const Tensor terms = widened_product(depthwise.patches(left), depthwise.weight(packed_weight));
+    Dims axes = depthwise.window_axes();
+    if (channels > 1) axes.push_back(terms.rank() - 1);
+    return reshape(astype(sum(terms, axes), x.dtype()), shape);
   }
   const Tensor product = matmul(by_group(left, rows, window, groups, channels), transpose(packed_weight));
   return reshape(groups == 1 ? product : transpose(product, 0, 1), shape);
@@ -203,9 +251,10 @@ Tensor weight_gradient(const Call& call, const Convolution& convolution, const T
   const Shape shape = spliced({groups * outputs, channels}, 2, 0, window_of(convolution));
   const Tensor right = patches(call, convolution, x);
   if (sizes.is_depthwise()) {
-    const Tensor sums = summed_products(reshape(right, {rows, window, groups, channels, 1}),
-                                        reshape(g, {rows, 1, groups, 1, outputs}), 0);
-    return reshape(permute(sums, {1, 3, 2, 0}), shape);
+    const Depthwise depthwise(convolution);
+    const Tensor terms = widened_product(depthwise.patches(right), depthwise.output(g));
+    const Tensor sums = sum(sum(terms, depthwise.first_row_axes(terms), keepdims), depthwise.row_axes());
+    return reshape(transpose(reshape(astype(sums, x.dtype()), {window, groups * channels * outputs})), shape);
   }
   const Tensor product =
       matmul(transpose(by_group(g, rows, 1, groups, outputs)), by_group(right, rows, window, groups, channels));

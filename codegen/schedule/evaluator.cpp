@@ -1,6 +1,7 @@
 #include "codegen/schedule/evaluator.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "codegen/schedule/random.hpp"
 #include "codegen/schedule/unpack.hpp"
@@ -68,7 +69,7 @@ Value Evaluator::compute(ir::NodeId id, const Position& at) {
   if (ir::is_scalar(node.op)) return scalar(id, at);
   if (ir::is_view(node.op)) return operand(node, 0, at);
   switch (node.op) {
-    case Op::Input: return writer_.load(writer_.buffer(id), at);
+    case Op::Input: return shares_loads_ ? shared_load(id, at) : writer_.load(writer_.buffer(id), at);
     case Op::Number: return writer_.number(id);
     case Op::Literal: return writer_.builder().constant(node.dtype, node.bits);
     case Op::Iota: return writer_.builder().cast(writer_.value(at.index), node.dtype);
@@ -80,6 +81,19 @@ Value Evaluator::compute(ir::NodeId id, const Position& at) {
     case Op::Gather: return gather(id, at);
     default: return rows_.at(id);
   }
+}
+
+Value Evaluator::shared_load(ir::NodeId input, const Position& at) {
+  ir::Indices& indices = writer_.indices();
+  kir::Builder& b = writer_.builder();
+  std::int64_t lanes = std::gcd(writer_.widest_lanes(input), graph_[input].size());
+  for (const ir::Term& term : indices.sum(at.index).terms) lanes = std::gcd(lanes, term.coefficient);
+  const auto lane = static_cast<int>(indices.sum(at.index).constant & (lanes - 1)), count = static_cast<int>(lanes);
+  const ir::Index first = indices.add(at.index, -lane);
+  Value& vector = vectors_[key(input, {first, at.mask})];
+  if (!vector || !b.is_visible(vector))
+    vector = b.load(writer_.buffer(input), writer_.value(first), count, count, at.mask.any);
+  return b.extract(vector, lane);
 }
 
 Value Evaluator::operand(const ir::Node& node, int number, const Position& at) {
@@ -117,7 +131,8 @@ Value Evaluator::concat(const ir::Node& node, const Position& at) {
   const Value along = writer_.value(first.index);
   const Value is_first = b.less(along, writer_.size(first.bound, Role::Extent));
   const auto side = [&](int number) { return [&, number] { return kir::Values{operand(node, number, at)}; }; };
-  if (indices.lanes(first.index) == ir::Lanes::Uniform) return b.choose(is_first, side(0), side(1)).front();
+  if (indices.lanes(first.index) == ir::Lanes::Uniform && !shares_loads_)
+    return b.choose(is_first, side(0), side(1)).front();
 
   const ir::Index coordinate = ir::coordinate(indices, at.index, node.shape, node.axis);
   const bool is_run = indices.lanes(coordinate) == ir::Lanes::Consecutive;

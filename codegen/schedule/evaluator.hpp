@@ -26,6 +26,9 @@ class Evaluator {
   void widen(ir::NodeId id) { widened_.insert(id); }
   /// Takes a Select to choose this operand everywhere.
   void assume(ir::NodeId select, int operand) { chosen_[select] = operand; }
+  /// For many single elements that lie close together: each load takes the whole vector around its element, and a
+  /// concat takes no branch, so that they all find what the others have loaded.
+  void share_loads() { shares_loads_ = true; }
 
   /// Evaluates the outputs at all the positions, and only then stores them.
   void store(std::span<const ir::NodeId> outputs, std::span<const Position> positions);
@@ -35,6 +38,7 @@ class Evaluator {
   static Key key(ir::NodeId id, const Position& at) { return {id, at.index.id, at.mask.any.id, at.mask.lanes.id}; }
 
   kir::Value compute(ir::NodeId id, const Position& at);
+  kir::Value shared_load(ir::NodeId input, const Position& at);
   kir::Value operand(const ir::Node& node, int number, const Position& at);
   kir::Value scalar(ir::NodeId id, const Position& at);
   kir::Value concat(const ir::Node& node, const Position& at);
@@ -44,9 +48,11 @@ class Evaluator {
   KernelWriter& writer_;
   const ir::Graph& graph_;
   std::map<Key, kir::Value> known_;
+  std::map<Key, kir::Value> vectors_;  // of shared loads, by their first element
   std::map<ir::NodeId, kir::Value> rows_;
   std::map<ir::NodeId, int> chosen_;
   std::set<ir::NodeId> widened_;
+  bool shares_loads_ = false;
 };
 
 }  // namespace ingot::codegen

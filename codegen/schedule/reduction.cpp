@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "ir/access.hpp"
+#include "ir/combining.hpp"
+
 namespace ingot::codegen {
 namespace {
 
@@ -22,20 +25,20 @@ ir::Bits identity_of(Op op, DType dtype) {
   }
 }
 
-Op combining_op(Op reduction) {
-  switch (reduction) {
-    case Op::Sum: return Op::Add;
-    case Op::Prod: return Op::Mul;
-    case Op::ReduceMin: return Op::Min;
-    default: return Op::Max;
-  }
-}
-
 // Whether extreme `x` strictly beats `y`. NaN beats every number.
 Value beats(kir::Builder& b, Op op, Value x, Value y) {
   const Value ordered = op == Op::ArgMin ? b.less(x, y) : b.less(y, x);
   if (!ir::is_float(b.type(x).dtype)) return ordered;
   return b.apply(Op::Or, {ordered, b.both(b.apply(Op::Ne, {x, x}), b.equal(y, y))});
+}
+
+// Two numbers of half types have a product that F32 holds, so fusing it with an addition changes nothing.
+bool is_exact_product(const ir::Graph& graph, const ir::Node& node) {
+  const auto is_widened = [&](ir::NodeId id) {
+    while (ir::is_view(graph[id].op)) id = graph[id].operand_ids[0];
+    return graph[id].op == Op::Cast && ir::is_half(graph[graph[id].operand_ids[0]].dtype);
+  };
+  return node.op == Op::Mul && node.dtype == DType::F32 && std::ranges::all_of(node.operands(), is_widened);
 }
 
 }  // namespace
@@ -106,6 +109,17 @@ Values Reducer::folded_element(Evaluator& evaluator, const Position& at, ir::Ind
   return keep_if(at.mask.any, std::move(folded));
 }
 
+Values Reducer::add(const Values& state, Evaluator& evaluator, const Position& at, ir::Index column) const {
+  const ir::Node &reduction = graph_[reductions_.front()], &term = graph_[reduction.operand_ids[0]];
+  if (reductions_.size() > 1 || reduction.op != Op::Sum || !is_exact_product(graph_, term))
+    return combine(state, unmasked_element(evaluator, at, column, writer_.lanes(at.index)));
+  const auto factor = [&](int k) {
+    return evaluator.evaluate(term.operand_ids[k],
+                              {ir::operand_index(writer_.indices(), graph_, term, k, at.index), at.mask});
+  };
+  return {writer_.builder().apply(Op::Fma, {factor(0), factor(1), state[0]})};
+}
+
 Values Reducer::combine(const Values& a, const Values& b) const {
   kir::Builder& builder = writer_.builder();
   Values state;
@@ -113,7 +127,7 @@ Values Reducer::combine(const Values& a, const Values& b) const {
     const Op op = graph_[id].op;
     const std::size_t i = state.size();
     if (!ir::is_arg_reduction(op)) {
-      state.push_back(builder.apply(combining_op(op), {a[i], b[i]}));
+      state.push_back(builder.apply(ir::combining_op(op), {a[i], b[i]}));
       continue;
     }
     const Value holds_out = builder.apply(Op::Not, {beats(builder, op, b[i], a[i])});

@@ -30,6 +30,8 @@ class Reducer {
   kir::Values element(Evaluator& evaluator, const Position& at, ir::Index column, int lanes) const;
   /// The same with its lanes folded, where they are all on or all off.
   kir::Values folded_element(Evaluator& evaluator, const Position& at, ir::Index column, int lanes) const;
+  /// A state with a row in each lane, and one more column. Lanes that are off hold anything.
+  kir::Values add(const kir::Values& state, Evaluator& evaluator, const Position& at, ir::Index column) const;
   /// Commutative, so that threads that combine the same two states agree.
   kir::Values combine(const kir::Values& a, const kir::Values& b) const;
   /// The identity where `condition` is false; with no condition, the state.

@@ -202,6 +202,11 @@ int KernelWriter::alignment(ir::Index index) const {
   return common == count || problem_.is_exact() ? static_cast<int>(common) : 1;
 }
 
+int KernelWriter::widest_lanes(ir::NodeId input_or_output) const {
+  constexpr int most = 8;
+  return std::min(most, problem_.target.vector_bytes / ir::size_of(problem_.graph()[input_or_output].dtype));
+}
+
 Value KernelWriter::load(kir::Memory memory, const Position& at) {
   switch (indices_.lanes(at.index)) {
     case Lanes::Uniform: return builder_.load(memory, value(at.index), 1, 1, at.mask.any);

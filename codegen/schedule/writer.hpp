@@ -80,6 +80,8 @@ class KernelWriter {
   int lanes(ir::Index index) const;
   /// What the first lane of a consecutive index is known to be a multiple of, up to its lanes.
   int alignment(ir::Index index) const;
+  /// The elements of a buffer that one access can take.
+  int widest_lanes(ir::NodeId input_or_output) const;
 
   /// The widest access that the index allows. A uniform index loads a scalar.
   kir::Value load(kir::Memory memory, const Position& at);

@@ -114,6 +114,23 @@ Tensors long_chain(const Tensors& in) {
 }
 
 TEST_SUITE("kernels: launches") {
+  TEST_CASE("the nearest of some points takes one launch, and stores no distances") {
+    const auto nearest = [](const Tensors& in) { return evaluated({argmin(sum(square(in[0] - in[1]), {2}), 1)}); };
+    check_launches(1, nearest, {{50, 1, 3}, {1, 40, 3}});
+  }
+
+  TEST_CASE("a depthwise convolution and its activation take one launch, in either layout") {
+    static const auto layer = [](const Tensor& x, const Tensor& weight) {
+      return relu(conv(x, weight, {.padding = 1, .groups = 6}));
+    };
+    const auto first = [](const Tensors& in) { return evaluated({layer(in[0], in[1] * 2)}); };
+    check_launches(1, first, {{2, 6, 8, 8}, {6, 1, 3, 3}});
+    const auto last = [](const Tensors& in) {
+      return evaluated({moveaxis(layer(moveaxis(in[0], -1, 1), in[1] * 2), 1, -1)});
+    };
+    check_launches(1, last, {{2, 8, 8, 6}, {6, 1, 3, 3}});
+  }
+
   TEST_CASE("bias and GELU take one launch") {
     const std::vector<Shape> shapes{{24, 256}, {256}};
     for (const DType dtype : {F32, BF16}) {

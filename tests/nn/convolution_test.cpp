@@ -107,6 +107,15 @@ TEST_SUITE("operations") {
     }
   }
 
+  TEST_CASE("a weight that is not stored is laid out first, if many rows meet it") {
+    if (!generates_kernels()) return say_skipped("this device does not fuse");
+    const Tensor x = stored({4, 48, 48, 64}), weight = stored({64, 64, 3, 3});
+    const Counter counter;
+    eval(moveaxis(conv(moveaxis(x, -1, 1), require_grad(weight), {.padding = 1}), 1, -1));
+    CHECK(counter.launches() == 2);
+    CHECK(counter.allocations() == 2);
+  }
+
   TEST_CASE("a stored weight is repacked once, apart from pending work, and the copy dies with it") {
     const Tensor x = stored({1, 16, 3, 3});
     const Counter whole;

@@ -157,6 +157,12 @@ TEST_SUITE("kernels: schedules") {
     batch.check();
   }
 
+  TEST_CASE("every variant of a row that crowds a cluster") {
+    Batch batch;
+    batch.add(OF(less_its_sum(a * b, {0, 2})), {F16}, {{3, 2, 30000}, {3, 2, 30000}});
+    check_every_variant(batch);
+  }
+
   TEST_CASE("rows that each processor reads again from its cache") {
     const auto* driver = dynamic_cast<const runtime::Driver*>(&default_device().context().hardware());
     if (driver == nullptr || driver->target().kind != ir::Target::Kind::Gpu || driver->target().max_cluster_size > 1 ||

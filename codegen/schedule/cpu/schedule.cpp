@@ -7,6 +7,8 @@ namespace {
 
 // What combining the lanes of one reduction adds to a row, in instructions. Most of it overlaps with the next rows.
 constexpr double fold_cost = 2;
+// A patch shares its loads and has no index arithmetic for its columns, neither of which these costs count.
+constexpr double patch_allowance = 2;
 
 }  // namespace
 
@@ -31,6 +33,8 @@ Schedule schedule_cpu(const Problem& problem) {
 
   const auto reductions = std::ranges::count_if(graph.nodes, ir::is_reduction, &ir::Node::op);
   const double folding = fold_cost * static_cast<double>(reductions) / static_cast<double>(domain.columns());
+  if (auto patches = cpu::schedule_patches(problem, patch_allowance * std::min(rows.cost, columns.cost + folding)))
+    return std::move(*patches);
   if (domain.rows() > 1 && rows.cost < columns.cost + folding) return cpu::schedule_across_rows(problem, rows);
   if (cpu::fits_one_vector(problem, columns)) return cpu::schedule_short_rows(problem, columns);
   return cpu::schedule_along_rows(problem, columns);

@@ -1,5 +1,7 @@
 // The CPU's schedules, among which schedule_cpu chooses.
 #pragma once
+#include <optional>
+
 #include "codegen/schedule/cpu/runs.hpp"
 
 namespace ingot::codegen::cpu {
@@ -15,6 +17,9 @@ bool fits_one_vector(const Problem& problem, const Runs& columns);
 
 /// A reduction with a row in each lane. `rows` are the runs of one column.
 Schedule schedule_across_rows(const Problem& problem, const Runs& rows);
+
+/// A reduction that reads its inputs many times, unless an element would cost more instructions than this.
+std::optional<Schedule> schedule_patches(const Problem& problem, double most_cost);
 
 Schedule schedule_product(const Problem& problem);
 Schedule schedule_update(const Problem& problem);

@@ -146,7 +146,7 @@ class Chooser {
       team = ceil_div(team, layout_.cluster);
       if (team > clustered_team && 2 * items * layout_.lanes <= traffic_.max_elements) team = ceil_div(team, 2);
     }
-    if (team > max_team()) {
+    if (team > max_team() || (team > clustered_team && layout_.cluster > 1 && prefers_loop(team))) {
       layout_.cluster = 1;
       return false;
     }
@@ -155,6 +155,13 @@ class Chooser {
     team = team < target_.subgroup_size ? power_of_two_above(team) : ir::round_up(team, target_.subgroup_size);
     settle_resident(static_cast<int>(team), static_cast<int>(ceil_div(vectors(), team * layout_.cluster)));
     return true;
+  }
+
+  // A row that crowds a cluster's registers may be quicker to read again from the cache. The tuner tries both.
+  bool prefers_loop(std::int64_t team) {
+    const bool would_spill = ceil_div(vectors(), team * layout_.cluster) * thread_bytes() > resident_bytes;
+    layout_.variants = 2;
+    return would_spill != (problem_.variant == 1);
   }
 
   bool try_generic_resident_rows(int items) {

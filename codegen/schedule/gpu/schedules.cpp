@@ -20,6 +20,7 @@ Schedule schedule_gpu(const Problem& problem) {
   }
   const bool reduces = problem.optimization.domain.has_value();
   if (auto with_sums = gpu::rows_with_column_sums(problem)) return std::move(*with_sums);
+  if (auto shared = gpu::patches(problem)) return std::move(*shared);
   if (auto special = reduces ? gpu::packed_rows(problem) : gpu::tiled_transpose(problem)) return std::move(*special);
   return reduces ? gpu::reduce(problem) : gpu::pointwise(problem);
 }

@@ -10,6 +10,8 @@ namespace ingot::codegen::gpu {
 Schedule pointwise(const Problem& problem);
 /// Elementwise over a transposed input: tiles turn in workgroup memory, so both sides move in whole lines.
 std::optional<Schedule> tiled_transpose(const Problem& problem);
+/// Stencils, and reductions that read their inputs many times: a patch of results for each thread.
+std::optional<Schedule> patches(const Problem& problem);
 /// Any reduction: a team of threads for each row.
 Schedule reduce(const Problem& problem);
 /// Row reductions, and column sums over the same elements.

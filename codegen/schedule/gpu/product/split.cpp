@@ -9,8 +9,8 @@ using kir::Value;
 
 constexpr int threads = 128;
 constexpr int max_lanes = 4;
-// Loads that a thread has in flight for each sibling.
-constexpr std::int64_t parts_at_once = 8;
+// Elements that a thread has in flight for each sibling.
+constexpr std::int64_t elements_at_once = 32;
 
 // Each sibling has a scratch buffer of [splits, the result].
 kir::Memory partial_sums(KernelWriter& writer, const Product& product, std::int64_t splits, int sibling, bool written) {
@@ -23,6 +23,7 @@ Position in_part(KernelWriter& writer, const Product& product, std::int64_t spli
 
 kir::Values add_up(KernelWriter& writer, const Product& product, std::int64_t splits, ir::Index at) {
   kir::Builder& b = writer.builder();
+  const std::int64_t parts_at_once = elements_at_once / (writer.problem().is_exact() ? writer.lanes(at) : max_lanes);
   const std::int64_t step = writer.problem().is_exact() ? std::min(splits, parts_at_once) : parts_at_once;
   const kir::Values zeros(product.rights.size(), b.splat(b.constant(product.sum_type, 0), writer.lanes(at)));
   return b.loop(
@@ -59,7 +60,8 @@ void deliver(KernelWriter& writer, Evaluator& evaluator, const Product& product,
 void combine_partial_sums(const Problem& problem, const Product& product, std::int64_t splits, Schedule& schedule) {
   KernelWriter writer(problem, "combine", threads);
   kir::Builder& b = writer.builder();
-  const int lanes = lanes_dividing(problem, product.columns, max_lanes);
+  const bool is_small = problem.is_exact() && product.size() < std::int64_t{threads} * problem.target.processors;
+  const int lanes = is_small ? 1 : lanes_dividing(problem, product.columns, max_lanes);
   const std::int64_t vectors = product.size() / lanes;
   const Value vector = b.add(b.mul(writer.workgroup_id(), threads), writer.thread_id());
   b.when(writer.is_within(vector, vectors, threads, Role::Rows), [&] {

@@ -1,0 +1,109 @@
+// Stencils, and reductions over windows or pairs. Each thread takes a patch, element by element, and loads what they
+// share once.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
+
+#include "codegen/schedule/gpu/schedules.hpp"
+#include "codegen/schedule/gpu/traffic.hpp"
+#include "codegen/schedule/patch.hpp"
+
+namespace ingot::codegen::gpu {
+namespace {
+
+constexpr int threads = 128;
+constexpr std::int64_t min_threads_per_processor = 256;
+// Of a stencil: the places at which a result reads one input.
+constexpr std::ptrdiff_t min_taps = 4;
+
+struct Patch {
+  std::int64_t height, width;
+
+  std::int64_t size() const { return height * width; }
+};
+
+// The tuner tries these, and then no patches.
+constexpr std::array wanted_patches{Patch{4, 8}, Patch{2, 8}, Patch{8, 2}};
+
+std::optional<Planes> stencil_planes(const Problem& problem) {
+  const ir::Graph& graph = problem.graph();
+  if (!problem.is_exact() || fusion::root_sizes(graph).size() > 1) return std::nullopt;
+  ir::NodeId output = graph.outputs.front();
+  while (graph[output].op == ir::Op::Reshape) output = graph[output].operand_ids[0];
+  ir::Indices indices;
+  const std::vector<fusion::Access> accesses =
+      fusion::accesses(graph, indices, graph.outputs, indices.variable(graph[output].size()));
+  const auto is_tapped = [&](const fusion::Access& access) {
+    return is_streamed(graph[access.input], graph[output].size()) &&
+           std::ranges::count(accesses, access.input, &fusion::Access::input) >= min_taps;
+  };
+  return std::ranges::any_of(accesses, is_tapped) ? std::optional(Planes(graph[output])) : std::nullopt;
+}
+
+// Its rows are aligned vectors, or else the planes' whole rows. A narrow patch is taller.
+Patch fit(Patch wanted, const Planes& planes, std::int64_t most_results) {
+  most_results = std::min(most_results, wanted.size());
+  const auto widest = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(std::min(wanted.width, most_results)));
+  const std::int64_t width = planes.width <= widest ? planes.width : std::gcd(planes.width, widest);
+  return {largest_divisor(planes.height, std::min(most_results / width, 2 * wanted.height)), width};
+}
+
+std::vector<Position> places_of(ir::Indices& indices, const Planes& planes, Patch patch, ir::Index number) {
+  const std::int64_t across = planes.width / patch.width;
+  const ir::Index left = indices.multiply_add(indices.modulo(number, across), patch.width, indices.constant(0));
+  const ir::Index corner = indices.multiply_add(indices.divide(number, across), patch.height * planes.width, left);
+  std::vector<Position> places;
+  places.reserve(patch.size());
+  for (std::int64_t i = 0; i < patch.size(); ++i)
+    places.push_back({indices.add(corner, i / patch.width * planes.width + i % patch.width)});
+  return places;
+}
+
+void write_patch(KernelWriter& writer, const Planes& planes, Patch patch, ir::Index number) {
+  kir::Builder& b = writer.builder();
+  const std::vector<Position> places = places_of(writer.indices(), planes, patch, number);
+  Evaluator evaluator(writer);
+  evaluator.share_loads();
+  const std::vector<kir::Values> elements = compute_patch(writer, evaluator, planes, places);
+
+  const std::int64_t run = patch.width == planes.width ? patch.size() : patch.width;
+  for (std::size_t i = 0; const ir::NodeId output : writer.problem().graph().outputs) {
+    const int lanes = static_cast<int>(std::gcd(run, writer.widest_lanes(output)));
+    for (std::int64_t place = 0; place < patch.size(); place += lanes) {
+      const auto first = elements[i].begin() + place;
+      b.store(writer.buffer(output), writer.value(places[place].index), b.pack({first, first + lanes}), lanes);
+    }
+    ++i;
+  }
+}
+
+}  // namespace
+
+std::optional<Schedule> patches(const Problem& problem) {
+  const auto needs_vectors = [](ir::Op op) { return op == ir::Op::Gather || op == ir::Op::RandomBits; };
+  if (problem.variant >= std::ssize(wanted_patches) ||
+      std::ranges::any_of(problem.graph().nodes, needs_vectors, &ir::Node::op))
+    return std::nullopt;
+  const std::optional<Planes> planes = problem.optimization.domain ? reduced_planes(problem) : stencil_planes(problem);
+  const std::int64_t busy_threads = min_threads_per_processor * problem.target.processors;
+  if (!planes || planes->size < busy_threads) return std::nullopt;
+
+  const Patch patch = fit(wanted_patches[static_cast<std::size_t>(problem.variant)], *planes,
+                          std::min(affordable_results(problem, *planes), planes->size / busy_threads));
+  const std::int64_t count = planes->size / patch.size();
+  KernelWriter writer(problem, "patches", threads);
+  kir::Builder& b = writer.builder();
+  const kir::Value number = b.add(b.mul(writer.workgroup_id(), threads), writer.thread_id());
+  b.when(writer.is_within(number, count, threads, Role::Count),
+         [&] { write_patch(writer, *planes, patch, writer.variable(number, count)); });
+
+  Schedule schedule = Schedule::of(fmt::format("{} patches of {} x {}", count, patch.height, patch.width),
+                                   writer.finish(ir::ceil_div(count, threads)));
+  schedule.variants = wanted_patches.size() + 1;
+  return schedule;
+}
+
+}  // namespace ingot::codegen::gpu

@@ -1,0 +1,30 @@
+// A patch is a few neighbouring results that one thread works out together, since they read the same elements.
+#pragma once
+#include <optional>
+
+#include "codegen/schedule/evaluator.hpp"
+
+namespace ingot::codegen {
+
+/// A kernel's results, as planes of their last two axes.
+struct Planes {
+  explicit Planes(const ir::Node& results);
+
+  std::int64_t size, height = 1, width = 1;
+  std::int64_t unrolled_columns = 1;  ///< of a reduction: spelled out, in a loop over the rest
+};
+
+/// Absent unless the problem is one pass of reductions that read each input several times, as those of windows do.
+std::optional<Planes> reduced_planes(const Problem& problem);
+
+/// How many results a patch may have, so that it compiles quickly. At least one.
+std::int64_t affordable_results(const Problem& problem, const Planes& planes);
+
+/// At least 1.
+std::int64_t largest_divisor(std::int64_t of, std::int64_t at_most);
+
+/// For each output, its elements at each place.
+std::vector<kir::Values> compute_patch(KernelWriter& writer, Evaluator& evaluator, const Planes& planes,
+                                       std::span<const Position> places);
+
+}  // namespace ingot::codegen
