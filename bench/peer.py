@@ -71,6 +71,7 @@ def workload_inputs(device: str) -> dict[str, Inputs]:
         return Inputs([(times * elements // width, width)], f32)
 
     rows, samples = (size(32768, 4096), 4096), size(8192, 512)
+    images = size(64, 8)
     heads = (size(4, 1), 16, size(4096, 2048), 128)
     return {
         "copy": Inputs([(size(1 << 28, 1 << 25),)], f32),
@@ -102,6 +103,11 @@ def workload_inputs(device: str) -> dict[str, Inputs]:
         "layernorm_train": Inputs([rows, (4096,), (4096,), rows], act, trains=True),
         "cross_entropy_train": Inputs([(samples, VOCABULARY), (samples,), ()], act, indices=1, trains=True),
         "embedding_train": Inputs([(VOCABULARY, 768), (16384,), (16384, 768)], act, indices=1, trains=True),
+        "window_depthwise": Inputs([(images, 144, 56, 56), (144, 1, 3, 3)], act),
+        "window_depthwise_last": Inputs([(images, 56, 56, 96), (96, 1, 7, 7)], act),
+        **dict.fromkeys(["window_max_pool", "window_halve"], Inputs([(images, 64, 112, 112)], act)),
+        "pair_distances": Inputs([(size(4096, 512), 1, 64), (1, 2048, 64)], f32),
+        "pair_nearest": Inputs([(size(16384, 2048), 1, 3), (1, 8192, 3)], f32),
         "gemm_4096": Inputs([(4096, 4096)] * 2, act),
         "gemm_f16": Inputs([(4096, 4096)] * 2, "float16"),
         "gemm_f32": Inputs([(2048, 2048)] * 2, f32),
@@ -116,7 +122,7 @@ def workload_inputs(device: str) -> dict[str, Inputs]:
         "gpt2_decode": Inputs([(1, 1)], act),
         "llama_decode": Inputs([(1, 1)], act),
         "vit_train": Inputs([(64, 3, 224, 224)], act),
-        "resnet50": Inputs([(size(64, 8), 224, 224, 3)], act),
+        "resnet50": Inputs([(images, 224, 224, 3)], act),
     }
 
 

@@ -56,6 +56,10 @@ def lstm_steps(xs: Tensor, h: Tensor, c: Tensor, w: Tensor, b: Tensor) -> tuple[
     return h, c
 
 
+def per_channel(x: Tensor, weight: Tensor) -> Tensor:
+    return F.conv2d(x, weight, padding=weight.shape[-1] // 2, groups=len(weight))
+
+
 WORKLOADS: dict[str, Callable[..., object]] = {
     "copy": torch.clone,
     "bias_gelu": lambda x, b: F.gelu(x + b),
@@ -80,6 +84,12 @@ WORKLOADS: dict[str, Callable[..., object]] = {
     "layernorm_train": lambda x, w, b: F.layer_norm(x, w.shape, w, b),
     "cross_entropy_train": lambda x, t: F.cross_entropy(x.float(), t),
     "embedding_train": lambda table, t: F.embedding(t, table),
+    "window_depthwise": lambda x, w: F.relu6(per_channel(x, w)),
+    "window_depthwise_last": lambda x, w: per_channel(x.movedim(-1, 1), w).movedim(1, -1),
+    "window_max_pool": lambda x: F.max_pool2d(x, 3, 2, 1),
+    "window_halve": lambda x: F.max_pool2d(x, 2),
+    "pair_distances": lambda a, b: (a - b).abs().sum(2),
+    "pair_nearest": lambda a, b: (a - b).square().sum(2).amin(1),
     **dict.fromkeys(["gemm_4096", "gemm_f16", "gemm_f32"], torch.matmul),
     "linear_gelu": lambda x, w, b: F.gelu(F.linear(x, w, b)),
     "gated_mlp": lambda x, u, g: F.silu(F.linear(x, g)) * F.linear(x, u),

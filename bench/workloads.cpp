@@ -15,6 +15,7 @@
 #include "quantized.hpp"
 #include "resnet50.hpp"
 #include "training.hpp"
+#include "windows.hpp"
 
 namespace bench {
 namespace {
@@ -224,8 +225,8 @@ std::vector<Workload> all_workloads(Device device, std::optional<DType> activati
   const bool gpu = is_gpu(device);
   const Scale scale{gpu, activations.value_or(gpu ? DType::BF16 : DType::F32)};
   std::vector<Workload> workloads;
-  for (const auto& group : {model_workloads, ordering_workloads, training_workloads, product_workloads,
-                            quantized_workloads, attention_workloads}) {
+  for (const auto& group : {model_workloads, ordering_workloads, training_workloads, window_workloads,
+                            product_workloads, quantized_workloads, attention_workloads}) {
     std::ranges::move(group(scale), std::back_inserter(workloads));
   }
   // The largest come last, since a peak of memory shows only if it is the highest so far.

@@ -61,14 +61,17 @@ Planes::Planes(const ir::Node& results) : size(results.size()) {
   }
 }
 
+bool has_windows(const ir::Graph& graph) { return std::ranges::count(graph.nodes, ir::Op::Unfold, &ir::Node::op) > 0; }
+
 std::optional<Planes> reduced_planes(const Problem& problem) {
   const ir::Graph& graph = problem.graph();
   const fusion::Domain& domain = *problem.optimization.domain;
   const auto is_read_once = [&](const ir::Node& node) {
     return node.op == ir::Op::Input && 2 * node.size() > domain.size();
   };
-  if (!problem.is_exact() || domain.columns() > max_columns || std::ranges::any_of(graph.nodes, is_read_once))
-    return std::nullopt;
+  const bool has_short_windows = domain.columns() <= max_unrolled_columns && has_windows(graph);
+  const bool shares = has_short_windows || std::ranges::none_of(graph.nodes, is_read_once);
+  if (!problem.is_exact() || domain.columns() > max_columns || !shares) return std::nullopt;
   const std::vector<Pass> passes = order_passes(problem.optimization).passes;
   if (passes.size() > 1 || !passes[0].outputs.empty()) return std::nullopt;
 

@@ -14,7 +14,9 @@ struct Planes {
   std::int64_t unrolled_columns = 1;  ///< of a reduction: spelled out, in a loop over the rest
 };
 
-/// Absent unless the problem is one pass of reductions that read each input several times, as those of windows do.
+bool has_windows(const ir::Graph& graph);
+
+/// Absent unless the problem is one pass of reductions, which read each input several times or have short windows.
 std::optional<Planes> reduced_planes(const Problem& problem);
 
 /// How many results a patch may have, so that it compiles quickly. At least one.

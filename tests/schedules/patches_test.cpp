@@ -51,6 +51,8 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(depthwise_channels_last(a, b)), {F16}, {{n, 12, 12, 120}, {120, 1, 3, 3}});
     batch.add({"depthwise_gradients", depthwise_gradients}, {F32}, {{n, 24, 32, 24}, {24, 1, 3, 3}});
     batch.add(OF(max_pool(a, 3, {.stride = 2, .padding = 1})), {F16, Values::Spiked}, {{n, 32, 32, 32}});
+    batch.add(OF(max_pool(require_grad(a), 2), avg_pool(a, 2)), {F32}, {{n, 16, 32, 48}});
+    batch.add(OF(max_pool(require_grad(a), 5, {.stride = 1, .padding = 2})), {BF16}, {{n, 8, 16, 16}});
     batch.check();
     check_every_variant(batch);
   }
@@ -60,6 +62,7 @@ TEST_SUITE("kernels: schedules") {
     Batch batch;
     batch.add(OF(laplacian(a), laplacian(a) > 0), {I32}, {{128 * n + 2, 134}});
     batch.add(OF(sum(abs(a - b), {2})), {F32}, {{128 * n, 1, 20}, {1, 72, 20}});
+    batch.add(OF(sum(abs(a - b), {2})), {F32}, {{128 * n, 1, 3}, {1, 76, 3}});
     batch.add(OF(argmax(a + b, 2), min(a + b, {2})), {I8}, {{99 * n, 1, 11}, {1, 35, 11}});
     batch.check();
     check_every_variant(batch);

@@ -16,8 +16,8 @@ namespace {
 
 constexpr int threads = 128;
 constexpr std::int64_t min_threads_per_processor = 256;
-// Of a stencil: the places at which a result reads one input.
-constexpr std::ptrdiff_t min_taps = 4;
+// The places at which a result reads one input: of a stencil, and of pairs of small inputs.
+constexpr std::ptrdiff_t min_taps = 4, min_coordinates = 2;
 
 struct Patch {
   std::int64_t height, width;
@@ -28,7 +28,7 @@ struct Patch {
 // The tuner tries these, and then no patches.
 constexpr std::array wanted_patches{Patch{4, 8}, Patch{2, 8}, Patch{8, 2}};
 
-std::optional<Planes> stencil_planes(const Problem& problem) {
+std::optional<Planes> elementwise_planes(const Problem& problem) {
   const ir::Graph& graph = problem.graph();
   if (!problem.is_exact() || fusion::root_sizes(graph).size() > 1) return std::nullopt;
   ir::NodeId output = graph.outputs.front();
@@ -36,9 +36,13 @@ std::optional<Planes> stencil_planes(const Problem& problem) {
   ir::Indices indices;
   const std::vector<fusion::Access> accesses =
       fusion::accesses(graph, indices, graph.outputs, indices.variable(graph[output].size()));
+  const auto streams = [&](const fusion::Access& access) {
+    return is_streamed(graph[access.input], graph[output].size());
+  };
+  const bool has_pairs = std::ranges::none_of(accesses, streams);
   const auto is_tapped = [&](const fusion::Access& access) {
-    return is_streamed(graph[access.input], graph[output].size()) &&
-           std::ranges::count(accesses, access.input, &fusion::Access::input) >= min_taps;
+    const auto places = std::ranges::count(accesses, access.input, &fusion::Access::input);
+    return has_pairs ? places >= min_coordinates : streams(access) && places >= min_taps;
   };
   return std::ranges::any_of(accesses, is_tapped) ? std::optional(Planes(graph[output])) : std::nullopt;
 }
@@ -83,11 +87,14 @@ void write_patch(KernelWriter& writer, const Planes& planes, Patch patch, ir::In
 }  // namespace
 
 std::optional<Schedule> patches(const Problem& problem) {
-  const auto needs_vectors = [](ir::Op op) { return op == ir::Op::Gather || op == ir::Op::RandomBits; };
+  // Neighbours would each repeat these, unless every window picks an element of its own.
+  const bool picks = has_windows(problem.graph());
+  const auto needs_vectors = [&](ir::Op op) { return op == ir::Op::RandomBits || (op == ir::Op::Gather && !picks); };
   if (problem.variant >= std::ssize(wanted_patches) ||
       std::ranges::any_of(problem.graph().nodes, needs_vectors, &ir::Node::op))
     return std::nullopt;
-  const std::optional<Planes> planes = problem.optimization.domain ? reduced_planes(problem) : stencil_planes(problem);
+  const std::optional<Planes> planes =
+      problem.optimization.domain ? reduced_planes(problem) : elementwise_planes(problem);
   const std::int64_t busy_threads = min_threads_per_processor * problem.target.processors;
   if (!planes || planes->size < busy_threads) return std::nullopt;
 
