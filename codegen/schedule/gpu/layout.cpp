@@ -249,7 +249,9 @@ class Chooser {
         is_multipass_ ? 4 * threads * cluster >= machine_threads() || work <= cluster * max_unsplit_multipass_elements
                       : work <= cluster * max_unsplit_elements;
     if (is_enough) {
-      layout_.cluster = cluster;
+      const bool may_be_smaller = problem_.is_exact() && !is_multipass_;
+      layout_.cluster =
+          may_be_smaller ? narrow(power_of_two_above(ceil_div(2 * machine_threads(), threads)), cluster) : cluster;
       return;
     }
     const std::int64_t wanted = std::int64_t{target_.processors} * split_workgroups_per_processor / blocks;

@@ -134,13 +134,12 @@ Values Team::shuffle(const Reducer& reducer, Values state, int members) {
   return state;
 }
 
-// The first member of `writers` subgroups, in each of `workgroups`, leaves its state in workgroup memory. The members
-// in each subgroup then share the reading of them all.
+Value Team::cell(Value writer) { return b_.mul(b_.add(b_.mul(writer, layout_.teams), slot_), layout_.row_lanes()); }
+
+// The first member of `writers` subgroups, in each of `workgroups`, leaves its state in workgroup memory.
 Values Team::exchange(const Reducer& reducer, const Values& state, int writers, int workgroups) {
   const int lanes = layout_.row_lanes();
-  const auto cell = [&](Value writer) { return b_.mul(b_.add(b_.mul(writer, layout_.teams), slot_), lanes); };
-  const Value neighbour = b_.remainder(member_, neighbours_);
-  const Value is_writer = b_.equal(writers == 1 ? member_ : neighbour, 0);
+  const Value is_writer = b_.equal(writers == 1 ? member_ : b_.remainder(member_, neighbours_), 0);
   std::vector<kir::Memory> arrays;
   for (const Value value : state) {
     arrays.push_back(b_.add_workgroup_array(b_.type(value).dtype, std::int64_t{writers} * layout_.teams * lanes));
@@ -148,6 +147,16 @@ Values Team::exchange(const Reducer& reducer, const Values& state, int writers, 
   }
   workgroups > 1 ? b_.cluster_barrier() : b_.barrier();
 
+  const auto read = [&] { return read_states(reducer, arrays, writers, workgroups); };
+  if (workgroups == 1 || !layout_.is_columnwise || layout_.team == neighbours_) return read();
+  // So many rows' states, read across the cluster by every subgroup, would weigh more than the rows themselves.
+  return exchange(reducer, b_.choose(b_.less(member_, neighbours_), read, [&] { return state; }), 1, 1);
+}
+
+// The members in a subgroup share the reading.
+Values Team::read_states(const Reducer& reducer, std::span<const kir::Memory> arrays, int writers, int workgroups) {
+  const int lanes = layout_.row_lanes();
+  const Value neighbour = b_.remainder(member_, neighbours_);
   const int count = writers * workgroups;
   const int readers = std::min(neighbours_, static_cast<int>(power_of_two_above(count)));
   Values total;

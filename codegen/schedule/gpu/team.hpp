@@ -48,7 +48,9 @@ class Team {
   std::vector<Columns> step_from(kir::Value first, bool is_only_step);
   kir::Values visit(std::span<const Columns> step, const Reducer& reducer, const Element& element);
   kir::Values shuffle(const Reducer& reducer, kir::Values state, int members);
+  kir::Value cell(kir::Value writer);
   kir::Values exchange(const Reducer& reducer, const kir::Values& state, int writers, int workgroups);
+  kir::Values read_states(const Reducer& reducer, std::span<const kir::Memory> arrays, int writers, int workgroups);
 
   KernelWriter& writer_;
   kir::Builder& b_;
