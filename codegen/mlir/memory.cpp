@@ -111,6 +111,15 @@ Operand Memories::read_masked(const Address& from, kir::Type type, const Operand
                      spell(mask.type), spell(type));
 }
 
+Operand Memories::read_masked_strided(kir::Memory memory, const Operand& index, int step, kir::Type type,
+                                      const Operand& mask) {
+  std::vector<int> spread(static_cast<std::size_t>(type.lanes) * step, type.lanes), picked(type.lanes);
+  for (int lane = 0; lane < type.lanes; ++lane) spread[picked[lane] = lane * step] = lane;
+  const Operand wide_mask = out_.shuffle(mask, out_.constant(mask.type, 0), spread);
+  const Operand all = read_masked(address(memory, out_.lane(index, 0)), {type.dtype, type.lanes * step}, wide_mask);
+  return out_.shuffle(all, all, picked);
+}
+
 void Memories::write(const Address& to, const Operand& value, bool is_streamed) {
   const int bytes = std::min(value.type.lanes * ir::size_of(value.type.dtype), target_.vector_bytes);
   const bool streams = is_streamed && to.alignment == bytes && bytes >= least_streamed_bytes;
@@ -142,6 +151,10 @@ Operand Memories::load(const kir::Instruction& instruction, std::span<const Oper
   if (operands.size() == 1) return from_memory(out_, read_all(instruction, index, type), result.dtype);
   const Operand& mask = operands[1];
   if (mask.type.lanes > 1) {
+    if (const auto step = index.type.lanes > 1 ? step_of(index) : std::nullopt; step && (*step == 2 || *step == 4)) {
+      return from_memory(out_, read_masked_strided(instruction.memory, index, static_cast<int>(*step), type, mask),
+                         result.dtype);
+    }
     const Address from = address(instruction.memory, index, alignment_of(instruction));
     return from_memory(out_, read_masked(from, type, mask), result.dtype);
   }

@@ -36,6 +36,7 @@ class Memories {
   Operand read_strided(kir::Memory memory, const Operand& index, int step, kir::Type type);
   Operand read_all(const kir::Instruction& instruction, const Operand& index, kir::Type type);
   Operand read_masked(const Address& from, kir::Type type, const Operand& mask);
+  Operand read_masked_strided(kir::Memory memory, const Operand& index, int step, kir::Type type, const Operand& mask);
   void write(const Address& to, const Operand& value, bool is_streamed);
   void write_all(const kir::Instruction& instruction, const Operand& index, const Operand& value);
   void write_masked(const Address& to, const Operand& value, const Operand& mask);

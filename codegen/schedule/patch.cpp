@@ -27,7 +27,7 @@ struct States {
 };
 
 States reduce(KernelWriter& writer, Evaluator& evaluator, const Reducer& reducer, std::int64_t unrolled,
-              std::span<const Position> places) {
+              std::span<const Position> places, Sharers sharers) {
   ir::Indices& indices = writer.indices();
   const fusion::Domain& domain = *writer.problem().optimization.domain;
   const std::int64_t steps = domain.columns() / unrolled;
@@ -50,7 +50,8 @@ States reduce(KernelWriter& writer, Evaluator& evaluator, const Reducer& reducer
   for (const Position& place : places) identities.append(reducer.identity(writer.lanes(place.index)));
   const Value zero = writer.integer(0);
   if (steps == 1) return {add_step(zero, identities.values)};
-  return {writer.builder().loop(zero, writer.integer(steps), writer.integer(1), identities.values, add_step)};
+  return {writer.builder().loop(sharers.own ? sharers.own : zero, writer.integer(steps), writer.integer(sharers.count),
+                                identities.values, add_step)};
 }
 
 }  // namespace
@@ -96,14 +97,15 @@ std::int64_t largest_divisor(std::int64_t of, std::int64_t at_most) {
 }
 
 std::vector<Values> compute_patch(KernelWriter& writer, Evaluator& evaluator, const Planes& planes,
-                                  std::span<const Position> places) {
+                                  std::span<const Position> places, Sharers sharers) {
   const fusion::Optimization& optimization = writer.problem().optimization;
   const bool reduces = optimization.domain.has_value();
   const Reducer reducer(writer, reduces ? order_passes(optimization).passes[0].reductions : std::vector<ir::NodeId>{});
-  const States states = reduces ? reduce(writer, evaluator, reducer, planes.unrolled_columns, places) : States{};
+  const States states =
+      reduces ? reduce(writer, evaluator, reducer, planes.unrolled_columns, places, sharers) : States{};
   std::vector<Values> elements(optimization.graph.outputs.size());
   for (std::size_t place = 0; place < places.size(); ++place) {
-    reducer.finish(evaluator, states.at(place, reducer));
+    reducer.finish(evaluator, reducer.across_threads(states.at(place, reducer), sharers.count));
     for (std::size_t i = 0; i < elements.size(); ++i)
       elements[i].push_back(evaluator.evaluate(optimization.graph.outputs[i], places[place]));
   }

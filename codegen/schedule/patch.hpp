@@ -25,8 +25,14 @@ std::int64_t affordable_results(const Problem& problem, const Planes& planes);
 /// At least 1.
 std::int64_t largest_divisor(std::int64_t of, std::int64_t at_most);
 
+/// Neighbouring threads of a GPU that share a patch's columns out, and all get its results.
+struct Sharers {
+  int count = 1;
+  kir::Value own = {};  ///< this thread's number among several
+};
+
 /// For each output, its elements at each place.
 std::vector<kir::Values> compute_patch(KernelWriter& writer, Evaluator& evaluator, const Planes& planes,
-                                       std::span<const Position> places);
+                                       std::span<const Position> places, Sharers sharers = {});
 
 }  // namespace ingot::codegen

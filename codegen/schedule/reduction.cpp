@@ -159,6 +159,15 @@ Values Reducer::fold_lanes(Values state) const {
   return state;
 }
 
+Values Reducer::across_threads(Values state, int count, int spacing) const {
+  for (int distance = count / 2; distance > 0; distance /= 2) {
+    Values other;
+    for (const Value value : state) other.push_back(writer_.builder().shuffle_xor(value, distance * spacing));
+    state = combine(state, other);
+  }
+  return state;
+}
+
 void Reducer::finish(Evaluator& evaluator, const Values& state) const {
   kir::Builder& b = writer_.builder();
   auto next = state.begin();

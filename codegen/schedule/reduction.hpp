@@ -38,6 +38,8 @@ class Reducer {
   kir::Values keep_if(kir::Value condition, kir::Values state) const;
   /// Combines a state's lanes into scalars.
   kir::Values fold_lanes(kir::Values state) const;
+  /// Combines the states of `count` threads of a subgroup, `spacing` apart. Each gets the total.
+  kir::Values across_threads(kir::Values state, int count, int spacing = 1) const;
   /// Makes a complete state the reductions' results.
   void finish(Evaluator& evaluator, const kir::Values& state) const;
 

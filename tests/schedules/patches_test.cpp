@@ -63,6 +63,8 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(laplacian(a), laplacian(a) > 0), {I32}, {{128 * n + 2, 134}});
     batch.add(OF(sum(abs(a - b), {2})), {F32}, {{128 * n, 1, 20}, {1, 72, 20}});
     batch.add(OF(sum(abs(a - b), {2})), {F32}, {{128 * n, 1, 3}, {1, 76, 3}});
+    batch.add(OF(argmin(sum(square(a - b), {2}), 1)), {F32},
+              {{134 * std::min<std::int64_t>(n, 16), 1, 2}, {1, 2072, 2}});
     batch.add(OF(argmax(a + b, 2), min(a + b, {2})), {I8}, {{99 * n, 1, 11}, {1, 35, 11}});
     batch.check();
     check_every_variant(batch);

@@ -66,19 +66,30 @@ std::vector<Position> places_of(ir::Indices& indices, const Planes& planes, Patc
   return places;
 }
 
-void write_patch(KernelWriter& writer, const Planes& planes, Patch patch, ir::Index number) {
+// Where results are few and their rows long, a subgroup shares each patch.
+int count_sharers(const Problem& problem, const Planes& planes, std::int64_t busy_threads) {
+  constexpr std::int64_t min_steps = 4, min_patch = 8;
+  const std::optional<fusion::Domain>& domain = problem.optimization.domain;
+  const int subgroup = problem.target.subgroup_size;
+  const bool has_long_rows =
+      domain && domain->has_contiguous_rows() && domain->columns() >= min_steps * subgroup * planes.unrolled_columns;
+  return has_long_rows && planes.size < min_patch * busy_threads ? subgroup : 1;
+}
+
+void write_patch(KernelWriter& writer, const Planes& planes, Patch patch, ir::Index number, Sharers sharers) {
   kir::Builder& b = writer.builder();
   const std::vector<Position> places = places_of(writer.indices(), planes, patch, number);
   Evaluator evaluator(writer);
   evaluator.share_loads();
-  const std::vector<kir::Values> elements = compute_patch(writer, evaluator, planes, places);
+  const std::vector<kir::Values> elements = compute_patch(writer, evaluator, planes, places, sharers);
+  const kir::Value stores = sharers.own ? b.equal(sharers.own, 0) : kir::Value{};
 
   const std::int64_t run = patch.width == planes.width ? patch.size() : patch.width;
   for (std::size_t i = 0; const ir::NodeId output : writer.problem().graph().outputs) {
     const int lanes = static_cast<int>(std::gcd(run, writer.widest_lanes(output)));
     for (std::int64_t place = 0; place < patch.size(); place += lanes) {
       const auto first = elements[i].begin() + place;
-      b.store(writer.buffer(output), writer.value(places[place].index), b.pack({first, first + lanes}), lanes);
+      b.store(writer.buffer(output), writer.value(places[place].index), b.pack({first, first + lanes}), lanes, stores);
     }
     ++i;
   }
@@ -96,19 +107,26 @@ std::optional<Schedule> patches(const Problem& problem) {
   const std::optional<Planes> planes =
       problem.optimization.domain ? reduced_planes(problem) : elementwise_planes(problem);
   const std::int64_t busy_threads = min_threads_per_processor * problem.target.processors;
-  if (!planes || planes->size < busy_threads) return std::nullopt;
+  if (!planes) return std::nullopt;
+  const int sharers = count_sharers(problem, *planes, busy_threads);
+  const std::int64_t most_results = planes->size * sharers / busy_threads;
+  if (most_results < (sharers > 1 ? 2 : 1)) return std::nullopt;
 
   const Patch patch = fit(wanted_patches[static_cast<std::size_t>(problem.variant)], *planes,
-                          std::min(affordable_results(problem, *planes), planes->size / busy_threads));
+                          std::min(affordable_results(problem, *planes), most_results));
   const std::int64_t count = planes->size / patch.size();
   KernelWriter writer(problem, "patches", threads);
   kir::Builder& b = writer.builder();
-  const kir::Value number = b.add(b.mul(writer.workgroup_id(), threads), writer.thread_id());
-  b.when(writer.is_within(number, count, threads, Role::Count),
-         [&] { write_patch(writer, *planes, patch, writer.variable(number, count)); });
+  const int in_a_workgroup = threads / sharers;
+  const kir::Value number =
+      b.add(b.mul(writer.workgroup_id(), in_a_workgroup), b.quotient(writer.thread_id(), sharers));
+  const kir::Value own = sharers > 1 ? b.remainder(writer.thread_id(), sharers) : kir::Value{};
+  b.when(writer.is_within(number, count, in_a_workgroup, Role::Count),
+         [&] { write_patch(writer, *planes, patch, writer.variable(number, count), {sharers, own}); });
 
-  Schedule schedule = Schedule::of(fmt::format("{} patches of {} x {}", count, patch.height, patch.width),
-                                   writer.finish(ir::ceil_div(count, threads)));
+  Schedule schedule =
+      Schedule::of(fmt::format("{} patches of {} x {}, each for {} threads", count, patch.height, patch.width, sharers),
+                   writer.finish(ir::ceil_div(count, in_a_workgroup)));
   schedule.variants = wanted_patches.size() + 1;
   return schedule;
 }

@@ -125,13 +125,7 @@ Values Team::sweep(const Reducer& reducer, const Element& element, const AfterSt
 }
 
 Values Team::shuffle(const Reducer& reducer, Values state, int members) {
-  const int spacing = layout_.is_columnwise ? layout_.teams : 1;
-  for (int distance = members / 2; distance > 0; distance /= 2) {
-    Values other;
-    for (const Value value : state) other.push_back(b_.shuffle_xor(value, distance * spacing));
-    state = reducer.combine(state, other);
-  }
-  return state;
+  return reducer.across_threads(std::move(state), members, layout_.is_columnwise ? layout_.teams : 1);
 }
 
 Value Team::cell(Value writer) { return b_.mul(b_.add(b_.mul(writer, layout_.teams), slot_), layout_.row_lanes()); }
