@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/hash.hpp"
+
 namespace ingot::ir {
 namespace {
 
@@ -23,6 +25,28 @@ void collect_terms(std::vector<Term>& terms) {
   std::erase_if(terms, [](const Term& term) { return term.coefficient == 0; });
 }
 
+// Of the first few terms, which nearly always are all.
+std::uint64_t hash_of(const Sum& sum) {
+  constexpr std::size_t most_terms = 8;
+  std::array<std::uint64_t, 1 + 2 * most_terms> words{static_cast<std::uint64_t>(sum.constant)};
+  std::size_t count = 1;
+  for (const Term& term : std::span(sum.terms).first(std::min(sum.terms.size(), most_terms))) {
+    words[count++] = term.atom;
+    words[count++] = term.coefficient;
+  }
+  return hash(std::span(words).first(count)).low;
+}
+
+// Whether the terms that `factor` does not divide stay between two of its multiples.
+bool splits_cleanly(const Indices& indices, const Sum& sum, std::int64_t factor) {
+  std::int64_t lowest = sum.constant, highest = sum.constant;
+  for (const Term& term : sum.terms) {
+    if (term.coefficient % factor == 0) continue;
+    (term.coefficient < 0 ? lowest : highest) += term.coefficient * (indices.atom(term).extent - 1);
+  }
+  return floor_div(lowest, factor) == floor_div(highest, factor);
+}
+
 }  // namespace
 
 Index Indices::variable(std::int64_t extent, Lanes lanes) {
@@ -32,12 +56,14 @@ Index Indices::variable(std::int64_t extent, Lanes lanes) {
 }
 
 Index Indices::add(Index a, std::int64_t b) {
+  if (b == 0) return a;
   Sum result = sum(a);
   result.constant += b;
   return make(std::move(result));
 }
 
 Index Indices::multiply_add(Index a, std::int64_t scale, Index b) {
+  if (lowest(a) == 0 && highest(a) == 0) return b;
   Sum result = sum(b);
   add_scaled(result, sum(a), scale);
   return make(std::move(result));
@@ -59,6 +85,7 @@ Index Indices::divide(Index a, std::int64_t divisor) {
 }
 
 Index Indices::modulo(Index a, std::int64_t modulus) {
+  if (lowest(a) >= 0 && highest(a) < modulus) return a;
   const Index rest = split(a, modulus).rest;
   if (highest(rest) < modulus) return rest;
   if (const Split part = split_cleanly(rest, modulus); part.factor > 1) {
@@ -118,9 +145,12 @@ Indices::Entry Indices::measure(Sum sum) const {
 Index Indices::make(Sum sum) {
   collect_terms(sum.terms);
   while (join_digits(sum)) collect_terms(sum.terms);
-  const auto [at, is_new] = known_sums_.try_emplace(sum, Index{static_cast<std::int32_t>(entries_.size())});
-  if (is_new) entries_.push_back(measure(std::move(sum)));
-  return at->second;
+  const std::uint64_t key = hash_of(sum);
+  for (auto [known, end] = known_sums_.equal_range(key); known != end; ++known) {
+    if (this->sum(known->second) == sum) return known->second;
+  }
+  entries_.push_back(measure(std::move(sum)));
+  return known_sums_.emplace(key, Index{static_cast<std::int32_t>(entries_.size()) - 1})->second;
 }
 
 Index Indices::make(Atom atom) {
@@ -164,6 +194,7 @@ bool Indices::join_digits(Sum& sum) {
 }
 
 Indices::Split Indices::split(Index a, std::int64_t factor) {
+  if (const auto known = known_splits_.find({a, factor}); known != known_splits_.end()) return known->second;
   Sum quotient;
   Sum rest{{}, sum(a).constant};
   for (const Term& term : sum(a).terms) {
@@ -175,7 +206,7 @@ Indices::Split Indices::split(Index a, std::int64_t factor) {
   }
   quotient.constant = floor_div(measure(rest).lowest, factor);
   rest.constant -= quotient.constant * factor;
-  return {make(std::move(quotient)), make(std::move(rest)), factor};
+  return known_splits_[{a, factor}] = {make(std::move(quotient)), make(std::move(rest)), factor};
 }
 
 // Splits by the largest divisor of `multiple` whose rest never carries into the quotient.
@@ -185,7 +216,7 @@ Indices::Split Indices::split_cleanly(Index a, std::int64_t multiple) {
   for (const Term& term : terms) {
     const std::int64_t factor = std::gcd(term.coefficient, multiple);
     if (factor <= best.factor) continue;
-    if (const Split candidate = split(a, factor); highest(candidate.rest) < factor) best = candidate;
+    if (splits_cleanly(*this, sum(a), factor)) best = split(a, factor);
   }
   return best;
 }

@@ -6,6 +6,7 @@
 #include <compare>
 #include <cstdint>
 #include <map>
+#include <unordered_map>
 #include <vector>
 
 namespace ingot::ir {
@@ -41,7 +42,7 @@ struct Term {
 struct Sum {
   std::vector<Term> terms;  ///< by ascending atom
   std::int64_t constant = 0;
-  auto operator<=>(const Sum&) const = default;
+  bool operator==(const Sum&) const = default;
 };
 
 /// The condition `index < bound`.
@@ -98,7 +99,8 @@ class Indices {
 
   std::vector<Entry> entries_;
   std::vector<Atom> atoms_;
-  std::map<Sum, Index> known_sums_;
+  std::unordered_multimap<std::uint64_t, Index> known_sums_;  // by a hash
+  std::map<std::pair<Index, std::int64_t>, Split> known_splits_;
   std::map<Atom, std::int32_t> known_atoms_;
 };
 
