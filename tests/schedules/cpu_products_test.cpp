@@ -2,8 +2,8 @@
 #include <doctest/doctest.h>
 
 #include "ingot/ingot.hpp"
-#include "tests/schedules/batch.hpp"
 #include "tests/schedules/cpu_schedules.hpp"
+#include "tests/schedules/variants.hpp"
 
 namespace ingot::test {
 namespace {
@@ -31,6 +31,16 @@ Tensor windows(const Tensor& x) {
 }
 
 TEST_SUITE("kernels: schedules") {
+  TEST_CASE("every blocking of a CPU product") {
+    if (!runs_cpu_schedules()) return;
+    constexpr int blockings = 4;
+    Batch batch;
+    batch.add(OF(linear(a, b) + 1), {F32}, {{37, 700}, {130, 700}});
+    batch.add(OF(matmul(transpose(a), b)), {F64}, {{801, 29}, {801, 70}});
+    batch.add(OF(matmul(a, b) - matmul(a, b + 1)), {F32}, {{20, 300}, {300, 96}});
+    for_each_variant(blockings, [&](int /*variant*/) { batch.check(); });
+  }
+
   TEST_CASE("CPU products in blocks, with either factor in either order") {
     if (!runs_cpu_schedules()) return;
     Batch batch;

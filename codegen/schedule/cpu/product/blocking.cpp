@@ -9,7 +9,10 @@ namespace ingot::codegen::cpu {
 namespace {
 
 // A deeper block visits the sums less often, but leaves room for fewer columns.
-constexpr std::int64_t deepest_block = 256;
+struct BlockSize {
+  std::int64_t depth, eighths_of_cache;
+};
+constexpr BlockSize usual_block{256, 2}, deep_block{768, 5};
 constexpr std::int64_t widest_block_in_depths = 4;
 // Of a task whose sums need no room, since its depth is one block.
 constexpr std::int64_t most_strips = 256;
@@ -21,7 +24,7 @@ constexpr double launch_cost = 20000;
 // A thread may start late or run slowly, so this share of one task is waited for at the end.
 constexpr double usual_straggling = 0.1, much_straggling = 1;
 
-enum Variant : std::uint8_t { Heuristic, NarrowPanel, SmallTiles };
+enum Variant : std::uint8_t { Heuristic, NarrowPanel, SmallTiles, DeepBlocks };
 
 // A wider panel takes fewer loads for each multiply-add, but wastes more of the last one.
 int panel_registers(const Work& work) {
@@ -48,14 +51,16 @@ void choose_registers(const Work& work, Blocking& blocking) {
   blocking.turned_band_rows = ir::round_up(std::int64_t{turned_band_vectors} * work.lanes, blocking.strip_rows);
 }
 
-// The right factors get a quarter of the L2 cache, and room for a panel of each. The sums get what memory is left.
+// The right factors get a share of the L2 cache, and room for a panel of each. The sums get what memory is left.
 void choose_capacities(const Work& work, Blocking& blocking) {
   const ir::Target& target = work.problem.target;
   const std::int64_t memory = work.elements(task_memory_bytes(work.problem));
   const std::int64_t granule = work.granule();
-  blocking.right_elements = std::min(work.elements(target.level2_cache_bytes), memory) / 4 / granule * granule;
+  const BlockSize block = work.problem.variant == DeepBlocks ? deep_block : usual_block;
+  const std::int64_t cache = std::min(work.elements(target.level2_cache_bytes), memory);
+  blocking.right_elements = std::min(cache * block.eighths_of_cache / 8, memory / 2) / granule * granule;
   const std::int64_t fitting_depth = blocking.right_elements / fusion::max_siblings / granule;
-  blocking.most_depth = std::min(deepest_block, fitting_depth) / granule * granule;
+  blocking.most_depth = std::min(block.depth, fitting_depth) / granule * granule;
   blocking.most_columns = widest_block_in_depths * blocking.most_depth;
   // One more vector spreads the rows over the sets of the L1 cache.
   blocking.left_pitch = blocking.most_depth + granule + work.lanes;

@@ -20,7 +20,7 @@ struct Blocking {
 };
 
 /// The variants are the heuristic's, a narrower panel, and smaller tiles.
-inline constexpr int blocking_variants = 3;
+inline constexpr int blocking_variants = 4;
 
 Blocking choose_blocking(const Work& work);
 
