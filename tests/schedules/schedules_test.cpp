@@ -69,6 +69,7 @@ TEST_SUITE("kernels: schedules") {
     constexpr int shapes = 3;
     Batch batch;
     batch.add(OF(a + transpose(b)), {F32, Plain}, {{263, 531}, {531, 263}});
+    batch.add(OF(a + transpose(b)), {F64, Plain}, {{521, 517}, {517, 521}});  // large enough to be prefetched
     for_each_variant(shapes, [&](int /*variant*/) { batch.check(); });
   }
 

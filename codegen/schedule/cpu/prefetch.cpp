@@ -5,7 +5,7 @@
 namespace ingot::codegen::cpu {
 namespace {
 
-constexpr int cache_line_bytes = 64, page_bytes = 4096;
+constexpr int page_bytes = 4096;
 // Smaller inputs are probably in the cache already.
 constexpr std::int64_t least_prefetched_bytes = 2 << 20;
 

@@ -4,6 +4,8 @@
 
 namespace ingot::codegen::cpu {
 
+constexpr int cache_line_bytes = 64;
+
 /// Pages or rows that are prefetched in turns. The processor follows each with reads of its own, so more are in flight.
 constexpr int prefetched_together = 4;
 

@@ -17,12 +17,13 @@ using kir::Values;
 
 struct TileShape {
   std::int64_t height, width;
+  bool fetches_in_turns;  ///< from several lines of the matrices side by side, rather than one after the other
 };
 
 // All stay in the L2 cache. The first is best where the inputs come from a cache too. From memory, longer pieces of the
-// transposed input can be quicker.
-constexpr std::array tile_shapes{TileShape{64, 1024}, TileShape{128, 512}, TileShape{256, 512}};
-constexpr std::int64_t prefetched_blocks = 4;
+// transposed input can be quicker, and processors differ in the order that suits them.
+constexpr std::array tile_shapes{TileShape{64, 1024, true}, TileShape{128, 512, true}, TileShape{256, 512, false}};
+constexpr std::int64_t prefetched_blocks = 4, prefetched_rows = 2;
 // Below this, gathers waste less than half-empty blocks do.
 constexpr std::int64_t least_side = 8;
 constexpr std::int64_t least_elements = 4096;
@@ -138,7 +139,7 @@ class TransposedWriter {
     return columns;
   }
 
-  void prefetch_block(const Staged& staged, Coordinates at, const Tile& tile, Value block_row, Value block_column) {
+  void prefetch_in_turns(const Staged& staged, Coordinates at, const Tile& tile, Value block_row, Value block_column) {
     const std::int64_t blocks = height_ / lanes_;
     const Value ahead = b_.add(b_.sub(block_row, tile.runs.begin), prefetched_blocks);
     at[Down] = writer_.run(b_.mul(b_.add(tile.runs.begin, b_.remainder(ahead, blocks)), lanes_), lanes_, shape_.height);
@@ -149,10 +150,27 @@ class TransposedWriter {
     }
   }
 
+  // Each block asks for its share of the next block's columns, whole.
+  void prefetch_in_order(const Staged& staged, Coordinates at, const Tile& tile, Value block_row, Value block_column) {
+    const int line = cache_line_bytes / ir::size_of(b_.kernel().dtype(staged.tile));
+    const Value first = b_.mul(b_.sub(block_row, tile.runs.begin), std::int64_t{lanes_} * lanes_);
+    const Value first_row = b_.mul(tile.runs.begin, lanes_), first_column = b_.mul(b_.add(block_column, 1), lanes_);
+    for (int k = 0; k < lanes_ * lanes_; k += std::max(line, lanes_)) {
+      const Value ahead = b_.add(first, k);
+      at[Down] = writer_.run(b_.add(first_row, b_.remainder(ahead, height_)), lanes_, shape_.height);
+      at[Across] = writer_.variable(b_.add(first_column, b_.quotient(ahead, height_)), shape_.width);
+      prefetch(writer_, staged.access.input, substitute(staged.access.index, at));
+    }
+  }
+
   void fill(const Staged& staged, const Coordinates& at, const Tile& tile) {
     for_each(writer_, tile.vectors, [&](Value block_column) {
       for_each(writer_, tile.runs, [&](Value block_row) {
-        prefetch_block(staged, at, tile, block_row, block_column);
+        if (tile_.fetches_in_turns) {
+          prefetch_in_turns(staged, at, tile, block_row, block_column);
+        } else {
+          prefetch_in_order(staged, at, tile, block_row, block_column);
+        }
         const Values rows = transpose(b_, load_block(staged, at, block_row, block_column));
         const Value corner = wide(b_, place(tile, b_.mul(block_row, lanes_), block_column));
         for (int k = 0; k < lanes_; ++k)
@@ -161,8 +179,12 @@ class TransposedWriter {
     });
   }
 
-  // While a few rows are computed one after the other, the next few are fetched side by side.
   Coordinates ahead_of(Coordinates at, const Tile& tile, Value row, Value vector) {
+    if (!tile_.fetches_in_turns) {
+      at[Down] = writer_.variable(b_.add(row, prefetched_rows), shape_.height);
+      return at;
+    }
+    // While a few rows are computed one after the other, the next few are fetched side by side.
     const Value within = b_.remainder(row, prefetched_together);
     const Value turn = b_.add(b_.mul(within, length_of(writer_, tile.vectors)), b_.sub(vector, tile.vectors.begin));
     const Value first_row = b_.add(b_.sub(row, within), prefetched_together);
@@ -206,8 +228,10 @@ class TransposedWriter {
   Transposition shape_;
   TileShape tile_ = tile_shapes[writer_.problem().variant % tile_shapes.size()];
   int lanes_;
-  std::int64_t block_elements_ = std::int64_t{lanes_} * (lanes_ + 1);  // padded, to spread a row over the cache's sets
-  std::int64_t row_elements_ = tile_.width / lanes_ * (lanes_ + 1);
+  // One more vector spreads a row over the cache's sets. Less than a cache line would make the blocks straddle lines.
+  int block_vectors_ = lanes_ + (writer_.problem().target.vector_bytes >= cache_line_bytes ? 1 : 0);
+  std::int64_t block_elements_ = std::int64_t{lanes_} * block_vectors_;
+  std::int64_t row_elements_ = tile_.width / lanes_ * block_vectors_;
   std::int64_t height_ = tile_.height;
   Coordinates unknowns_;
   std::vector<Staged> staged_;
