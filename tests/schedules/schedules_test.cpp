@@ -73,6 +73,15 @@ TEST_SUITE("kernels: schedules") {
     for_each_variant(shapes, [&](int /*variant*/) { batch.check(); });
   }
 
+  TEST_CASE("both orders in which the CPU prefetches large inputs") {
+    if (!runs_cpu_schedules()) return;
+    constexpr int orders = 2;
+    Batch batch;
+    batch.add(OF(a * b + 1), {F64, Plain}, {{262147}, {262147}});
+    batch.add(OF(less_its_sum(a, {1})), {F64}, {{263, 1001}});
+    for_each_variant(orders, [&](int /*variant*/) { batch.check(); });
+  }
+
   TEST_CASE("every count of the streams in which the CPU reads long rows and wide columns") {
     if (!runs_cpu_schedules()) return;
     constexpr int counts = 4;

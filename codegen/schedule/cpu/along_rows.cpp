@@ -1,6 +1,7 @@
 // Reduces one row at a time, with vectors that move along it. Later passes find the row in the cache.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "codegen/schedule/cpu/kept.hpp"
@@ -36,6 +37,12 @@ class RowWriter {
     tile.vectors = sweep_.widen(tile.vectors);
     for_each(writer_, task.take(rows), [&](Value row) { write_row(row, part, tile); });
     return rows.pieces() * tiling.tiles();
+  }
+
+  int variants() const {
+    const bool has_streams = only_reads(stage_) && columns_.vectors() > block_terms;
+    if (has_streams && reads_memory(writer_.problem(), domain_.size())) return Streams::variants;
+    return prefetching_pass() && domain_.has_contiguous_rows() ? prefetcher_.variants() : 1;
   }
 
  private:
@@ -147,12 +154,13 @@ Schedule schedule_along_rows(const Problem& problem, const Runs& columns) {
   const std::int64_t tasks = tasks_for(problem, columns.cost * static_cast<double>(domain.size()));
   const std::int64_t wanted_parts = parts_for(problem, tasks, domain.rows());
   const std::int64_t parts = Tiling::into(wanted_parts, columns.count, columns.vectors()).tiles();
-  bool has_streams = false;
+  int variants = 1;
   Schedule result = schedule_stages(problem, "rows", {parts, domain.rows()}, [&](Stage& stage) {
-    has_streams |= only_reads(stage) && columns.vectors() > block_terms;
-    return RowWriter(stage, columns).write(tasks, wanted_parts);
+    RowWriter writer(stage, columns);
+    variants = std::max(variants, writer.variants());
+    return writer.write(tasks, wanted_parts);
   });
-  if (has_streams && reads_memory(problem, domain.size())) result.variants = Streams::variants;
+  result.variants = variants;
   result.description =
       fmt::format("along {} rows, each {} runs of {} in {} lanes and {} parts; {} tasks", domain.rows(), columns.count,
                   columns.width, columns.lanes, parts, result.launches[0].workgroups);

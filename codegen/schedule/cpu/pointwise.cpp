@@ -52,6 +52,7 @@ Schedule schedule_pointwise(const Problem& problem) {
     } else {
       const Runs runs = choose_runs(problem, outputs, size, same_element);
       tasks = std::max(tasks, write_runs(writer, outputs, runs));
+      result.variants = std::max(result.variants, Prefetcher(writer, outputs).variants());
       result.description += fmt::format("{} runs of {} in {} lanes; ", runs.count, runs.width, runs.lanes);
     }
   }

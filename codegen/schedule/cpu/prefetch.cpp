@@ -53,6 +53,12 @@ std::vector<ir::NodeId> inputs_in_step(const ir::Graph& graph, std::span<const i
   return inputs;
 }
 
+int Prefetcher::variants() const {
+  const Problem& problem = writer_.problem();
+  const auto is_large = [&](ir::NodeId input) { return reads_memory(problem, problem.graph()[input].size()); };
+  return std::ranges::any_of(inputs_, is_large) ? prefetch_orders : 1;
+}
+
 void Prefetcher::fetch(ir::Index elements) const {
   for (const ir::NodeId input : inputs_) prefetch(writer_, input, elements);
 }
@@ -63,6 +69,10 @@ void Prefetcher::fetch_beyond(ir::Index elements) const {
   for (const ir::NodeId input : inputs_) {
     if (is_small(writer_.problem(), input)) continue;
     const int page = elements_in(page_bytes, writer_, input), group = prefetched_together * page;
+    if (!fetches_in_turns(writer_.problem())) {
+      prefetch_run(writer_, input, b.add(writer_.first_lane(elements), page), writer_.lanes(elements));
+      continue;
+    }
     const int piece = std::max(writer_.lanes(elements), elements_in(cache_line_bytes, writer_, input));
     const kir::Value ahead = b.add(writer_.first_lane(elements), group + page);
     const kir::Value within = b.remainder(ahead, group), turn = b.quotient(within, piece);

@@ -8,6 +8,9 @@ constexpr int cache_line_bytes = 64;
 
 /// Pages or rows that are prefetched in turns. The processor follows each with reads of its own, so more are in flight.
 constexpr int prefetched_together = 4;
+/// Some processors are quicker if they are asked for one after the other, which is the tuner's second variant.
+constexpr int prefetch_orders = 2;
+inline bool fetches_in_turns(const Problem& problem) { return problem.variant != 1; }
 
 /// Whether work on so many elements is known to be too large for a cache on some processor.
 inline bool reads_memory(const Problem& problem, std::int64_t elements) {
@@ -31,6 +34,9 @@ class Prefetcher {
   /// For the inputs that are in step with `roots`.
   Prefetcher(KernelWriter& writer, std::span<const ir::NodeId> roots)
       : writer_(writer), inputs_(inputs_in_step(writer.problem().graph(), roots)) {}
+
+  /// How many orders of fetch_beyond are worth timing.
+  int variants() const;
 
   void fetch(ir::Index elements) const;
   /// For a sweep in the order of the elements, which has come to these: fetches as many from the pages that follow.

@@ -17,12 +17,11 @@ using kir::Values;
 
 struct TileShape {
   std::int64_t height, width;
-  bool fetches_in_turns;  ///< from several lines of the matrices side by side, rather than one after the other
 };
 
 // All stay in the L2 cache. The first is best where the inputs come from a cache too. From memory, longer pieces of the
-// transposed input can be quicker, and processors differ in the order that suits them.
-constexpr std::array tile_shapes{TileShape{64, 1024, true}, TileShape{128, 512, true}, TileShape{256, 512, false}};
+// transposed input can be quicker.
+constexpr std::array tile_shapes{TileShape{64, 1024}, TileShape{256, 512}, TileShape{128, 512}};
 constexpr std::int64_t prefetched_blocks = 4, prefetched_rows = 2;
 // Below this, gathers waste less than half-empty blocks do.
 constexpr std::int64_t least_side = 8;
@@ -166,7 +165,7 @@ class TransposedWriter {
   void fill(const Staged& staged, const Coordinates& at, const Tile& tile) {
     for_each(writer_, tile.vectors, [&](Value block_column) {
       for_each(writer_, tile.runs, [&](Value block_row) {
-        if (tile_.fetches_in_turns) {
+        if (fetches_in_turns(writer_.problem())) {
           prefetch_in_turns(staged, at, tile, block_row, block_column);
         } else {
           prefetch_in_order(staged, at, tile, block_row, block_column);
@@ -180,7 +179,7 @@ class TransposedWriter {
   }
 
   Coordinates ahead_of(Coordinates at, const Tile& tile, Value row, Value vector) {
-    if (!tile_.fetches_in_turns) {
+    if (!fetches_in_turns(writer_.problem())) {
       at[Down] = writer_.variable(b_.add(row, prefetched_rows), shape_.height);
       return at;
     }
