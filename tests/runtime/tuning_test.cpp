@@ -140,6 +140,22 @@ TEST_SUITE("kernels here: tuning") {
     CHECK(counter.fallbacks() == 0);
   }
 
+  TEST_CASE("a CPU tunes large elementwise work, but not on more than 512 MiB of the host's memory") {
+    if (!device_is("cpu")) return say_skipped("only the cpu device tunes in the host's memory");
+    const Tuning tuning;
+    const auto run_hot = [](std::int64_t elements) {
+      const Tensor x = rand({elements});
+      eval(x);
+      for (int run = 0; run <= hot_runs; ++run) eval(x * 2 + 1);
+    };
+    const std::int64_t fitting = std::int64_t{1} << 26;
+    run_hot(fitting + 1024);
+    CHECK(tuning.fresh.driver.timings == 0);
+    run_hot(std::int64_t{1} << 21);
+    CHECK(tuning.tunings() == 1);
+    CHECK(tuning.fresh.counter.fallbacks() == 0);
+  }
+
   TEST_CASE("a budget of no time switches tuning off") {
     const VariableScope none("INGOT_TUNING_SECONDS", "0");
     const FreshDevice<ScriptedDriver> fresh;

@@ -19,6 +19,8 @@ constexpr double default_budget_seconds = 10;
 constexpr double compiling_share = 0.7;
 // Every schedule of less than this takes about as long as its launch.
 constexpr std::int64_t min_bytes_to_tune = std::int64_t{128} << 10;
+// A system that overcommits would grant more than it has, and kill the process when the trial touches it.
+constexpr std::int64_t max_cpu_trial_bytes = std::int64_t{512} << 20;
 // Candidates take turns, so that a clock that drifts with the heat treats them alike.
 constexpr int rounds = 5;
 constexpr int min_runs = 4;             // to compare anything: two candidates, each warmed up first
@@ -29,8 +31,11 @@ bool has_product(const Optimization& optimization) {
   return optimization.anchor != ir::no_node && optimization.graph[optimization.anchor].op == ir::Op::Matmul;
 }
 
-bool fuses_anything(const ir::Graph& graph) {
-  return std::ranges::count_if(graph.nodes, [](const ir::Node& node) { return ir::info(node.op).cost > 0; }) > 1;
+// Elementwise work alone has nothing that could run apart from the rest.
+bool has_unfused_path(const Optimization& optimization) {
+  const auto does_work = [](const ir::Node& node) { return ir::info(node.op).cost > 0; };
+  const bool is_elementwise = optimization.anchor == ir::no_node && !optimization.domain;
+  return !is_elementwise && std::ranges::count_if(optimization.graph.nodes, does_work) > 1;
 }
 
 /// Only to tell which optimizations matter most.
@@ -93,7 +98,7 @@ bool Tuner::could_improve(const Built& built, std::size_t step) const {
   const Optimization& optimization = built.blueprint->plan.optimizations[step];
   const auto is_large = [](const ir::Node& node) { return node.bytes() >= min_bytes_to_tune; };
   const bool has_choice =
-      built.compiled[step]->schedule.variants > 1 || (has_product(optimization) && fuses_anything(optimization.graph));
+      built.compiled[step]->schedule.variants > 1 || (has_product(optimization) && has_unfused_path(optimization));
   return budget_seconds_ > 0 && has_choice && std::ranges::any_of(optimization.graph.nodes, is_large);
 }
 
@@ -102,7 +107,8 @@ std::vector<Tuner::Contest> Tuner::find_contests(const Built& built, std::vector
   std::vector<Contest> contests;
   for (std::size_t step = 0; step < choices.size(); ++step) {
     if (!could_improve(built, step)) continue;
-    const ir::Graph& graph = built.blueprint->plan.optimizations[step].graph;
+    const Optimization& optimization = built.blueprint->plan.optimizations[step];
+    const ir::Graph& graph = optimization.graph;
     const ir::Hash key = size_class(graph, choices[step].sizes);
     auto contest = std::ranges::find(contests, key, &Contest::size_class);
     if (contest == contests.end()) {
@@ -114,7 +120,7 @@ std::vector<Tuner::Contest> Tuner::find_contests(const Built& built, std::vector
       for (int variant = 1; variant < built.compiled[step]->schedule.variants; ++variant) {
         contest->candidates.push_back({variant});
       }
-      if (fuses_anything(graph)) contest->candidates.push_back({unfused_variant});
+      if (has_unfused_path(optimization)) contest->candidates.push_back({unfused_variant});
     }
     contest->steps.push_back(step);
     contest->weight += rough_seconds(graph, driver_.target());
@@ -178,6 +184,7 @@ void Tuner::report(const Contest& contest) const {
 
 std::vector<Choice> Tuner::tune(const Built& built, std::int64_t spare_bytes, Counters& counters) {
   const std::scoped_lock lock(mutex_);
+  if (driver_.target().kind == ir::Target::Kind::Cpu) spare_bytes = std::min(spare_bytes, max_cpu_trial_bytes);
   const double timing_seconds = (1 - compiling_share) * budget_seconds_;
   std::vector<Choice> choices = built.blueprint->choices;
   std::vector<Contest> contests = find_contests(built, choices);
