@@ -168,7 +168,11 @@ Tensor adaptive_avg_pool(Operand x, Dims size) {
   const auto formula = [&](const Tensor& v) {
     Tensor windows = v;
     Tensor count = constant(call, literal(1), DType::I64, v.device());
-    for (const Parts& parts : checked_parts(call, v, size)) {
+    const std::vector<Parts> all = checked_parts(call, v, size);
+    // Unequal parts are gathered, which is slow along the last axis. Summing the others first leaves less of it.
+    const bool sums_each_axis = !std::ranges::all_of(all, &Parts::are_equal);
+    for (const Parts& parts : all) {
+      if (sums_each_axis && windows.rank() > v.rank()) windows = sum(windows, {-1});
       windows = parts.windows(windows, literal(0));
       count *= parts.lengths();
     }
