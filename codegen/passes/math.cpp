@@ -13,6 +13,7 @@ kir::Value expand(kir::Builder& b, const kir::Instruction& instruction, kir::Typ
   const bool rough = instruction.approximate;
   switch (instruction.op) {
     case Op::Rsqrt: return (x.like(1) / x.apply(Op::Sqrt)).value;
+    case Op::Fmod: return functions::fmod(x, y).value;
     case Op::Exp: return functions::exp(x, rough).value;
     case Op::Expm1: return functions::expm1(x, rough).value;
     case Op::Log: return functions::log(x, rough).value;
@@ -35,7 +36,6 @@ kir::Value expand(kir::Builder& b, const kir::Instruction& instruction, kir::Typ
 kir::Value expand_library_call(kir::Builder& b, const kir::Instruction& instruction, kir::Type result) {
   const Expression x{&b, instruction.operands.front()};
   const Expression y{&b, instruction.operands.back()};
-  if (instruction.op == Op::Fmod) return functions::fmod(x, y).value;
   if (result.dtype != DType::F64) return {};
   switch (instruction.op) {
     case Op::Sin: return functions::f64::sin(x).value;

@@ -1,5 +1,4 @@
-#include <cmath>
-
+// Long division of the significands, many bits at a time, which is exact.
 #include "codegen/passes/functions.hpp"
 
 namespace ingot::codegen::functions {
@@ -7,44 +6,53 @@ namespace {
 
 using ir::Op;
 
-/// Long division of the significands, which is exact.
-Expression scalar_fmod(Expression x, Expression y) {
-  const bool is_wide = x.dtype() == DType::F64;
-  const DType word = is_wide ? DType::U64 : DType::U32;
-  const int fraction_bits = is_wide ? 52 : 23;
-  const int spare_bits = is_wide ? 11 : 8;
-  const auto exponent_of = [&](Expression z) { return (abs(z).bitcast(word) >> fraction_bits).apply(Op::Max, 1); };
-  const auto significand_of = [&](Expression z) {
-    return abs(z).bitcast(word) - ((exponent_of(z) - 1) << fraction_bits);
-  };
+int fraction_bits(Expression x) { return x.dtype() == DType::F64 ? 52 : 23; }
 
+/// Biased. A subnormal number has the least normal one's.
+Expression exponent_of(Expression x) { return (abs(x).bits() >> fraction_bits(x)).apply(Op::Max, 1); }
+
+/// Below 2, and below 1 for a subnormal number.
+Expression significand_of(Expression x) {
+  const Expression bits = abs(x).bits(), fraction = bits & ((std::int64_t{1} << fraction_bits(x)) - 1);
+  const Expression with_one = (fraction | x.like(1).bits()).bitcast(x.dtype());
+  return select(bits.equals(fraction), with_one - 1, with_one);
+}
+
+/// The remainder of x * 2^shift. The type must hold the whole quotient, which rounding can then raise by 1 at most.
+Expression shifted_remainder(Expression x, Expression shift, Expression divisor) {
+  const Expression dividend = x * (x.like(1).bits() + (shift << fraction_bits(x))).bitcast(x.dtype());
+  const Expression rest = fma(-(dividend / divisor).apply(Op::Trunc), divisor, dividend);
+  return select(rest < 0, rest + divisor, rest);
+}
+
+Expression greatest_lane(Expression x) {
   kir::Builder& b = *x.builder;
-  const Expression divisor = significand_of(y);
-  const Expression gap = (exponent_of(x) - exponent_of(y)).cast(DType::I32);
-  const auto bring_down = [&](kir::Value done, const kir::Values& so_far) {
-    const Expression count = (gap - x.with(done)).apply(Op::Min, spare_bits).cast(word);
-    return kir::Values{(x.with(so_far[0]) << count).apply(Op::Mod, divisor).value};
-  };
-  const kir::Values initial{significand_of(x).apply(Op::Mod, divisor).value};
-  const Expression rest =
-      x.with(b.loop(gap.like(0).value, gap.value, gap.like(spare_bits).value, initial, bring_down)[0]);
-
-  const Expression scale = (exponent_of(y) << fraction_bits).bitcast(x.dtype());
-  const Expression magnitude = rest.cast(x.dtype()) * std::ldexp(1, -fraction_bits) * scale;
-  const Expression is_defined = (abs(x) < infinity) & (abs(y) > 0);
-  return select(is_defined, select(abs(x) < abs(y), x, times_sign(magnitude, x)), x.like(nan));
+  Expression greatest = x.with(b.extract(x.value, 0));
+  for (int lane = 1; lane < b.type(x.value).lanes; ++lane)
+    greatest = greatest.apply(Op::Max, x.with(b.extract(x.value, lane)));
+  return greatest;
 }
 
 }  // namespace
 
-// Each lane needs a loop of its own length.
+// The loop runs only if some lane's quotient has more bits than the type.
 Expression fmod(Expression x, Expression y) {
-  kir::Builder& b = *x.builder;
-  kir::Values lanes;
-  for (int lane = 0; lane < b.type(x.value).lanes; ++lane) {
-    lanes.push_back(scalar_fmod(x.with(b.extract(x.value, lane)), y.with(b.extract(y.value, lane))).value);
-  }
-  return x.with(b.pack(lanes));
+  const int step = fraction_bits(x);
+  const auto up_to_a_step = [&](Expression bits) { return bits.apply(Op::Max, 0).apply(Op::Min, step); };
+  const Expression divisor = significand_of(y), gap = exponent_of(x) - exponent_of(y);
+  const Expression first = select(divisor < 1, 0, up_to_a_step(gap)), left = gap - first;
+  const Expression most = greatest_lane(left.cast(DType::I32));
+  const auto bring_down = [&](kir::Value done, const kir::Values& so_far) {
+    const Expression shift = up_to_a_step(left - x.with(done).cast(left.dtype()));
+    return kir::Values{shifted_remainder(x.with(so_far[0]), shift, divisor).value};
+  };
+  const kir::Values initial{shifted_remainder(significand_of(x), first, divisor).value};
+  const Expression rest =
+      x.with(x.builder->loop(most.like(0).value, most.value, most.like(step).value, initial, bring_down)[0]);
+
+  const Expression magnitude = rest * (exponent_of(y) << step).bitcast(x.dtype());
+  const Expression is_defined = (abs(x) < infinity) & (abs(y) > 0);
+  return select(is_defined, select(abs(x) < abs(y), x, times_sign(magnitude, x)), x.like(nan));
 }
 
 }  // namespace ingot::codegen::functions

@@ -59,6 +59,8 @@ class Function {
         const kir::Block& side = each.blocks[operand(0) != 0 ? 0 : 1];
         run(side);
         for (std::size_t i = 0; i < side.yields.size(); ++i) values_[each.results[i].id] = values_[side.yields[i].id];
+      } else if (each.code == Code::For) {
+        run_loop(each);
       } else if (each.code == Code::Scalar) {
         values_[each.results[0].id] =
             ir::apply(each.op, kernel_.type(each.results[0]).dtype, kernel_.type(each.operands.back()).dtype,
@@ -67,6 +69,20 @@ class Function {
         values_[each.results[0].id] = each.code == Code::Argument ? arguments_.at(each.immediate) : each.immediate;
       }
     }
+  }
+
+  // It has an I32 counter, and carries one value.
+  void run_loop(const kir::Instruction& loop) {
+    const auto bound = [&](int k) { return static_cast<std::int32_t>(values_[loop.operands[k].id]); };
+    const kir::Block& body = loop.blocks[0];
+    Bits carried = values_[loop.operands[3].id];
+    for (std::int32_t counter = bound(0); counter < bound(1); counter += bound(2)) {
+      values_[body.arguments[0].id] = counter;
+      values_[body.arguments[1].id] = carried;
+      run(body);
+      carried = values_[body.yields[0].id];
+    }
+    values_[loop.results[0].id] = carried;
   }
 
   kir::Kernel kernel_;
@@ -147,6 +163,21 @@ TEST_CASE("expanded math keeps its documented accuracy, and C's special values")
     check_within(f32, Function(codegen::expand_math(kernel_of(op, DType::F32, DType::F32))), op, DType::F32);
     if (f64 == 0) continue;
     check_within(f64, Function(codegen::expand_math(kernel_of(op, DType::F64, DType::F64))), op, DType::F64);
+  }
+}
+
+TEST_CASE("expanded fmod is exact, also where the quotient rounds up to a whole number") {
+  for (const DType dtype : {DType::F32, DType::F64}) {
+    Function fmod(codegen::expand_math(kernel_of(Op::Fmod, dtype, dtype)));
+    check_within(0, fmod, Op::Fmod, dtype);
+    for (const auto [factor, y] : samples(dtype)) {
+      const Bits whole = ir::apply(Op::Trunc, dtype, dtype, factor);
+      const Bits multiple = ir::apply(Op::Abs, dtype, dtype, ir::apply(Op::Mul, dtype, dtype, whole, y));
+      for (const Bits x : {multiple, std::max<Bits>(multiple, 1) - 1}) {
+        if (distance(fmod(x, y), ir::apply(Op::Fmod, dtype, dtype, x, y), dtype) > 0)
+          FAIL("wrong at ", ir::to_double(x, dtype), ", ", ir::to_double(y, dtype));
+      }
+    }
   }
 }
 
