@@ -19,7 +19,7 @@ struct Blocking {
   Shares shares;
 };
 
-/// The variants are the heuristic's, a narrower panel, and smaller tiles.
+/// The variants are the heuristic's, a narrower panel, smaller tiles, and deeper blocks.
 inline constexpr int blocking_variants = 4;
 
 Blocking choose_blocking(const Work& work);
