@@ -41,7 +41,7 @@ class Components {
 std::vector<NodeId> find_row_partners(const ir::Graph& graph, const ir::Target& target) {
   std::vector<NodeId> partners(graph.nodes.size(), ir::no_node);
   if (target.kind != ir::Target::Kind::Gpu) return partners;
-  const std::int64_t max_columns = side_columns_per_thread * std::min(max_side_team, target.max_workgroup_size);
+  const std::int64_t max_columns = max_held_columns(target);
 
   Components components(graph);
   std::map<std::pair<NodeId, std::int64_t>, NodeId> row_reductions;  // by component and columns

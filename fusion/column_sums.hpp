@@ -8,10 +8,6 @@
 
 namespace ingot::fusion {
 
-/// What a thread holds of a row, and so of each column sum.
-inline constexpr std::int64_t side_columns_per_thread = 16;
-inline constexpr int max_side_team = 512;
-
 /// For each column reduction that could run on the side: a row reduction over the same elements. Otherwise no node.
 std::vector<ir::NodeId> find_row_partners(const ir::Graph& graph, const ir::Target& target);
 

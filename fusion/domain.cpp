@@ -1,15 +1,20 @@
 #include "fusion/domain.hpp"
 
+#include <algorithm>
+
 #include "ir/access.hpp"
 
 namespace ingot::fusion {
 
-Domain::Domain(const ir::Graph& graph, const ir::Node& reduction) {
-  const Shape& shape = graph[reduction.operand_ids[0]].shape;
-  for (int axis = 0; axis < reduction.rank(); ++axis) {
+Domain::Domain(const ir::Graph& graph, const ir::Node& reduction)
+    : Domain(graph[reduction.operand_ids[0]].shape, reduction.bits) {}
+
+Domain::Domain(const Shape& shape, ir::Bits reduced) {
+  for (int axis = 0; axis < static_cast<int>(shape.size()); ++axis) {
     if (shape[axis] == 1) continue;
-    if (extents_.empty()) outermost_reduced_ = reduction.reduces(axis);
-    if (extents_.empty() || innermost_reduced() != reduction.reduces(axis)) extents_.push_back(1);
+    const bool reduces = (reduced >> axis & 1) != 0;
+    if (extents_.empty()) outermost_reduced_ = reduces;
+    if (extents_.empty() || innermost_reduced() != reduces) extents_.push_back(1);
     extents_[-1] *= shape[axis];
   }
 }
@@ -44,6 +49,11 @@ ir::Index Domain::element(ir::Indices& indices, ir::Index row, ir::Index column)
     rest = indices.divide(rest, extents_[axis]);
   }
   return at;
+}
+
+std::int64_t max_held_columns(const ir::Target& target) {
+  constexpr int max_team = 512;
+  return held_columns_per_thread * std::min(max_team, target.max_workgroup_size);
 }
 
 }  // namespace ingot::fusion

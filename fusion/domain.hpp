@@ -2,6 +2,7 @@
 #pragma once
 #include "ir/graph.hpp"
 #include "ir/index.hpp"
+#include "ir/target.hpp"
 
 namespace ingot::fusion {
 
@@ -11,6 +12,8 @@ class Domain {
  public:
   Domain() = default;
   Domain(const ir::Graph& graph, const ir::Node& reduction);
+  /// `reduced` has a bit for each axis.
+  Domain(const Shape& shape, ir::Bits reduced);
   bool operator==(const Domain&) const = default;
 
   const Shape& extents() const { return extents_; }
@@ -32,5 +35,9 @@ class Domain {
   Shape extents_;
   bool outermost_reduced_ = false;
 };
+
+/// Some GPU kernels need a whole row in one workgroup's registers. A thread then holds this much of it.
+inline constexpr std::int64_t held_columns_per_thread = 16;
+std::int64_t max_held_columns(const ir::Target& target);
 
 }  // namespace ingot::fusion

@@ -10,6 +10,7 @@
 #include "fusion/layouts.hpp"
 #include "fusion/optimization.hpp"
 #include "fusion/products.hpp"
+#include "fusion/row_scans.hpp"
 #include "ir/access.hpp"
 #include "ir/unpacking.hpp"
 
@@ -27,7 +28,7 @@ class Grouper {
   Grouper(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone, Claims& claims)
       : graph_(graph),
         alone_(alone),
-        has_tile_loads_(target.has_warpgroups),
+        target_(target),
         claims_(claims),
         groups_(target),
         costs_(graph, target),
@@ -83,7 +84,9 @@ class Grouper {
       causes_[id] = is_output ? Cause::Asked : Cause::Reduction;
     } else if (is_column_sum_on_the_side(id, sites)) {
       causes_[id] = Cause::ColumnSum;
-      store(id, sites, add_group(id, sites, Domain(graph_, graph_[row_partners_[id]])));
+      const GroupId home = add_group(id, sites, Domain(graph_, graph_[row_partners_[id]]));
+      groups_[home].sums_columns = true;
+      store(id, sites, home);
     } else if (is_end_of_epilogue(id, sites)) {
       causes_[id] = Cause::Product;
       store(id, sites, add_group(id, sites, std::nullopt));
@@ -93,14 +96,21 @@ class Grouper {
     } else if (is_output || must_store(id, sites) || is_worth_storing(id, sites)) {
       causes_[id] = cause_of(id, sites, is_output);
       GroupId home = join_a_consumer(id, sites);
-      if (home == no_group) {
-        home = add_group(id, sites, ir::is_reduction(node.op) ? std::optional(Domain(graph_, node)) : std::nullopt);
-      }
+      if (home == no_group) home = add_group(id, sites, own_domain(id));
+      give_domain(id, home);
       store(id, sites, home);
     } else {
-      if (ir::is_reduction(node.op)) groups_[sites.front().group].domain = Domain(graph_, node);
+      give_domain(id, sites.front().group);
       needs_.compute_at(id, sites);
     }
+  }
+
+  std::optional<Domain> own_domain(NodeId id) const {
+    return ir::is_reduction(graph_[id].op) ? Domain(graph_, graph_[id]) : rows_of_scan(graph_[id], target_);
+  }
+
+  void give_domain(NodeId id, GroupId group) {
+    if (const std::optional<Domain> domain = own_domain(id)) groups_[group].domain = domain;
   }
 
   // What no consumer can compute along with the product is written by the product's kernel, in the product's place.
@@ -191,6 +201,11 @@ class Grouper {
            sites[0].index == needs_.counter(size) && sites[0].factor == no_factor;
   }
 
+  bool is_mirrored(std::span<const Site> sites, const Domain& rows) {
+    return sites.size() == 1 && sites[0].extent == rows.size() && sites[0].factor == no_factor &&
+           sites[0].index == mirrored(rows, needs_.indices(), needs_.counter(rows.size()));
+  }
+
   // Whether a group computes each element of a node just where it would write it.
   bool is_at_hand(NodeId id, GroupId group, std::span<const Site> sites) {
     const ir::Node& node = graph_[id];
@@ -199,6 +214,10 @@ class Grouper {
     // Put off past a barrier, it would keep its inputs alive through the recomputation that is meant to replace them.
     if (ir::needs_schedule(node.op) && era_of(id) != groups_[group].era) return false;
     if (node.op == Op::Matmul) return takes_product(groups_[group], id) && is_own_element(id, sites);
+    if (const std::optional<Domain> rows = rows_of_scan(node, target_)) {
+      return groups_[group].accepts(*rows) && !groups_[group].sums_columns &&
+             (is_own_element(id, sites) || is_mirrored(sites, *rows));
+    }
     if (is_anchor(node.op)) {
       return !ir::is_update(node.op) && groups_[group].is_elementwise() && !groups_[group].is_turned &&
              is_own_element(id, sites);
@@ -246,7 +265,7 @@ class Grouper {
     if (node.op != Op::Permute || claims_.part(site.product) != Claims::Part::None || site.extent != node.size())
       return false;
     const Op source = graph_[behind_turns(graph_, id)].op;
-    const bool is_free = has_tile_loads_ && ir::is_half(node.dtype) &&
+    const bool is_free = target_.has_warpgroups && ir::is_half(node.dtype) &&
                          (ir::is_scalar(source) || source == Op::Concat || source == Op::Matmul);
     if (!is_free && !products_.is_gathered_often(id, site.product, site.factor)) return false;
     const Shape& factor = graph_[graph_[site.product].operand_ids[site.factor]].shape;
@@ -312,6 +331,7 @@ class Grouper {
       std::swap(consumers[0], consumers[i]);
       const GroupId home = consumers[0];
       const std::span<const Site> there = sites_in(sites, home);
+      if (ir::is_scan(graph_[id].op) && !is_own_element(id, there)) continue;  // it runs in only one direction
       if (!is_at_hand(id, home, there) || !groups_.try_order(home, std::span(consumers).subspan(1))) continue;
       if (!is_own_element(id, there)) groups_[home].domain = row_domain(id, groups_[home]);
       return home;
@@ -321,7 +341,7 @@ class Grouper {
 
   const ir::Graph& graph_;
   const std::vector<bool>& alone_;
-  bool has_tile_loads_;
+  const ir::Target& target_;
   Claims& claims_;
   Groups groups_;
   Costs costs_;

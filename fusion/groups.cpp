@@ -30,6 +30,8 @@ void Group::note(ir::NodeId id, const ir::Node& node) {
   permutes |= node.op == ir::Op::Permute;
   if (node.op == ir::Op::Matmul) {
     if (products++ == 0) product = id;
+  } else if (ir::is_scan(node.op) && domain) {
+    scans = true;
   } else {
     is_anchored |= ir::is_anchor(node.op);
   }
@@ -86,6 +88,7 @@ bool Groups::try_order(GroupId producer, std::span<const GroupId> consumers) {
 bool Groups::try_merge(GroupId a, GroupId b) {
   const Group &one = groups_[a], &other = groups_[b];
   if (!one.takes_more_outputs() || !other.takes_more_outputs() || one.products > 0 || other.products > 0) return false;
+  if ((one.scans || other.scans) && (one.sums_columns || other.sums_columns)) return false;
   const bool are_small_alike = one.size() == other.size() || std::min(one.size(), other.size()) == 1;
   if (one.feeds_larger != other.feeds_larger && are_small_alike) return false;
   return loop_alike(one, other) && try_join(a, b);
@@ -107,6 +110,8 @@ void Groups::absorb(GroupId into, GroupId from) {
   if (!group.domain) group.domain = other.domain;
   if (group.product == ir::no_node) group.product = other.product;
   group.products += other.products;
+  group.scans |= other.scans;
+  group.sums_columns |= other.sums_columns;
   group.is_turned |= other.is_turned;
   group.permutes |= other.permutes;
   group.load = group.load + other.load;

@@ -24,7 +24,9 @@ struct Group {
   std::int64_t extent = 0;  ///< of its outputs, as long as it has no domain
   std::optional<Domain> domain;
   bool is_alone = false;             ///< on the unfused path
-  bool is_anchored = false;          ///< by an update, a scan or a sort
+  bool is_anchored = false;          ///< by an update, a sort, or a scan that no row kernel holds
+  bool scans = false;                ///< within its rows
+  bool sums_columns = false;         ///< on the side, which does not go with that
   bool is_turned = false;            ///< it loops over a product's elements, in another order than an output's
   bool permutes = false;             ///< it may read an input across its layout
   ir::NodeId product = ir::no_node;  ///< the one that it has or, while it has none, the one behind its first output

@@ -85,6 +85,7 @@ Site Needs::operand_site(NodeId id, int operand, const Site& site) {
   const Claims::Part part = claims_.part(id);
   if (part == Claims::Part::Row || (part == Claims::Part::Product && operand == 0))
     return {site.group, size, counter(size), weights};
+  if (ir::is_scan(node.op)) return {site.group, size, site.index};
   if (node.op != Op::Matmul) return {site.group, size, counter(size)};
   // Siblings read their left operand together.
   return {site.group, size, counter(size), operand, part == Claims::Part::Inner ? id : groups_[site.group].product};

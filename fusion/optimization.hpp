@@ -10,7 +10,9 @@ namespace ingot::fusion {
 /// Without a domain it is elementwise, and its outputs may differ in size.
 ///
 /// With one, every reduction has that domain, and every output is either element-sized (domain.size()) or row-sized
-/// (domain.rows()). Whatever element or row reads a reduction's result reads that of its own row.
+/// (domain.rows()). Whatever element or row reads a reduction's result reads that of its own row. On a GPU there may
+/// also be scans along those rows. Each is read either at each element itself or at its mirror image; see
+/// row_scans.hpp.
 ///
 /// Instead of a domain it may have an anchor: one update, scan or sort, whose operands are computed as they are read.
 /// An update is the only output. The outputs of the others have the anchor's size, and read it only at their own
@@ -23,8 +25,9 @@ namespace ingot::fusion {
 /// Or the anchor is the last product of an attention, which attention.hpp describes.
 ///
 /// An output may be given the buffer of an input of its size that is read nowhere but at the element being written. So
-/// a schedule does all the loads for an element before its stores, and never loads that element again. With a sort,
-/// none is; with an update, only one that just the base reads; with products, none that their operands read.
+/// a schedule does all the loads for an element before its stores, and never loads that element again. With a sort
+/// or a mirrored scan, none is; with an update, only one that just the base reads; with products, none that their
+/// operands read.
 struct Optimization {
   ir::Graph graph;
   std::optional<Domain> domain;

@@ -10,6 +10,7 @@
 #include "fusion/norms.hpp"
 #include "fusion/order.hpp"
 #include "fusion/recomputing.hpp"
+#include "fusion/row_scans.hpp"
 #include "fusion/simplify.hpp"
 #include "fusion/slices.hpp"
 #include "fusion/unrolling.hpp"
@@ -37,9 +38,12 @@ Optimization extract(const ir::Graph& graph, const Group& group, const std::vect
     ir::Node node = graph[id];
     if (is_stored[id]) node = {{.dtype = node.dtype, .shape = node.shape, .origin = node.origin}};
     for (int k = 0; k < node.arity(); ++k) node.operand_ids[k] = renumbered(node.operand_ids[k]);
-    if (ir::is_reduction(node.op)) result.domain = group.domain;
     const NodeId added = result.graph.add(node);
-    if (ir::is_anchor(node.op)) result.anchor = added;
+    if (ir::is_reduction(node.op) || (ir::is_scan(node.op) && group.scans)) {
+      result.domain = group.domain;
+    } else if (ir::is_anchor(node.op)) {
+      result.anchor = added;
+    }
   }
   for (const NodeId output : group.outputs) result.graph.outputs.push_back(renumbered(output));
   std::ranges::sort(result.graph.outputs);
@@ -58,12 +62,23 @@ void settle_domain(Optimization& optimization) {
   if (!has_row_outputs) optimization.domain = Domain(graph, graph[sums[0]]);
 }
 
+// A scan that found nothing to share its rows with has a schedule of its own, which need not hold them.
+void settle_scan(Optimization& optimization) {
+  const ir::Graph& graph = optimization.graph;
+  if (!scans_in_rows(optimization) || std::ranges::count_if(graph.nodes, ir::needs_schedule, &ir::Node::op) > 1) return;
+  if (root_sizes(graph).size() > 1 || !backward_scans(optimization).empty()) return;
+  optimization.domain.reset();
+  optimization.anchor =
+      static_cast<NodeId>(std::ranges::find_if(graph.nodes, ir::is_scan, &ir::Node::op) - graph.nodes.begin());
+}
+
 Plan extract_all(const ir::Graph& graph, const Grouping& grouping) {
   Plan result;
   std::vector<bool> is_stored(graph.nodes.size());
   for (const Group& group : grouping.groups) {
     result.optimizations.push_back(extract(graph, group, is_stored));
     settle_domain(result.optimizations.back());
+    settle_scan(result.optimizations.back());
     result.causes.emplace_back();
     for (const NodeId output : std::set(group.outputs.begin(), group.outputs.end())) {
       is_stored[output] = true;

@@ -41,18 +41,25 @@ bool is_exact_product(const ir::Graph& graph, const ir::Node& node) {
   return node.op == Op::Mul && node.dtype == DType::F32 && std::ranges::all_of(node.operands(), is_widened);
 }
 
-}  // namespace
-
-Passes order_passes(const fusion::Optimization& optimization) {
+Passes find_passes(const fusion::Optimization& optimization, bool centres) {
   const ir::Graph& graph = optimization.graph;
   Passes result;
   std::vector<std::size_t> passes_before(graph.nodes.size());
   for (ir::NodeId id = 0; id < graph.size(); ++id) {
     std::size_t& before = passes_before[id];
     for (const ir::NodeId operand : graph[id].operands()) before = std::max(before, passes_before[operand]);
-    if (!ir::is_reduction(graph[id].op)) continue;
+    if (!ir::is_reduction(graph[id].op) && !ir::is_scan(graph[id].op)) continue;
+    if (const std::optional<CentredSum> centred = centres ? CentredSum::match(optimization, id) : std::nullopt) {
+      const ir::Node& difference = graph[centred->difference];
+      const std::size_t pass = passes_before[difference.operand_ids[0]];
+      if (passes_before[centred->leader] == pass + 1 && passes_before[difference.operand_ids[1]] == pass + 1) {
+        result.passes[pass].centred.push_back(*centred);
+        continue;
+      }
+    }
     if (result.passes.size() == before) result.passes.emplace_back();
-    result.passes[before++].reductions.push_back(id);
+    Pass& pass = result.passes[before++];
+    (ir::is_scan(graph[id].op) ? pass.scans : pass.reductions).push_back(id);
   }
 
   std::vector<ir::NodeId> element_outputs;
@@ -65,14 +72,40 @@ Passes order_passes(const fusion::Optimization& optimization) {
   return result;
 }
 
-Reducer::Reducer(KernelWriter& writer, std::vector<ir::NodeId> reductions)
+}  // namespace
+
+Passes order_passes(const fusion::Optimization& optimization, bool centres) {
+  Passes plain = find_passes(optimization, false);
+  if (!centres) return plain;
+  Passes centred = find_passes(optimization, true);
+  return centred.passes.size() < plain.passes.size() ? centred : plain;
+}
+
+Centring::Part Reducer::Follower::part_of(const Values& state) const {
+  return {state[leader_slot], state[slot], slots > 1 ? state[slot + 1] : Value{}};
+}
+
+void Reducer::Follower::append(Values& state, const Centring::Part& part) const {
+  state.push_back(part.sum);
+  if (slots > 1) state.push_back(part.count);
+}
+
+Reducer::Reducer(KernelWriter& writer, std::vector<ir::NodeId> reductions, std::span<const CentredSum> centred)
     : writer_(writer), graph_(writer.problem().graph()), reductions_(std::move(reductions)) {
+  std::map<ir::NodeId, std::size_t> slot_of;
   for (const ir::NodeId id : reductions_) {
+    slot_of[id] = dtypes_.size();
     dtypes_.push_back(graph_[graph_[id].operand_ids[0]].dtype);
     identities_.push_back(identity_of(graph_[id].op, dtypes_.back()));
     if (!ir::is_arg_reduction(graph_[id].op)) continue;
     dtypes_.push_back(writer.index_type());
     identities_.push_back(ir::from_double(infinity, writer.index_type()));
+  }
+  for (const CentredSum& each : centred) {
+    const auto slots = static_cast<std::size_t>(each.slots(graph_));
+    followers_.push_back({each, slot_of.at(each.leader), dtypes_.size(), slots});
+    dtypes_.insert(dtypes_.end(), slots, graph_[each.sum].dtype);
+    identities_.insert(identities_.end(), slots, 0);
   }
 }
 
@@ -120,6 +153,12 @@ Values Reducer::add(const Values& state, Evaluator& evaluator, const Position& a
   return {writer_.builder().apply(Op::Fma, {factor(0), factor(1), state[0]})};
 }
 
+Values Reducer::centre(Values state, Evaluator& evaluator, std::span<const Position> block, int lanes) const {
+  for (const Follower& each : followers_)
+    each.append(state, Centring(writer_, each.centred).of_block(evaluator, block, lanes, state[each.leader_slot]));
+  return state;
+}
+
 Values Reducer::combine(const Values& a, const Values& b) const {
   kir::Builder& builder = writer_.builder();
   Values state;
@@ -136,6 +175,8 @@ Values Reducer::combine(const Values& a, const Values& b) const {
     state.push_back(builder.select(wins, a[i], b[i]));
     state.push_back(builder.select(wins, a[i + 1], b[i + 1]));
   }
+  for (const Follower& each : followers_)
+    each.append(state, Centring(writer_, each.centred).combine(each.part_of(a), each.part_of(b)));
   return state;
 }
 
@@ -168,7 +209,7 @@ Values Reducer::across_threads(Values state, int count, int spacing) const {
   return state;
 }
 
-void Reducer::finish(Evaluator& evaluator, const Values& state) const {
+void Reducer::finish(Evaluator& evaluator, const Values& state, const Position& row) const {
   kir::Builder& b = writer_.builder();
   auto next = state.begin();
   for (const ir::NodeId id : reductions_) {
@@ -179,6 +220,8 @@ void Reducer::finish(Evaluator& evaluator, const Values& state) const {
     if (graph_[id].op == Op::Sum && ir::is_float(dtype)) result = b.apply(Op::Add, {result, b.constant(dtype, 0)});
     evaluator.bind_row(id, result);
   }
+  for (const Follower& each : followers_)
+    evaluator.bind_row(each.centred.sum, Centring(writer_, each.centred).result(evaluator, each.part_of(state), row));
 }
 
 }  // namespace ingot::codegen

@@ -2,7 +2,7 @@
 #pragma once
 #include <vector>
 
-#include "codegen/schedule/evaluator.hpp"
+#include "codegen/schedule/centred_sums.hpp"
 
 namespace ingot::codegen {
 
@@ -10,6 +10,8 @@ namespace ingot::codegen {
 struct Pass {
   std::vector<ir::NodeId> reductions;  ///< those whose operands need only earlier passes' results
   std::vector<ir::NodeId> outputs;  ///< the element-sized ones. Only the last pass has any, as it may overwrite inputs
+  std::vector<ir::NodeId> scans;    ///< as for reductions
+  std::vector<CentredSum> centred;  ///< those that follow one of `reductions`
 };
 
 struct Passes {
@@ -17,13 +19,15 @@ struct Passes {
   std::vector<ir::NodeId> row_outputs;  ///< stored after the last pass
 };
 
-Passes order_passes(const fusion::Optimization& optimization);
+/// With `centres`, there are centred sums wherever that makes the passes fewer.
+Passes order_passes(const fusion::Optimization& optimization, bool centres = false);
 
-/// The partial results of some reductions, side by side: one value each, or an extreme and its column.
+/// The partial results of some reductions, side by side: one value each, or an extreme and its column. Those of
+/// centred sums come last.
 /// All values of one state have the same lanes, each lane being a partial result of its own.
 class Reducer {
  public:
-  Reducer(KernelWriter& writer, std::vector<ir::NodeId> reductions);
+  Reducer(KernelWriter& writer, std::vector<ir::NodeId> reductions, std::span<const CentredSum> centred = {});
 
   kir::Values identity(int lanes) const;
   /// The state of the single elements at a position, whose column is `column`. Lanes that are off hold the identity.
@@ -32,6 +36,9 @@ class Reducer {
   kir::Values folded_element(Evaluator& evaluator, const Position& at, ir::Index column, int lanes) const;
   /// A state with a row in each lane, and one more column. Lanes that are off hold anything.
   kir::Values add(const kir::Values& state, Evaluator& evaluator, const Position& at, ir::Index column) const;
+  /// Adds the centred sums to the state that a Reducer without them has for a block. There is no other way to start
+  /// them.
+  kir::Values centre(kir::Values state, Evaluator& evaluator, std::span<const Position> block, int lanes) const;
   /// Commutative, so that threads that combine the same two states agree.
   kir::Values combine(const kir::Values& a, const kir::Values& b) const;
   /// The identity where `condition` is false; with no condition, the state.
@@ -40,17 +47,26 @@ class Reducer {
   kir::Values fold_lanes(kir::Values state) const;
   /// Combines the states of `count` threads of a subgroup, `spacing` apart. Each gets the total.
   kir::Values across_threads(kir::Values state, int count, int spacing = 1) const;
-  /// Makes a complete state the reductions' results.
-  void finish(Evaluator& evaluator, const kir::Values& state) const;
+  /// Makes a complete state the reductions' results. Only centred sums need the row.
+  void finish(Evaluator& evaluator, const kir::Values& state, const Position& row = {}) const;
 
   const std::vector<DType>& dtypes() const { return dtypes_; }
 
  private:
+  struct Follower {
+    CentredSum centred;
+    std::size_t leader_slot, slot, slots;
+
+    Centring::Part part_of(const kir::Values& state) const;
+    void append(kir::Values& state, const Centring::Part& part) const;
+  };
+
   kir::Values unmasked_element(Evaluator& evaluator, const Position& at, ir::Index column, int lanes) const;
 
   KernelWriter& writer_;
   const ir::Graph& graph_;
   std::vector<ir::NodeId> reductions_;
+  std::vector<Follower> followers_;
   std::vector<DType> dtypes_;
   std::vector<ir::Bits> identities_;
 };

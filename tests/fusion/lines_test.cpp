@@ -2,6 +2,8 @@
 #include <doctest/doctest.h>
 
 #include "ingot/ingot.hpp"
+#include "runtime/context.hpp"
+#include "runtime/driver.hpp"
 #include "tests/support/sample.hpp"
 #include "tests/support/values.hpp"
 
@@ -79,6 +81,23 @@ TEST_SUITE("kernels: storage") {
     eval(x);
     CHECK(counter.launches() == 1);
     CHECK(counter.allocations() == 0);
+  }
+
+  TEST_CASE("on a GPU, the scans and reductions of short rows are one launch") {
+    const auto* driver = dynamic_cast<const runtime::Driver*>(&default_device().context().hardware());
+    if (driver == nullptr || driver->target().kind != ir::Target::Kind::Gpu || driver->target().subgroup_size < 8)
+      return say_skipped("this needs a GPU with subgroups");
+    const Tensor x = stored({64, 300}), y = stored({64, 300});
+    const auto check_one_launch = [](const std::function<Tensor()>& formula) {
+      const Counter counter;
+      eval(formula());
+      CHECK(counter.launches() == 1);
+      CHECK(counter.allocations() == 1);
+    };
+    check_one_launch([&] { return sum(exp(-cumsum(x, 1)) * y, {1}); });
+    check_one_launch([&] { return cumsum(softmax(x), 1); });
+    check_one_launch([&] { return cummax(cumsum(x, 1), 1) - y; });
+    check_one_launch([&] { return flip(cumsum(flip(x * y, 1), 1), 1) / y; });
   }
 
   TEST_CASE("a sort gives values and indices in one launch") {

@@ -16,6 +16,8 @@ Tensor whole(const Tensor& x) { return astype(x, I32); }
 Tensor shuffled(std::int64_t extent) { return arange(extent) * 7919 % extent; }
 Tensor column(const Tensor& x) { return squeeze(slice(x, 1, {0, 1}), 1); }
 
+Tensor backwards(Tensor (*scan)(Operand, int), const Tensor& x) { return flip(scan(flip(x, -1), -1), -1); }
+
 Tensors both(const TopK& top) { return {top.values, top.indices}; }
 template <int k, int axis = -1>
 constexpr Formula top{"topk", [](const Tensors& inputs) { return both(topk(inputs[0], k, axis)); }};
@@ -46,6 +48,45 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(slice_assign(a, {{1, 8, 3}, {}, {2, -1}}, b)), {Bool}, {{9, 4, 11}, {4, 8}});
     batch.add(OF(slice_assign(transpose(a), 1, {1, 40}, b)), {F32, Plain}, {{70, 90}, {39}});
     batch.add(OF(index_add(a, zeros({40}, {.dtype = I64}), b)), {F32}, {{1, 64}, {40, 64}});
+    batch.check();
+  }
+
+  TEST_CASE("many values that are added in few places") {
+    constexpr std::int64_t many = 290'003;
+    Batch batch;
+    batch.add(OF(index_add(a, whole(b), 1)), {I32}, {{9}, {many}});
+    batch.add(OF(index_add(-abs(a) * 0, abs(whole(b)) * 2, b)), {F32}, {{11}, {many}});  // every other place stays -0
+    batch.add(OF(index_add(a, whole(column(b)), b)), {F32}, {{9, 32}, {many / 32, 32}});
+    batch.add(OF(scatter_add(a, whole(b), b, 1)), {I8}, {{7, 5}, {7, many / 7}});
+    batch.check();
+  }
+
+  TEST_CASE("scans among other scans and reductions of their rows") {
+    for (const Shape& shape : {Shape{301, 2}, {77, 7}, {2, 17, 128}, {19, 1000}, {3, 4097}, {2, 8192}, {2, 8193}}) {
+      Batch batch;
+      batch.add(OF(max(cummax(cumsum(a, -1), -1) - cumsum(a, -1), {-1})), {F32}, {shape});
+      batch.add(OF(cumsum(a - max(a, {-1}, keepdims), -1), argmin(cumsum(a * b, -1), -1)), {I32}, {shape, {shape[-1]}});
+      batch.add(OF(backwards(cumsum, cummin(a, -1) * b) - sum(a, {-1}, keepdims)), {F32}, {shape, shape});
+      batch.check();
+    }
+  }
+
+  TEST_CASE("scans that are read from their ends") {
+    for (const Shape& shape : {Shape{77, 7}, {5, 1000}, {4096}}) {
+      Batch batch;
+      batch.add(OF(backwards(cummax, a)), {BF16, Spiked}, {shape});
+      batch.add(OF(flip(cumsum(cummax(a, -1), -1), -1) + a), {I8}, {shape});
+      batch.add(OF(flip(cumsum(a, -1), -1), cumsum(a, -1)), {F32}, {shape});
+      batch.add(OF(flip(cumsum(a, -1), -1) * cumsum(a, -1)), {F32}, {shape});
+      batch.add(OF(flip(cumsum(a - max(a, {-1}, keepdims), -1), -1)), {F32}, {shape});
+      batch.check();
+    }
+  }
+
+  TEST_CASE("a scan beside sums of rows and of columns") {
+    Batch batch;
+    batch.add(OF(sum(cumsum(a, 1), {0}), sum(cumsum(a, 1), {1})), {F32}, {{2200, 12}});
+    batch.add(OF(sum(a, {0}), cumsum(a, 1) - sum(a, {1}, keepdims)), {F32}, {{2200, 12}});
     batch.check();
   }
 

@@ -1,6 +1,8 @@
 // Shapes that reach each schedule and each of its edges, with sizes compiled in and with sizes as arguments.
 #include <doctest/doctest.h>
 
+#include <cmath>
+
 #include "ingot/ingot.hpp"
 #include "runtime/context.hpp"
 #include "runtime/driver.hpp"
@@ -230,6 +232,44 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(less_its_sum(less_its_sum(a, {1}), {0})), {F32}, {{70, 90}});
     batch.add(OF(softmax(a, 1)), {F32, Plain, relative}, {{3, 1000, 5}});
     batch.add(OF(var(a, {0, 2})), {F32, Plain, near_one}, {{40, 3, 129}});
+    batch.check();
+  }
+
+  TEST_CASE("variances and softmaxes of rows that no registers hold") {
+    for (const auto& [shape, axis] : {std::pair(Shape{2, 40001}, 1), {{4099, 36}, 0}, {{1, 300'000}, 1}}) {
+      const Shape both = axis == 0 ? Shape{1, shape[0], shape[1]} : Shape{shape[0], shape[1], 1};
+      Batch batch;
+      batch.add(OF(var(a, {1}), mean(a, {1}), argmax(a, 1)), {F32, Plain, near_one}, {both});
+      batch.add(OF(ingot::std(a, {1})), {BF16, Plain, relative}, {both});
+      batch.add(OF(logsumexp(a * 40, {1})), {F32, Plain, relative}, {both});
+      batch.add(OF(sum(square(a - 3 * mean(a + 0.5, {1}, keepdims)), {1})), {F32, Plain, relative}, {both});
+      batch.add(OF(sum(square(a - (mean(a, {1}, keepdims) + 2)), {1})), {F64, Plain, {4096}}, {both});
+      batch.add(OF(sum(exp(a - max(a, {1}, keepdims) / 2), {1})), {F32, Plain, relative}, {both});
+      batch.check();
+    }
+    Batch batch;
+    batch.add(OF(softmax(a, 0)), {F32, Plain, relative}, {{5003, 40}});
+    batch.add(OF(layer_norm(a)), {F32, Plain, near_one}, {{1, 300'001}});
+    batch.check();
+  }
+
+  TEST_CASE("the variance of a long row does not cancel") {
+    constexpr std::int64_t length = 100'000;
+    const Tensor step = astype(arange(length), F32);
+    const Tensor wave = contiguous(4096 + step % 2), outlier = contiguous(where(step == 0, 0, wave));
+    eval({wave, outlier});
+    CHECK(var(wave).item<double>() == doctest::Approx(0.25).epsilon(1e-4));
+    CHECK(var(outlier).item<double>() == doctest::Approx(0.25 + 4096.0 * 4097 / length).epsilon(1e-3));
+  }
+
+  TEST_CASE("long rows with infinities") {
+    Batch batch;
+    for (const Shape& shape : {Shape{4, 40001}, {1, 300'000}}) {
+      batch.add(OF(logsumexp(a - INFINITY, {1})), {F32, Plain}, {shape});
+      batch.add(OF(logsumexp(where(a > 1.99, INFINITY, a), {1})), {F32, Plain}, {shape});
+      batch.add(OF(logsumexp(where(a > 1.99, a, -INFINITY), {1})), {F32, Plain, relative}, {shape});
+      batch.add(OF(logsumexp(sqrt(a + 1.999), {1}), var(1 / floor(a), {1})), {F32, Plain, relative}, {shape});
+    }
     batch.check();
   }
 

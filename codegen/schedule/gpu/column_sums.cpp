@@ -23,13 +23,13 @@ Layout choose_side_layout(const Problem& problem, const Traffic& traffic) {
   const fusion::Domain& domain = *problem.optimization.domain;
   Layout layout{.rows = domain.rows(), .columns = domain.columns(), .is_resident = true};
   layout.lanes = layout.columns % traffic.lanes == 0 ? traffic.lanes : 1;
-  const std::int64_t team = ir::ceil_div(layout.columns, fusion::side_columns_per_thread);
+  const std::int64_t team = ir::ceil_div(layout.columns, fusion::held_columns_per_thread);
   const int subgroup = problem.target.subgroup_size;
   const bool fits_closely = problem.is_exact() && team > subgroup;
   layout.team = static_cast<int>(fits_closely ? ir::round_up(team, subgroup) : power_of_two_above(team));
   layout.teams = std::max(1, min_workgroup_size / layout.team);
   const std::int64_t share =
-      problem.is_exact() ? ir::ceil_div(layout.columns, layout.team) : fusion::side_columns_per_thread;
+      problem.is_exact() ? ir::ceil_div(layout.columns, layout.team) : fusion::held_columns_per_thread;
   layout.items = static_cast<int>(ir::ceil_div(share, layout.lanes));
   return layout;
 }

@@ -33,7 +33,7 @@ constexpr int streaming_line_bytes = 512;
 constexpr std::int64_t busy_threads = 1024;
 // Splitting costs one more launch for each pass, and is worth it only to workgroups that have more than this to do.
 constexpr std::int64_t max_unsplit_elements = 1 << 14, max_unsplit_multipass_elements = 1 << 18;
-constexpr std::int64_t min_shared_elements = 1 << 15, min_split_elements = 1 << 13;
+constexpr std::int64_t min_shared_elements = 1 << 15, min_split_elements = 1 << 13, min_tuned_split_elements = 1 << 22;
 constexpr int split_workgroups_per_processor = 8;
 // A generic kernel has one form for each of a few team sizes. Only for this many elements is a vector form worth it
 // too.
@@ -72,8 +72,12 @@ bool runs_along_rows(const ir::Graph& graph, const fusion::Domain& domain) {
 }
 
 // The most that one thread's partial results take, summed over the passes.
-std::int64_t state_bytes(const ir::Graph& graph) {
+std::int64_t state_bytes(const ir::Graph& graph, const Passes& passes) {
   std::int64_t bytes = 0;
+  for (const Pass& pass : passes.passes) {
+    for (const CentredSum& each : pass.centred)
+      bytes += ir::size_of(graph[each.sum].dtype) * std::int64_t{each.slots(graph) - 1};
+  }
   for (const ir::Node& node : graph.nodes) {
     if (ir::is_reduction(node.op))
       bytes += ir::size_of(node.dtype) * std::int64_t{ir::is_arg_reduction(node.op) ? 2 : 1};
@@ -88,7 +92,8 @@ class Chooser {
         target_(problem.target),
         domain_(*problem.optimization.domain),
         traffic_(measure_traffic(problem, domain_.size())),
-        is_multipass_(order_passes(problem.optimization).passes.size() > 1) {
+        passes_(order_passes(problem.optimization, true)),
+        is_multipass_(passes_.passes.size() > 1) {
     layout_.rows = domain_.rows();
     layout_.columns = domain_.columns();
     layout_.is_columnwise = runs_along_rows(problem.graph(), domain_);
@@ -102,6 +107,8 @@ class Chooser {
       layout_.team = is_multipass_ ? max_team() : looping_workgroup_size;
       loop();
     }
+    const auto has_centred = [](const Pass& pass) { return !pass.centred.empty(); };
+    layout_.centres = !layout_.is_resident && !layout_.is_cached && std::ranges::any_of(passes_.passes, has_centred);
     return layout_;
   }
 
@@ -200,7 +207,7 @@ class Chooser {
   }
 
   void choose_columnwise() {
-    const int room = target_.workgroup_memory_bytes / 2 / static_cast<int>(state_bytes(problem_.graph()));
+    const int room = target_.workgroup_memory_bytes / 2 / static_cast<int>(state_bytes(problem_.graph(), passes_));
     while (layout_.lanes > 1 && looping_workgroup_size * layout_.lanes > room) layout_.lanes /= 2;
     const int max_threads =
         narrow(std::bit_floor(static_cast<unsigned>(std::max(1, room / layout_.lanes))), max_team());
@@ -248,7 +255,7 @@ class Chooser {
     const bool is_enough =
         is_multipass_ ? 4 * threads * cluster >= machine_threads() || work <= cluster * max_unsplit_multipass_elements
                       : work <= cluster * max_unsplit_elements;
-    if (is_enough) {
+    if (is_enough && !tries_splits()) {
       const bool may_be_smaller = problem_.is_exact() && !is_multipass_;
       layout_.cluster =
           may_be_smaller ? narrow(power_of_two_above(ceil_div(2 * machine_threads(), threads)), cluster) : cluster;
@@ -258,10 +265,19 @@ class Chooser {
     layout_.splits = std::clamp<std::int64_t>(wanted, 2, std::max<std::int64_t>(2, work / min_split_elements));
   }
 
+  // Splits cost launches, but keep every processor equally busy.
+  bool tries_splits() {
+    if (!is_multipass_ || !problem_.is_exact() || layout_.variants > 1 || domain_.size() < min_tuned_split_elements)
+      return false;
+    layout_.variants = 2;
+    return problem_.variant == 1;
+  }
+
   const Problem& problem_;
   const ir::Target& target_;
   const fusion::Domain& domain_;
   Traffic traffic_;
+  Passes passes_;  // of a row that is not held in registers
   bool is_multipass_;
   Layout layout_;
 };
@@ -283,7 +299,8 @@ std::string to_string(const Layout& layout) {
                                  layout.columns, layout.is_columnwise ? "columnwise" : "rowwise", layout.teams,
                                  layout.team, layout.items, layout.lanes);
   text += layout.is_resident ? ", in registers" : ", in a loop";
-  if (layout.is_cached) text += fmt::format(", to and fro, {} steps held", layout.held_steps);
+  if (layout.is_cached) text += fmt::format(", from the cache, {} steps held", layout.held_steps);
+  if (layout.centres) text += ", centred";
   if (layout.peels) text += ", ends peeled";
   if (layout.cluster > 1) text += fmt::format(", clusters of {}", layout.cluster);
   if (layout.splits > 1) text += fmt::format(", split {} ways", layout.splits);

@@ -18,16 +18,20 @@ struct Layout {
   std::int64_t splits = 1;
   /// One step covers the row, which then stays in registers from pass to pass.
   bool is_resident = false;
+  /// The members in each subgroup take one stretch of such a row, as scans need.
+  bool has_stretches = false;
   /// Rows start anywhere in a vector. The elements before and after the aligned vectors are taken one by one.
   bool peels = false;
-  /// Each pass reads the row again, from its processor's cache. Every other one takes its steps backwards, and so
-  /// starts with what the cache is likeliest to hold.
+  /// Each pass reads the row again, from its processor's cache.
   bool is_cached = false;
-  int held_steps = 0;  ///< of a cached row: the first ones, which are loaded once and stay in registers
+  int held_steps = 0;    ///< of a cached row: the first ones, which are loaded once and stay in registers
+  bool centres = false;  ///< a pass is saved by centred sums
   int variants = 1;
 
   int row_lanes() const { return is_columnwise ? lanes : 1; }
   int column_lanes() const { return is_columnwise ? 1 : lanes; }
+  /// Of the partial result that a thread carries through a loop.
+  int carried_lanes() const { return is_cached || (centres && !is_columnwise) ? 1 : lanes; }
   /// The vectors that a row's threads take in one step.
   std::int64_t step_vectors() const { return std::int64_t{team} * cluster * items; }
   int workgroup_size() const { return team * teams; }

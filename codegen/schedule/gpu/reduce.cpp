@@ -19,11 +19,11 @@ class Stage {
   /// All passes, with no other kernel's help.
   void run_whole(const Passes& passes) {
     if (layout_.is_cached) hold_steps();
-    for (const Pass& pass : passes.passes) {
-      const Reducer reducer(writer_, pass.reductions);
+    for (std::size_t number = 0; const Pass& pass : passes.passes) {
+      const Reducer reducer = reducer_of(pass);
       if (pass.reductions.empty()) team_.leave();
-      const Values state = run_pass(pass, reducer);
-      if (!pass.reductions.empty()) reducer.finish(evaluator_, team_.combine(reducer, state));
+      const Values state = run_pass(passes, number++);
+      if (!pass.reductions.empty()) finish_pass(reducer, team_.combine(reducer, state));
     }
     if (!passes.passes.back().reductions.empty()) team_.leave();
     store_rows(passes.row_outputs);
@@ -35,13 +35,12 @@ class Stage {
   void run_split(const Passes& passes, std::size_t number) {
     const Pass& pass = passes.passes[number];
     const int scratch = load_totals(passes, number);
-    const Reducer reducer(writer_, pass.reductions);
-    const Values state = run_pass(pass, reducer);
+    const Values state = run_pass(passes, number);
     if (pass.reductions.empty()) {
       writer_.builder().when(writer_.builder().equal(team_.split(), 0), [&] { store_rows(passes.row_outputs); });
       return;
     }
-    const Values partial = team_.combine(reducer, state);
+    const Values partial = team_.combine(reducer_of(pass), state);
     const ir::Index at = partial_index(writer_.variable(team_.split(), layout_.splits), layout_.splits);
     team_.as_leader([&] { store_state(partial, scratch, at, layout_.rows * layout_.splits); });
   }
@@ -49,7 +48,7 @@ class Stage {
   /// Combines a pass's partial results.
   void run_finish(const Passes& passes, std::size_t number) {
     const int scratch = load_totals(passes, number);
-    const Reducer reducer(writer_, passes.passes[number].reductions);
+    const Reducer reducer = reducer_of(passes.passes[number]);
     const auto load_partial = [&](const Columns& split) {
       const Position at{partial_index(split.index, layout_.columns), split.mask};
       return reducer.keep_if(split.mask.any, load_state(reducer, scratch, at, layout_.rows * layout_.columns));
@@ -59,7 +58,7 @@ class Stage {
       team_.as_leader([&] { store_state(total, scratch + 1, team_.row(), layout_.rows); });
       return;
     }
-    reducer.finish(evaluator_, total);
+    finish_pass(reducer, total);
     store_rows(passes.row_outputs);
   }
 
@@ -67,7 +66,7 @@ class Stage {
   std::vector<std::int64_t> scratch_bytes(const Passes& passes) {
     std::vector<std::int64_t> bytes;
     for (const Pass& pass : passes.passes) {
-      const Reducer reducer(writer_, pass.reductions);
+      const Reducer reducer = reducer_of(pass);
       for (const DType dtype : reducer.dtypes()) {
         bytes.push_back(layout_.rows * layout_.splits * ir::size_of(dtype));
         bytes.push_back(layout_.rows * ir::size_of(dtype));
@@ -83,19 +82,29 @@ class Stage {
     return {at, columns.mask};
   }
 
-  Values run_pass(const Pass& pass, const Reducer& reducer) {
-    return team_.sweep(
-        reducer,
-        [&](const Columns& columns) {
-          const auto element = layout_.is_cached ? &Reducer::folded_element : &Reducer::element;
-          return (reducer.*element)(evaluator_, position(columns), columns.index, columns.lanes);
-        },
-        [&](std::span<const Columns> step) {
-          std::vector<Position> positions;
-          for (const Columns& columns : step) positions.push_back(position(columns));
-          evaluator_.store(pass.outputs, positions);
-        },
-        [&](Value first, std::span<const Columns> step) { bind_held(first, step); });
+  Reducer reducer_of(const Pass& pass) { return {writer_, pass.reductions, pass.centred}; }
+  void finish_pass(const Reducer& reducer, const Values& state) {
+    reducer.finish(evaluator_, state, team_.row_position());
+  }
+
+  Values run_pass(const Passes& passes, std::size_t number) {
+    const Pass& pass = passes.passes[number];
+    const Reducer reducer = reducer_of(pass), plain(writer_, pass.reductions);
+    const auto element = [&](const Columns& columns) {
+      const auto of = layout_.is_cached ? &Reducer::folded_element : &Reducer::element;
+      return (plain.*of)(evaluator_, position(columns), columns.index, columns.lanes);
+    };
+    const auto run_step = [&](std::span<const Columns> step, Value first) {
+      if (first) bind_held(first, step);
+      std::vector<Position> positions;
+      for (const Columns& columns : step) positions.push_back(position(columns));
+      Values state = Team::visit(step, plain, element);
+      if (layout_.carried_lanes() == 1) state = plain.fold_lanes(state);
+      state = reducer.centre(state, evaluator_, positions, step.front().lanes);
+      evaluator_.store(pass.outputs, positions);
+      return state;
+    };
+    return team_.sweep_steps(reducer, run_step, number % 2 == 1);
   }
 
   Values load_inputs(std::span<const Columns> step) {
@@ -144,8 +153,8 @@ class Stage {
   int load_totals(const Passes& passes, std::size_t number) {
     int scratch = 0;
     for (const Pass& pass : std::span(passes.passes).first(number)) {
-      const Reducer reducer(writer_, pass.reductions);
-      reducer.finish(evaluator_, load_state(reducer, scratch + 1, team_.row_position(), layout_.rows));
+      const Reducer reducer = reducer_of(pass);
+      finish_pass(reducer, load_state(reducer, scratch + 1, team_.row_position(), layout_.rows));
       scratch += 2 * static_cast<int>(reducer.dtypes().size());
     }
     return scratch;
@@ -179,7 +188,7 @@ class Stage {
 
 Schedule reduce(const Problem& problem) {
   const Layout layout = choose_layout(problem);
-  const Passes passes = order_passes(problem.optimization);
+  const Passes passes = order_passes(problem.optimization, layout.centres);
   const std::string_view name = layout.is_columnwise ? "columns" : "rows";
   Schedule schedule{to_string(layout), {}, {}, layout.variants};
   if (layout.splits == 1) {

@@ -148,24 +148,24 @@ class ScanKernel {
     return all;
   }
 
-  /// For each position, the scan of its own lanes.
-  std::vector<Values> scan_lanes(std::span<const Position> positions) {
-    const ir::NodeId terms = anchor_of(writer_.problem()).operand_ids[0];
-    for (const Position& at : positions) evaluator_.evaluate(terms, at);
-    std::vector<Values> all;
-    for (const Position& at : positions) {
-      const Value vector = accumulator_.keep_if(at.mask.any, evaluator_.evaluate(terms, at));
-      Values& running = all.emplace_back(Values{b_.extract(vector, 0)});
-      for (int lane = 1; lane < layout_.lanes; ++lane) {
-        running.push_back(accumulator_.combine(running.back(), b_.extract(vector, lane)));
-      }
-    }
-    return all;
+  Values terms_at(std::span<const Position> positions) {
+    const ir::NodeId id = anchor_of(writer_.problem()).operand_ids[0];
+    for (const Position& at : positions) evaluator_.evaluate(id, at);
+    Values terms;
+    for (const Position& at : positions)
+      terms.push_back(accumulator_.keep_if(at.mask.any, evaluator_.evaluate(id, at)));
+    return terms;
+  }
+
+  Value total_of(Value vector) {
+    Value total;
+    for (int lane = 0; lane < layout_.lanes; ++lane) total = accumulator_.combine(total, b_.extract(vector, lane));
+    return total;
   }
 
   void write_totals() {
     const Value mine = walk(accumulator_.identity(), [&](std::span<const Position> positions, Value total) {
-      for (const Values& running : scan_lanes(positions)) total = accumulator_.combine(total, running.back());
+      for (const Value vector : terms_at(positions)) total = accumulator_.combine(total, total_of(vector));
       return total;
     });
     const Value total = team_.across_members(mine).total;
@@ -192,19 +192,11 @@ class ScanKernel {
 
   /// Returns the carry for the next tile.
   Value scan_tile(std::span<const Position> positions, Value carry) {
-    Values results;
-    Value stretch;
-    for (const Values& running : scan_lanes(positions)) {
-      const Prefix near = team_.across_neighbours(running.back());
-      results.push_back(accumulator_.combine(accumulator_.combine(stretch, near.before), b_.pack(running)));
-      stretch = accumulator_.combine(stretch, near.total);
-    }
+    Values values = terms_at(positions);
     const bool is_reused = !writer_.problem().is_exact() || layout_.tiles() > 1;
-    if (team_.groups() > 1 && is_reused) b_.barrier();
-    const Prefix far = team_.across_groups(stretch);
-    for (Value& result : results) result = accumulator_.combine(accumulator_.combine(carry, far.before), result);
-    store_outputs(writer_, evaluator_, positions, results);
-    return accumulator_.combine(carry, far.total);
+    carry = team_.scan_stretches(values, layout_.lanes, carry, is_reused);
+    store_outputs(writer_, evaluator_, positions, values);
+    return carry;
   }
 
   const ScanLayout& layout_;

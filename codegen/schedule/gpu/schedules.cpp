@@ -1,5 +1,7 @@
 #include "codegen/schedule/gpu/schedules.hpp"
 
+#include "fusion/row_scans.hpp"
+
 namespace ingot::codegen {
 namespace {
 
@@ -18,6 +20,7 @@ Schedule schedule_gpu(const Problem& problem) {
     if (ir::is_update(op)) return must_keep_order(problem) ? gpu::ordered_update(problem) : gpu::update(problem);
     return ir::is_scan(op) ? gpu::scan(problem) : gpu::sort(problem);
   }
+  if (fusion::scans_in_rows(problem.optimization)) return gpu::row_scans(problem);
   const bool reduces = problem.optimization.domain.has_value();
   if (auto with_sums = gpu::rows_with_column_sums(problem)) return std::move(*with_sums);
   if (auto shared = gpu::patches(problem)) return std::move(*shared);

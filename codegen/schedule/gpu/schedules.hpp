@@ -16,6 +16,8 @@ std::optional<Schedule> patches(const Problem& problem);
 Schedule reduce(const Problem& problem);
 /// Row reductions, and column sums over the same elements.
 std::optional<Schedule> rows_with_column_sums(const Problem& problem);
+/// Scans along short rows, with whatever reduces or scans those rows too.
+Schedule row_scans(const Problem& problem);
 /// Short rows that fill no whole vectors: many at once pass through workgroup memory.
 std::optional<Schedule> packed_rows(const Problem& problem);
 

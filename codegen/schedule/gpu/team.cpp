@@ -41,7 +41,12 @@ Team::Team(KernelWriter& writer, const Layout& layout, Value row_block)
 
   vectors_ = writer.size(layout.columns / layout.column_lanes(), Role::Columns);
   if (layout.peels) peel();
-  if (layout.is_resident) resident_ = step_from(place_, true);
+  if (layout.has_stretches) {
+    const Value stretch = b_.mul(b_.quotient(member_, neighbours_), std::int64_t{neighbours_} * layout.items);
+    resident_ = step_from(b_.add(stretch, b_.remainder(member_, neighbours_)), false);
+  } else if (layout.is_resident) {
+    resident_ = step_from(place_, true);
+  }
   if (layout.is_resident) resident_.insert(resident_.end(), peeled_.begin(), peeled_.end());
 }
 
@@ -72,7 +77,7 @@ std::vector<Columns> Team::step_from(Value first, bool is_only_step) {
   const bool has_whole_steps = !layout_.peels && writer_.problem().divides(stride * layout_.items, certain);
   std::vector<Columns> step;
   for (std::int64_t item = 0; item < layout_.items; ++item) {
-    const Value vector = b_.add(first, item * stride);
+    const Value vector = b_.add(first, item * (layout_.has_stretches ? neighbours_ : stride));
     const bool is_whole =
         has_whole_steps || (is_only_step && writer_.problem().is_exact() && (item + 1) * stride <= certain);
     const Mask mask{b_.both(row_.mask.any, is_whole ? Value{} : b_.less(vector, vectors_))};
@@ -96,32 +101,30 @@ Values Team::visit(std::span<const Columns> step, const Reducer& reducer, const 
   return state;
 }
 
-Values Team::sweep(const Reducer& reducer, const Element& element, const AfterStep& after_step,
-                   const BeforeStep& before_step) {
-  const auto run_step = [&](std::span<const Columns> step) {
+Values Team::sweep(const Reducer& reducer, const Element& element, const AfterStep& after_step) {
+  return sweep_steps(reducer, [&](std::span<const Columns> step, Value /*first*/) {
     Values state = visit(step, reducer, element);
     after_step(step);
     return state;
-  };
+  });
+}
+
+Values Team::sweep_steps(const Reducer& reducer, const Step& step, bool is_backward) {
   const auto folded = [&](const Values& state) { return layout_.is_columnwise ? state : reducer.fold_lanes(state); };
-  if (layout_.is_resident) return folded(run_step(resident_));
+  if (layout_.is_resident) return folded(step(resident_, {}));
 
   const std::int64_t step_vectors = layout_.step_vectors();
   const Value begin = split_ ? b_.mul(split_, step_vectors) : writer_.integer(0);
   const Value stride =
       split_ ? writer_.size(step_vectors * layout_.splits, Role::Stride) : writer_.integer(step_vectors);
   const Value end = writer_.size(layout_.columns / layout_.column_lanes(), Role::Columns);
-  const bool is_backward = layout_.is_cached && sweeps_++ % 2 == 1;
   const std::int64_t last = (layout_.columns / layout_.column_lanes() - 1) / step_vectors * step_vectors;
   const auto add_step = [&](Value counter, const Values& so_far) {
-    const Value first = is_backward ? b_.sub(writer_.integer(last), counter) : counter;
-    const std::vector<Columns> step = step_at(first);
-    if (before_step) before_step(first, step);
-    return reducer.combine(so_far, run_step(step));
+    const Value first = is_backward ? b_.sub(writer_.own_size(last), counter) : counter;
+    return reducer.combine(so_far, step(step_at(first), first));
   };
-  const Values state =
-      folded(b_.loop(begin, end, stride, reducer.identity(layout_.is_cached ? 1 : layout_.lanes), add_step));
-  return peeled_.empty() ? state : reducer.combine(state, run_step(peeled_));
+  const Values state = folded(b_.loop(begin, end, stride, reducer.identity(layout_.carried_lanes()), add_step));
+  return peeled_.empty() ? state : reducer.combine(state, step(peeled_, {}));
 }
 
 Values Team::shuffle(const Reducer& reducer, Values state, int members) {

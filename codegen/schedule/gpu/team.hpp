@@ -32,11 +32,16 @@ class Team {
 
   using Element = std::function<kir::Values(const Columns&)>;
   using AfterStep = std::function<void(std::span<const Columns>)>;
-  /// In a loop, where `first` is the step's first vector.
-  using BeforeStep = std::function<void(kir::Value first, std::span<const Columns>)>;
   /// Visits this thread's columns, and returns the combination of what `element` gives for them.
-  kir::Values sweep(const Reducer& reducer, const Element& element, const AfterStep& after_step,
-                    const BeforeStep& before_step = {});
+  kir::Values sweep(const Reducer& reducer, const Element& element, const AfterStep& after_step);
+
+  /// Gives a step's state. In a loop, `first` is its first vector.
+  using Step = std::function<kir::Values(std::span<const Columns>, kir::Value first)>;
+  /// The same, a step at a time. After a sweep, one that goes backwards starts with what the caches are likeliest to
+  /// hold.
+  kir::Values sweep_steps(const Reducer& reducer, const Step& step, bool is_backward = false);
+  static kir::Values visit(std::span<const Columns> step, const Reducer& reducer, const Element& element);
+
   /// Combines the members' states, so that every one of them has the whole.
   kir::Values combine(const Reducer& reducer, kir::Values state);
   /// After the last combine(): keeps each workgroup of a cluster alive until the others have read from it.
@@ -46,7 +51,6 @@ class Team {
   void locate_row(kir::Value row_block);
   void peel();
   std::vector<Columns> step_from(kir::Value first, bool is_only_step);
-  kir::Values visit(std::span<const Columns> step, const Reducer& reducer, const Element& element);
   kir::Values shuffle(const Reducer& reducer, kir::Values state, int members);
   kir::Value cell(kir::Value writer);
   kir::Values exchange(const Reducer& reducer, const kir::Values& state, int writers, int workgroups);
@@ -55,7 +59,6 @@ class Team {
   KernelWriter& writer_;
   kir::Builder& b_;
   const Layout& layout_;
-  int sweeps_ = 0;
   int neighbours_;  // members in one subgroup
   kir::Value member_, slot_, rank_, split_;
   kir::Value place_;           // among all the threads that share the row

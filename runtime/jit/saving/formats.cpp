@@ -62,14 +62,12 @@ Choice read_choice(const JsonField& field) {
 }
 
 fusion::Domain read_domain(const JsonField& field) {
-  ir::Graph graph;
-  ir::Node reduction{{.op = ir::Op::Sum, .shape = field["extents"].shape()}};
-  if (reduction.shape.empty() || reduction.size() < 2) field.refuse("it must have at least two elements");
-  reduction.operand_ids[0] = graph.add({{.shape = reduction.shape}});
-  for (int axis = field.flag("outermost_reduced") ? 0 : 1; axis < reduction.rank(); axis += 2) {
-    reduction.bits |= ir::Bits{1} << axis;
-  }
-  return {graph, reduction};
+  const Shape extents = field["extents"].shape();
+  if (ir::element_count(extents) < 2) field.refuse("it must have at least two elements");
+  ir::Bits reduced = 0;
+  for (std::size_t axis = field.flag("outermost_reduced") ? 0 : 1; axis < extents.size(); axis += 2)
+    reduced |= ir::Bits{1} << axis;
+  return {extents, reduced};
 }
 
 Json optimization_json(const Optimization& optimization, Choice choice) {

@@ -88,17 +88,23 @@ std::vector<std::byte> random_data(DType dtype, std::int64_t count, Limits limit
   return data;
 }
 
-// A gigabyte that the host wrote and uploaded would take much of the tuner's time.
+// A gigabyte that the host wrote and uploaded would take much of the tuner's time, and a gigabyte of its own.
 void fill(Driver& driver, void* memory, const ir::Node& input, Limits limits, std::mt19937_64& random) {
-  const bool copies = driver.addresses() == Hardware::Addresses::Cuda || driver.addresses() == Hardware::Addresses::Hip;
+  const bool is_host = driver.addresses() == Hardware::Addresses::Host;
+  const bool copies =
+      is_host || driver.addresses() == Hardware::Addresses::Cuda || driver.addresses() == Hardware::Addresses::Hip;
   const std::int64_t count = copies ? std::min(input.size(), periods_uploaded * period) : input.size();
   const std::vector<std::byte> data = random_data(input.dtype, count, limits, random);
   driver.upload(memory, data);
   const auto bytes = static_cast<std::size_t>(input.bytes());
   for (std::size_t filled = data.size(); filled < bytes; filled *= 2) {
     std::byte* const rest = static_cast<std::byte*>(memory) + filled;
-    ensure(driver.copy_from(driver, rest, memory, std::min(filled, bytes - filled)),
-           "a GPU cannot copy its own memory");
+    const std::size_t more = std::min(filled, bytes - filled);
+    if (is_host) {
+      driver.upload(rest, {static_cast<const std::byte*>(memory), more});
+    } else {
+      ensure(driver.copy_from(driver, rest, memory, more), "a GPU cannot copy its own memory");
+    }
   }
 }
 
