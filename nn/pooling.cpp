@@ -28,6 +28,8 @@ Dims element_axes(const Tensor& windows, const Tensor& x) {
   return axes;
 }
 
+Tensor total(const Tensor& windows, const Tensor& x) { return sum(windows, element_axes(windows, x)); }
+
 /// `max` would share the gradient among equals, and overlapping windows of a rectified image have many.
 Tensor largest(const Tensor& windows, const Tensor& x) {
   if (!requires_grad(windows)) return max(windows, element_axes(windows, x));
@@ -35,11 +37,31 @@ Tensor largest(const Tensor& windows, const Tensor& x) {
   return squeeze(take_along_axis(rows, argmax(rows, -1, keepdims), -1), -1);
 }
 
+bool overlap(const std::vector<Sliding>& slidings) {
+  return std::ranges::any_of(slidings, [](const Sliding& along) { return along.stride < along.span(); });
+}
+
 /// Such windows are too short to repay a reduction's index arithmetic, least of all in the gradient.
 bool are_short_and_overlap(const std::vector<Sliding>& slidings) {
   constexpr std::int64_t longest = 3;
-  return std::ranges::all_of(slidings, [](const Sliding& along) { return along.size <= longest; }) &&
-         std::ranges::any_of(slidings, [](const Sliding& along) { return along.stride < along.span(); });
+  return std::ranges::all_of(slidings, [](const Sliding& along) { return along.size <= longest; }) && overlap(slidings);
+}
+
+/// Windows that share most of their elements are reduced an axis at a time, although that stores what lies between. A
+/// gradient goes through every element of every window, so there any overlap will do.
+Tensor reduced(const Call& call, const Tensor& x, const std::vector<Sliding>& slidings, const Number& fill,
+               Tensor (*reduce)(const Tensor& windows, const Tensor& x)) {
+  constexpr std::int64_t least_saving = 3;
+  const auto saves = [](const Sliding& along) { return along.size >= least_saving * (along.stride + 1); };
+  if (!(requires_grad(x) ? overlap(slidings) : std::ranges::all_of(slidings, saves)))
+    return reduce(windows_of(call, x, slidings, fill), x);
+  Tensor result = x;
+  for (int axis = x.rank(); const Sliding& along : std::views::reverse(slidings)) {
+    std::vector<Sliding> only{along};
+    for (int later = axis--; later < x.rank(); ++later) only.push_back({result.shape()[later], 1, 1});
+    result = reduce(unfolded(call, padded_for(result, only, fill), axis, along), x);
+  }
+  return result;
 }
 
 /// Combines each window's elements one by one, the last axis first, so that an earlier one is always on the left.
@@ -134,7 +156,7 @@ Tensor max_pool(Operand x, Dims window, PoolOptions options) {
   const Tensor& input = call.input(x);
   const std::vector<Sliding> slidings = checked_pooling(call, input, window, options);
   const Number fill = literal(lowest(input.dtype()));
-  if (!are_short_and_overlap(slidings)) return largest(windows_of(call, input, slidings, fill), input);
+  if (!are_short_and_overlap(slidings)) return reduced(call, input, slidings, fill, largest);
   return combined(input, slidings, fill, requires_grad(input) ? first_maximum : maximum);
 }
 
@@ -148,8 +170,7 @@ Tensor avg_pool(Operand x, Dims window, PoolOptions options) {
       count *= counted(call, v, axis++, along, options.count_include_pad);
     }
     if (are_short_and_overlap(slidings)) return combined(v, slidings, literal(0), add) / count;
-    const Tensor windows = windows_of(call, v, slidings, literal(0));
-    return sum(windows, element_axes(windows, v)) / count;
+    return reduced(call, v, slidings, literal(0), total) / count;
   };
   return in_f32(formula)(x.tensor());
 }
@@ -176,7 +197,7 @@ Tensor adaptive_avg_pool(Operand x, Dims size) {
       windows = parts.windows(windows, literal(0));
       count *= parts.lengths();
     }
-    return sum(windows, element_axes(windows, v)) / count;
+    return total(windows, v) / count;
   };
   return in_f32(formula)(call.input(x));
 }

@@ -1,4 +1,6 @@
 // Powers. Those of integers are exact, and wrap, so they are products of repeated squares.
+#include <limits>
+
 #include "tensor/composite.hpp"
 
 namespace ingot {
@@ -42,16 +44,28 @@ std::uint64_t multiplied_exponent(const Operand& exponent, DType dtype) {
   return value > 0 ? number.bits : 0;
 }
 
+bool is_one_half(const Operand& exponent) {
+  return exponent.is_number() && ir::to_double(exponent.number().bits, exponent.number().dtype) == 0.5;
+}
+
+/// Unlike a root, the power is +0 at -0, and infinite at -infinity.
+Tensor half_power(const Tensor& base) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  return sqrt(where(base == literal(-infinity), literal(infinity), base + literal(0)));
+}
+
 }  // namespace
 
 Tensor pow(Operand base, Operand exponent) {
   const Elementwise call("pow", base, exponent);
   const DType dtype = call.number_type();
   const std::uint64_t count = multiplied_exponent(exponent, dtype);
-  if (count == 0) return ir::is_float(dtype) ? call.apply(ir::Op::Pow, dtype) : composite(call, dtype, integer_power);
+  const bool is_root = ir::is_float(dtype) && is_one_half(exponent);
+  if (count == 0 && !is_root)
+    return ir::is_float(dtype) ? call.apply(ir::Op::Pow, dtype) : composite(call, dtype, integer_power);
   const Composite product(call);
   const Tensor factor = cast(product, as_tensor(product, base, dtype, call.device()), working_type(dtype));
-  return cast(product, repeated_product(factor, count), dtype);
+  return cast(product, is_root ? half_power(factor) : repeated_product(factor, count), dtype);
 }
 
 }  // namespace ingot

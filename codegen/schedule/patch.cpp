@@ -12,6 +12,7 @@ using kir::Value;
 using kir::Values;
 
 constexpr std::int64_t max_unrolled_columns = 9, max_unrolled_instructions = 4096;
+constexpr std::int64_t window_step = 32, ragged_step = 8;
 // They are added up in order, so rounding errors grow with their count.
 constexpr std::int64_t max_columns = 1 << 14;
 
@@ -31,13 +32,12 @@ States reduce(KernelWriter& writer, Evaluator& evaluator, const Reducer& reducer
   ir::Indices& indices = writer.indices();
   const fusion::Domain& domain = *writer.problem().optimization.domain;
   const std::int64_t steps = domain.columns() / unrolled;
-  const auto add_step = [&](Value step, const Values& carried) {
-    const ir::Index first = indices.multiply_add(writer.variable(step, steps), unrolled, indices.constant(0));
+  const auto add_columns = [&](ir::Index first, std::int64_t count, const Values& carried) {
     const States before{carried};
     States after;
     for (std::size_t place = 0; place < places.size(); ++place) {
       Values state = before.at(place, reducer);
-      for (std::int64_t i = 0; i < unrolled; ++i) {
+      for (std::int64_t i = 0; i < count; ++i) {
         const ir::Index column = indices.add(first, i);
         state = reducer.add(state, evaluator,
                             {domain.element(indices, places[place].index, column), places[place].mask}, column);
@@ -46,12 +46,27 @@ States reduce(KernelWriter& writer, Evaluator& evaluator, const Reducer& reducer
     }
     return after.values;
   };
+  const auto add_step = [&](Value step, const Values& carried) {
+    return add_columns(indices.multiply_add(writer.variable(step, steps), unrolled, indices.constant(0)), unrolled,
+                       carried);
+  };
   States identities;
   for (const Position& place : places) identities.append(reducer.identity(writer.lanes(place.index)));
   const Value zero = writer.integer(0);
-  if (steps == 1) return {add_step(zero, identities.values)};
-  return {writer.builder().loop(sharers.own ? sharers.own : zero, writer.integer(steps), writer.integer(sharers.count),
-                                identities.values, add_step)};
+  const Values looped = steps == 1 ? add_step(zero, identities.values)
+                                   : writer.builder().loop(sharers.own ? sharers.own : zero, writer.integer(steps),
+                                                           writer.integer(sharers.count), identities.values, add_step);
+  return {add_columns(indices.constant(steps * unrolled), domain.columns() % unrolled, looped)};
+}
+
+// Neighbours share their loads only within a step, and those are whole vectors only if it starts at one. So a step is a
+// line of a window, if that is not too long. It never runs from one line into the next.
+std::int64_t count_unrolled(std::int64_t columns, std::int64_t line, bool is_window) {
+  if (columns <= max_unrolled_columns) return columns;
+  if (is_window && line <= 2 * window_step) return line;
+  if (is_window && line == columns) return window_step;
+  const std::int64_t divisor = largest_divisor(line, max_unrolled_columns);
+  return line == columns && 2 * divisor < ragged_step ? ragged_step : divisor;
 }
 
 }  // namespace
@@ -79,8 +94,10 @@ std::optional<Planes> reduced_planes(const Problem& problem) {
   const ir::Node& reduction = graph[passes[0].reductions.front()];
   const std::int64_t last = graph[reduction.operand_ids[0]].shape[static_cast<int>(reduction.reduced_axes()[-1])];
   Planes planes(reduction);
-  planes.unrolled_columns =
-      domain.columns() > max_unrolled_columns ? largest_divisor(last, max_unrolled_columns) : domain.columns();
+  const auto is_its_window = [&](const ir::Node& node) {
+    return node.op == ir::Op::Unfold && node.shape[node.axis + 1] == last;
+  };
+  planes.unrolled_columns = count_unrolled(domain.columns(), last, std::ranges::any_of(graph.nodes, is_its_window));
   return planes;
 }
 

@@ -11,7 +11,8 @@ struct Planes {
   explicit Planes(const ir::Node& results);
 
   std::int64_t size, height = 1, width = 1;
-  std::int64_t unrolled_columns = 1;  ///< of a reduction: spelled out, in a loop over the rest
+  std::int64_t unrolled_columns =
+      1;  ///< of a reduction: spelled out, in a loop over the rest. Some may be left after it
 };
 
 bool has_windows(const ir::Graph& graph);
@@ -25,7 +26,7 @@ std::int64_t affordable_results(const Problem& problem, const Planes& planes);
 /// At least 1.
 std::int64_t largest_divisor(std::int64_t of, std::int64_t at_most);
 
-/// Neighbouring threads of a GPU that share a patch's columns out, and all get its results.
+/// Neighbouring threads of a GPU that share a patch's columns out, and all get its results. No columns are left over.
 struct Sharers {
   int count = 1;
   kir::Value own = {};  ///< this thread's number among several

@@ -151,7 +151,7 @@ std::vector<Row> functions() {
       {OF(pow(a, 2)), "a * a", {F32, BF16, I32}, one},
       {OF(pow(a, 3)), "a * a * a", {F32, F16, I32}, one, few_ulps},
       {OF(pow(a, -1)), "1 / a", {F32}, one, few_ulps},
-      {OF(pow(a, 0.5)), "np.float_power(a, 0.5)", {F32}, one, few_ulps},
+      {OF(pow(a, 0.5)), "np.float_power(a, 0.5)", floats, one, few_ulps},
       {OF(pow(2, a)), "np.float_power(2, a)", {F32}, one, few_ulps},
       {OF(fma(a, b, c)), "fma(a, b, c)", {F32, F16, BF16, F64, I32}, three},
       {OF(maximum(a, b)), "maximum(a, b)", every_type, two},

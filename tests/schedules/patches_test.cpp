@@ -57,6 +57,17 @@ TEST_SUITE("kernels: schedules") {
     check_every_variant(batch);
   }
 
+  TEST_CASE("patches over windows of a prime size") {
+    const std::int64_t n = filling_batch();
+    Batch batch;
+    batch.add(OF(depthwise(a, b)), {F32}, {{n, 8, 16, 16}, {8, 1, 11, 11}});
+    batch.add(OF(depthwise(a, b)), {F16}, {{n, 8, 264}, {8, 1, 31}});
+    batch.add(OF(depthwise(a, b)), {F32}, {{n, 8, 264}, {8, 1, 67}});
+    batch.add(OF(max_pool(a, {13, 13}, {.stride = 1, .padding = 6})), {F32, Values::Spiked}, {{n, 8, 16, 16}});
+    batch.add(OF(avg_pool(a, {8, 8}, {.stride = 1, .padding = 3, .ceil = true})), {F32}, {{n, 8, 17, 15}});
+    batch.check();
+  }
+
   TEST_CASE("every variant of patches over stencils and pairs") {
     const std::int64_t n = filling_batch();
     Batch batch;

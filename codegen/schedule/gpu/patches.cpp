@@ -71,8 +71,9 @@ int count_sharers(const Problem& problem, const Planes& planes, std::int64_t bus
   constexpr std::int64_t min_steps = 4, min_patch = 8;
   const std::optional<fusion::Domain>& domain = problem.optimization.domain;
   const int subgroup = problem.target.subgroup_size;
-  const bool has_long_rows =
-      domain && domain->has_contiguous_rows() && domain->columns() >= min_steps * subgroup * planes.unrolled_columns;
+  const bool has_long_rows = domain && domain->has_contiguous_rows() &&
+                             domain->columns() % planes.unrolled_columns == 0 &&
+                             domain->columns() >= min_steps * subgroup * planes.unrolled_columns;
   return has_long_rows && planes.size < min_patch * busy_threads ? subgroup : 1;
 }
 

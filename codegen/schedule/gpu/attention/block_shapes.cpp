@@ -30,6 +30,12 @@ bool suits_matrix_unit(const ir::Target& target, const Attention& attention, con
          down > 0 && down <= subgroups && subgroups <= down * (shape.side / unit.columns);
 }
 
+// With twice the sums, a thread loads less from workgroup memory for each.
+BlockShape for_registers(BlockShape shape) {
+  if (shape.side == largest_first.front().side && shape.sum_type == DType::F32) shape.threads /= 2;
+  return shape;
+}
+
 bool is_filled(const ir::Target& target, const Attention& attention, const BlockShape& shape) {
   return 2 * attention.rows > shape.rows &&
          2 * std::max(attention.width, attention.scores.front().depth) > shape.side &&
@@ -44,7 +50,7 @@ std::vector<BlockShape> block_shapes(const Problem& problem, const Attention& at
   for (BlockShape shape : largest_first) {
     if (shape.threads > target.max_workgroup_size) continue;
     shape.factor_type = shape.sum_type = attention.sum_type;
-    if (fits_memory(target, attention, shape)) in_registers.push_back(shape);
+    if (fits_memory(target, attention, shape)) in_registers.push_back(for_registers(shape));
     shape.factor_type = attention.values.factor_type;
     if (suits_matrix_unit(target, attention, shape) && fits_memory(target, attention, shape))
       in_fragments.push_back(shape);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "codegen/schedule/gpu/attention/blocks.hpp"
 #include "codegen/schedule/gpu/attention/decoding_layout.hpp"
@@ -18,6 +19,8 @@ namespace {
 using ir::Op;
 using kir::Value;
 using kir::Values;
+
+constexpr int loads_in_flight = 4;
 
 class TiledAttention {
  public:
@@ -88,10 +91,15 @@ class TiledAttention {
     const BlockTile tile{factor.is_left ? left_ : right_, factor.is_left, factor.is_turned};
     Staging staging(writer_, product, factor, factor.is_left ? shape_.rows : shape_.side, shape_.side, shape_.threads);
     const int alignment = std::min(staging.lanes(), shape_.lanes(shape_.factor_type));
-    b_.repeat(zero_, writer_.integer(staging.rounds()), 1, [&](Value round) {
-      const Piece piece = staging.piece({batch_, outer, depth}, thread_, round);
-      const Value run = b_.cast(staging.load(piece), shape_.factor_type);
-      b_.store(tile.array, blocks_->index(tile, piece.outer, piece.depth), run, alignment, piece.is_in_tile);
+    const int together = std::gcd(staging.rounds(), loads_in_flight);
+    b_.repeat(zero_, writer_.integer(staging.rounds()), together, [&](Value round) {
+      std::vector<std::pair<Piece, Value>> runs;
+      for (int i = 0; i < together; ++i) {
+        const Piece piece = staging.piece({batch_, outer, depth}, thread_, b_.add(round, i));
+        runs.emplace_back(piece, b_.cast(staging.load(piece), shape_.factor_type));
+      }
+      for (const auto& [piece, run] : runs)
+        b_.store(tile.array, blocks_->index(tile, piece.outer, piece.depth), run, alignment, piece.is_in_tile);
     });
     return tile;
   }
