@@ -56,6 +56,11 @@ def lstm_steps(xs: Tensor, h: Tensor, c: Tensor, w: Tensor, b: Tensor) -> tuple[
     return h, c
 
 
+def rays(density: Tensor, light: Tensor) -> Tensor:
+    depth = density.abs() * 0.05
+    return ((1 - (-depth).exp()) * (depth - depth.cumsum(1)).exp() * light).sum(1)
+
+
 def per_channel(x: Tensor, weight: Tensor) -> Tensor:
     return F.conv2d(x, weight, padding=weight.shape[-1] // 2, groups=len(weight))
 
@@ -84,12 +89,16 @@ WORKLOADS: dict[str, Callable[..., object]] = {
     "layernorm_train": lambda x, w, b: F.layer_norm(x, w.shape, w, b),
     "cross_entropy_train": lambda x, t: F.cross_entropy(x.float(), t),
     "embedding_train": lambda table, t: F.embedding(t, table),
-    "window_depthwise": lambda x, w: F.relu6(per_channel(x, w)),
+    **dict.fromkeys(["window_depthwise", "window_large"], lambda x, w: F.relu6(per_channel(x, w))),
     "window_depthwise_last": lambda x, w: per_channel(x.movedim(-1, 1), w).movedim(1, -1),
     "window_max_pool": lambda x: F.max_pool2d(x, 3, 2, 1),
     "window_halve": lambda x: F.max_pool2d(x, 2),
     "pair_distances": lambda a, b: (a - b).abs().sum(2),
     "pair_nearest": lambda a, b: (a - b).square().sum(2).amin(1),
+    "stats_variance": lambda x: x.var(0, correction=0),
+    "stats_softmax": lambda x: x.softmax(-1),
+    "stats_rays": rays,
+    "stats_histogram": lambda x: torch.bincount((x.abs() * 32).clamp(max=255).long(), minlength=256),
     **dict.fromkeys(["gemm_4096", "gemm_f16", "gemm_f32"], torch.matmul),
     "linear_gelu": lambda x, w, b: F.gelu(F.linear(x, w, b)),
     "gated_mlp": lambda x, u, g: F.silu(F.linear(x, g)) * F.linear(x, u),

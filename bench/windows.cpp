@@ -40,6 +40,7 @@ std::vector<Workload> window_workloads(Scale scale) {
   return {
       {"window_depthwise", act, {{{images, 144, 56, 56}}, {{144, 1, 3, 3}, whole}}, depthwise},
       {"window_depthwise_last", act, {{{images, 56, 56, 96}}, {{96, 1, 7, 7}, whole}}, depthwise_last},
+      {"window_large", act, {{{scale.size(16, 1), 512, 56, 56}, 1}, {{512, 1, 13, 13}}}, depthwise, 1},
       {"window_max_pool", act, {picture}, pooled},
       {"window_halve", act, {picture}, halved},
       {"pair_distances",

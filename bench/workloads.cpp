@@ -14,6 +14,7 @@
 #include "products.hpp"
 #include "quantized.hpp"
 #include "resnet50.hpp"
+#include "statistics.hpp"
 #include "training.hpp"
 #include "windows.hpp"
 
@@ -226,7 +227,7 @@ std::vector<Workload> all_workloads(Device device, std::optional<DType> activati
   const Scale scale{gpu, activations.value_or(gpu ? DType::BF16 : DType::F32)};
   std::vector<Workload> workloads;
   for (const auto& group : {model_workloads, ordering_workloads, training_workloads, window_workloads,
-                            product_workloads, quantized_workloads, attention_workloads}) {
+                            statistics_workloads, product_workloads, quantized_workloads, attention_workloads}) {
     std::ranges::move(group(scale), std::back_inserter(workloads));
   }
   // The largest come last, since a peak of memory shows only if it is the highest so far.

@@ -24,6 +24,7 @@ constexpr int resident_elements = 32;
 constexpr int resident_bytes = 128;
 constexpr int looping_bytes_in_flight = 64;
 constexpr int max_items = 8;
+constexpr int max_untuned_instructions = 2048;
 // Neighbouring threads of a columnwise layout cover this much of a line: a cache line if the columns must stay
 // resident, and otherwise enough for DRAM to stream.
 constexpr int resident_line_bytes = 128;
@@ -113,6 +114,9 @@ class Chooser {
   }
 
  private:
+  /// Offers the tuner the other side of a decision, and tells whether this is that variant.
+  bool tries_otherwise() { return problem_.variant == layout_.variants++; }
+
   std::int64_t vectors() const { return layout_.columns / layout_.column_lanes(); }
   int max_team() const { return std::min(max_resident_team, target_.max_workgroup_size); }
   std::int64_t machine_threads() const { return target_.processors * busy_threads; }
@@ -151,7 +155,7 @@ class Chooser {
     if (team > max_team() && is_multipass_) {
       layout_.cluster = narrow(power_of_two_above(ceil_div(team, clustered_team)), target_.max_cluster_size);
       team = ceil_div(team, layout_.cluster);
-      if (team > clustered_team && 2 * items * layout_.lanes <= traffic_.max_elements) team = ceil_div(team, 2);
+      if (team > clustered_team && doubles_shares(team, 2 * items * layout_.lanes)) team = ceil_div(team, 2);
     }
     if (team > max_team() || (team > clustered_team && layout_.cluster > 1 && prefers_loop(team))) {
       layout_.cluster = 1;
@@ -164,11 +168,17 @@ class Chooser {
     return true;
   }
 
+  // That usually runs a little quicker, but takes twice as long to compile. So with much code it waits for the tuner.
+  bool doubles_shares(std::int64_t team, int elements) {
+    if (elements > traffic_.max_elements) return false;
+    if (layout_.cluster == 1 || team > std::int64_t{2} * clustered_team) return true;
+    return (elements * traffic_.instructions <= max_untuned_instructions) != tries_otherwise();
+  }
+
   // A row that crowds a cluster's registers may be quicker to read again from the cache. The tuner tries both.
   bool prefers_loop(std::int64_t team) {
     const bool would_spill = ceil_div(vectors(), team * layout_.cluster) * thread_bytes() > resident_bytes;
-    layout_.variants = 2;
-    return would_spill != (problem_.variant == 1);
+    return would_spill != tries_otherwise();
   }
 
   bool try_generic_resident_rows(int items) {
@@ -255,7 +265,9 @@ class Chooser {
     const bool is_enough =
         is_multipass_ ? 4 * threads * cluster >= machine_threads() || work <= cluster * max_unsplit_multipass_elements
                       : work <= cluster * max_unsplit_elements;
-    if (is_enough && !tries_splits()) {
+    // Splits cost launches, but keep every processor equally busy.
+    const bool may_split = is_multipass_ && problem_.is_exact() && domain_.size() >= min_tuned_split_elements;
+    if (is_enough && !(may_split && tries_otherwise())) {
       const bool may_be_smaller = problem_.is_exact() && !is_multipass_;
       layout_.cluster =
           may_be_smaller ? narrow(power_of_two_above(ceil_div(2 * machine_threads(), threads)), cluster) : cluster;
@@ -263,14 +275,6 @@ class Chooser {
     }
     const std::int64_t wanted = std::int64_t{target_.processors} * split_workgroups_per_processor / blocks;
     layout_.splits = std::clamp<std::int64_t>(wanted, 2, std::max<std::int64_t>(2, work / min_split_elements));
-  }
-
-  // Splits cost launches, but keep every processor equally busy.
-  bool tries_splits() {
-    if (!is_multipass_ || !problem_.is_exact() || layout_.variants > 1 || domain_.size() < min_tuned_split_elements)
-      return false;
-    layout_.variants = 2;
-    return problem_.variant == 1;
   }
 
   const Problem& problem_;

@@ -24,17 +24,16 @@ Traffic measure_traffic(const Problem& problem, std::int64_t extent) {
 
   ir::Indices indices;
   const ir::Index at = indices.variable(extent);
-  int instructions = 1;
   for (const auto& [input, index] : fusion::accesses(graph, indices, fusion::roots_of_size(graph, extent), at)) {
-    ++instructions;
+    ++traffic.instructions;
     if (index == at && graph[input].size() == extent) traffic.inputs_in_place.push_back(input);
     if (!is_streamed(graph[input], extent)) continue;
     widest = std::max(widest, ir::size_of(graph[input].dtype));
     traffic.loaded_bytes += ir::size_of(graph[input].dtype);
   }
-  for (const ir::Node& node : graph.nodes) instructions += ir::info(node.op).cost;
+  for (const ir::Node& node : graph.nodes) traffic.instructions += ir::info(node.op).cost;
 
-  const auto affordable = static_cast<unsigned>(max_unrolled_instructions / instructions);
+  const auto affordable = static_cast<unsigned>(max_unrolled_instructions / traffic.instructions);
   traffic.max_elements = std::clamp(static_cast<int>(std::bit_floor(affordable)), 1, max_elements_per_thread);
   traffic.lanes = std::min({problem.target.vector_bytes / widest, max_lanes, traffic.max_elements});
   return traffic;
