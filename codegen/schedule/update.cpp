@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "codegen/schedule/scan.hpp"
+
 namespace ingot::codegen {
 
 using ir::Op;
@@ -23,6 +25,27 @@ bool shares_indices(const Problem& problem) {
   if (indices.op != Op::Broadcast || result_lines(problem).inner == 1) return false;
   const ir::Node& given = problem.graph()[indices.operand_ids[0]];
   return given.rank() == update.rank() && ir::stride_of(given.shape, update.axis) == 1;
+}
+
+// Integers add up to the same in any order.
+bool must_keep_order(const Problem& problem) {
+  const ir::Node& update = anchor_of(problem);
+  return problem.is_deterministic && (update.op == Op::Scatter || ir::is_float(update.dtype));
+}
+
+kir::Memory copies_of_result(KernelWriter& writer, std::int64_t count, bool written) {
+  const ir::Node& update = anchor_of(writer.problem());
+  return writer.scratch(0, update.dtype, count * copy_pitch(writer.problem()), written);
+}
+
+std::int64_t copy_pitch(const Problem& problem) {
+  constexpr std::int64_t line_bytes = 128;
+  const ir::Node& update = anchor_of(problem);
+  return ir::round_up(update.bytes(), line_bytes) / ir::size_of(update.dtype);
+}
+
+Value adding_identity(KernelWriter& writer) {
+  return Accumulator(writer.builder(), Op::CumSum, anchor_of(writer.problem()).dtype).identity();
 }
 
 Destination find_destination(KernelWriter& writer, Evaluator& evaluator, const Position& at) {

@@ -1,17 +1,9 @@
 #include "codegen/schedule/gpu/schedules.hpp"
 
+#include "codegen/schedule/update.hpp"
 #include "fusion/row_scans.hpp"
 
 namespace ingot::codegen {
-namespace {
-
-// Integers add up to the same in any order.
-bool must_keep_order(const Problem& problem) {
-  const ir::Node& update = problem.graph()[problem.optimization.anchor];
-  return problem.is_deterministic && (update.op == ir::Op::Scatter || ir::is_float(update.dtype));
-}
-
-}  // namespace
 
 Schedule schedule_gpu(const Problem& problem) {
   if (problem.optimization.anchor != ir::no_node) {

@@ -6,7 +6,6 @@
 
 #include "codegen/schedule/gpu/schedules.hpp"
 #include "codegen/schedule/gpu/traffic.hpp"
-#include "codegen/schedule/scan.hpp"
 
 namespace ingot::codegen::gpu {
 namespace {
@@ -31,15 +30,10 @@ std::int64_t count_copies(const Problem& problem) {
   return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(most)));
 }
 
-kir::Memory copies_of(KernelWriter& writer, std::int64_t copies, bool written) {
-  const ir::Node& update = anchor_of(writer.problem());
-  return writer.scratch(0, update.dtype, copies * update.size(), written);
-}
-
 /// Each thread takes one element of a few copies: `visit` gets the place in the result, and those in the copies.
 Launch over_copies(const Problem& problem, std::string_view name, std::int64_t copies,
                    const std::function<void(KernelWriter&, Value, const kir::Values&)>& visit) {
-  const std::int64_t size = anchor_of(problem).size(), count = size * copies / copies_per_thread;
+  const std::int64_t size = copy_pitch(problem), count = size * copies / copies_per_thread;
   KernelWriter writer(problem, name, threads);
   kir::Builder& b = writer.builder();
   const Value thread = b.add(b.mul(writer.workgroup_id(), threads), writer.thread_id()), pitch = writer.own_size(count);
@@ -53,11 +47,12 @@ Launch over_copies(const Problem& problem, std::string_view name, std::int64_t c
 }
 
 Launch clear_copies(const Problem& problem, std::int64_t copies) {
-  return over_copies(
-      problem, "clear", copies, [&](KernelWriter& writer, Value /*place*/, const kir::Values& in_copies) {
-        const Value zero = Accumulator(writer.builder(), ir::Op::CumSum, anchor_of(problem).dtype).identity();
-        for (const Value index : in_copies) writer.builder().store(copies_of(writer, copies, true), index, zero);
-      });
+  return over_copies(problem, "clear", copies,
+                     [&](KernelWriter& writer, Value /*place*/, const kir::Values& in_copies) {
+                       const Value zero = adding_identity(writer);
+                       for (const Value index : in_copies)
+                         writer.builder().store(copies_of_result(writer, copies, true), index, zero);
+                     });
 }
 
 Launch add_up_copies(const Problem& problem, std::int64_t copies) {
@@ -65,20 +60,21 @@ Launch add_up_copies(const Problem& problem, std::int64_t copies) {
     kir::Builder& b = writer.builder();
     Value total;
     for (const Value index : in_copies) {
-      const Value part = b.load(copies_of(writer, copies, false), index);
+      const Value part = b.load(copies_of_result(writer, copies, false), index);
       total = total ? b.add(total, part) : part;
     }
-    b.atomic_add(writer.buffer(problem.optimization.anchor), place, total);
+    b.atomic_add(writer.buffer(problem.optimization.anchor), place, total, 1,
+                 b.less(place, writer.own_size(anchor_of(problem).size())));
   });
 }
 
 void put(KernelWriter& writer, Position at, Value value, std::int64_t copies) {
   kir::Builder& b = writer.builder();
   const kir::Memory result =
-      copies > 1 ? copies_of(writer, copies, true) : writer.buffer(writer.problem().optimization.anchor);
+      copies > 1 ? copies_of_result(writer, copies, true) : writer.buffer(writer.problem().optimization.anchor);
   if (copies > 1) {
     const ir::Index copy = writer.variable(b.remainder(writer.workgroup_id(), writer.own_size(copies)), copies);
-    at.index = writer.indices().multiply_add(copy, anchor_of(writer.problem()).size(), at.index);
+    at.index = writer.indices().multiply_add(copy, copy_pitch(writer.problem()), at.index);
   }
   if (anchor_of(writer.problem()).op == ir::Op::Scatter) {
     b.kernel().parameters[result.index].is_contested = true;
@@ -122,7 +118,7 @@ Schedule update(const Problem& problem) {
   schedule.description += fmt::format("; scatter of {} x {} a thread", items, lanes);
   if (copies > 1) {
     schedule.description += fmt::format(", into {} copies", copies);
-    schedule.scratch_bytes = {copies * anchor_of(problem).bytes()};
+    schedule.scratch_bytes = {copies * copy_pitch(problem) * ir::size_of(anchor_of(problem).dtype)};
     schedule.launches.push_back(clear_copies(problem, copies));
   }
   schedule.launches.push_back(writer.finish(ir::ceil_div(vectors, per_workgroup)));
