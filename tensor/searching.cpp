@@ -1,6 +1,9 @@
 // Searches, and the results whose sizes depend on what they find.
 #include "ingot/searching.hpp"
 
+#include <algorithm>
+#include <limits>
+
 #include "ingot/manipulation.hpp"
 #include "ingot/scans.hpp"
 #include "ingot/sorting.hpp"
@@ -14,13 +17,16 @@ namespace {
 /// The positions of the true elements of a line. Waits for their number.
 Tensor true_positions(const Call& call, const Tensor& mask) {
   if (mask.size() == 0) return iota(call, 0, mask.device());
-  const Tensor found = cumsum(mask, 0);
+  const bool is_short = mask.size() <= std::numeric_limits<std::int32_t>::max();
+  const Tensor found = astype(cumsum(mask, 0), is_short ? DType::I32 : DType::I64);
   eval(found);
   const auto count = slice(found, 0, {-1}).item<std::int64_t>();
-  // The false ones all go to one spare place.
-  const Tensor places = where(mask, found - literal(1), count);
-  const Tensor room = filled(call, count + 1, literal(0), DType::I64, mask.device());
-  return slice(scatter(room, places, iota(call, mask.size(), mask.device()), 0), 0, {0, count});
+  // The false ones go to spare places: several, since a GPU's stores to one place take turns.
+  constexpr std::int64_t spares = 4096;
+  const Tensor positions = iota(call, mask.size(), mask.device());
+  const Tensor places = where(mask, found - literal(1), count + (positions & literal(spares - 1)));
+  const Tensor room = filled(call, count + std::min(spares, mask.size()), literal(0), DType::I64, mask.device());
+  return slice(scatter(room, places, positions, 0), 0, {0, count});
 }
 
 /// In the order of `sort`, where NaN is last.

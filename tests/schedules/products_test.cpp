@@ -45,6 +45,7 @@ TEST_SUITE("kernels: schedules") {
     batch.add(tt, {I16}, {{2, 1, 7, 3}, {5, 4, 7}});
     batch.add(OF(matmul(a, b) + 1, matmul(a, -b)), {F16}, {{33, 2}, {2, 40}});
     batch.add(nn, {F32}, {{1, 1}, {1, 1}});
+    batch.add(nn, {BF16}, {{11'300, 6, 12}, {11'300, 12, 8}});  // enough for vectors
     batch.check();
   }
 

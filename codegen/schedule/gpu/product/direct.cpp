@@ -14,6 +14,7 @@ constexpr std::int64_t max_depth = 32;
 constexpr std::int64_t max_results = 256;
 constexpr std::int64_t max_depth_for_any_size = 2;
 constexpr int max_lanes = 4;
+constexpr std::int64_t min_busy_results = 4096;  // for each processor, even with vectors
 // Each step waits for its loads.
 constexpr int max_depth_at_once = 8;
 
@@ -25,18 +26,23 @@ kir::Values sums_at(KernelWriter& writer, const Product& product, ir::Index at) 
   const DType dtype = working_type(product);
   const kir::Values zeros(product.rights.size(), b.splat(b.constant(dtype, 0), writer.lanes(at)));
   const int at_once = lanes_dividing(writer.problem(), product.depth, max_depth_at_once);
+  const int left_lanes = product.left.is_turned ? 1 : std::min(at_once, max_lanes);
   const auto add_step = [&](Value step, kir::Values sums) {
     Evaluator evaluator(writer);
     const ir::Index run = writer.variable(step, product.depth / at_once);
     kir::Values elements;
+    Value lefts;
     for (int k = 0; k < at_once; ++k) {
       const ir::Index depth = indices.multiply_add(run, at_once, indices.constant(k));
-      const auto load = [&](const Factor& factor, ir::Index outer) {
-        elements.push_back(
-            evaluator.evaluate(factor.node, {product.factor_index(indices, factor, batch, outer, depth)}));
+      const auto load = [&](const Factor& factor, ir::Index outer, ir::Index along) {
+        return evaluator.evaluate(factor.node, {product.factor_index(indices, factor, batch, outer, along)});
       };
-      load(product.left, row);
-      for (const Factor& right : product.rights) load(right, column);
+      if (k % left_lanes == 0) {
+        const Value vector = b.add(b.mul(step, at_once / left_lanes), k / left_lanes);
+        lefts = load(product.left, row, writer.aligned_run(vector, left_lanes, product.depth));
+      }
+      elements.push_back(b.extract(lefts, k % left_lanes));
+      for (const Factor& right : product.rights) elements.push_back(load(right, column, depth));
     }
     for (auto element = elements.begin(); element != elements.end();) {
       const Value left = b.cast(*element++, dtype);
@@ -50,8 +56,9 @@ kir::Values sums_at(KernelWriter& writer, const Product& product, ir::Index at) 
 Schedule write_direct(const Problem& problem, const Product& product) {
   KernelWriter writer(problem, "direct", threads);
   kir::Builder& b = writer.builder();
-  const int lanes =
-      product.rows * product.columns > max_results ? lanes_dividing(problem, product.columns, max_lanes) : 1;
+  const bool is_busy = product.size() >= min_busy_results * problem.target.processors;
+  const bool has_vectors = product.rows * product.columns > max_results || is_busy;
+  const int lanes = has_vectors ? lanes_dividing(problem, product.columns, max_lanes) : 1;
   const std::int64_t vectors = product.size() / lanes;
   const Value vector = b.add(b.mul(writer.workgroup_id(), threads), writer.thread_id());
   b.when(writer.is_within(vector, vectors, threads, Role::Count), [&] {
