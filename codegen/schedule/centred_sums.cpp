@@ -10,6 +10,21 @@ using ir::NodeId;
 using ir::Op;
 using kir::Value;
 
+namespace {
+
+// An infinite element makes the parts' sums NaN. That is right only about a centre that is infinite too.
+bool is_mean(const ir::Graph& graph, NodeId id, NodeId sum) {
+  const auto behind_casts = [&](NodeId node) {
+    while (graph[node].op == Op::Reshape || graph[node].op == Op::Cast) node = graph[node].operand_ids[0];
+    return node;
+  };
+  const ir::Node& node = graph[behind_casts(id)];
+  return (node.op == Op::Div || node.op == Op::Mul) && behind_casts(node.operand_ids[0]) == sum &&
+         ir::is_constant(graph[node.operand_ids[1]].op);
+}
+
+}  // namespace
+
 std::optional<CentredSum> CentredSum::match(const fusion::Optimization& optimization, NodeId id) {
   const ir::Graph& graph = optimization.graph;
   if (graph[id].op != Op::Sum || (graph[id].dtype != DType::F32 && graph[id].dtype != DType::F64)) return {};
@@ -20,8 +35,9 @@ std::optional<CentredSum> CentredSum::match(const fusion::Optimization& optimiza
   if (difference.op != Op::Sub || graph[difference.operand_ids[1]].size() != optimization.domain->rows()) return {};
   for (NodeId leader = 0; leader < id; ++leader) {
     const ir::Node& node = graph[leader];
-    if (node.op == (squares ? Op::Sum : Op::ReduceMax) && node.operand_ids[0] == difference.operand_ids[0])
-      return CentredSum{id, term.operand_ids[0], leader};
+    const bool leads =
+        squares ? node.op == Op::Sum && is_mean(graph, difference.operand_ids[1], leader) : node.op == Op::ReduceMax;
+    if (leads && node.operand_ids[0] == difference.operand_ids[0]) return CentredSum{id, term.operand_ids[0], leader};
   }
   return {};
 }
@@ -38,9 +54,14 @@ Value Centring::inverse(Value count) const {
   return b_.apply(Op::Div, {real(1), b_.apply(Op::Max, {b_.extract(count, 0), real(1)})});
 }
 
+// A mean is corrected by its remainder, so that of equal elements is exact, at less cost than a division in each lane.
 // A peak is kept finite, since an infinite one less itself is NaN.
 Value Centring::own_centre(const Part& part) const {
-  if (squares_) return b_.mul(part.leader, inverse(part.count));
+  if (squares_) {
+    const Value share = inverse(part.count), mean = b_.mul(part.leader, share);
+    const Value rest = b_.apply(Op::Fma, {b_.apply(Op::Neg, {b_.extract(part.count, 0)}), mean, part.leader});
+    return b_.apply(Op::Fma, {rest, share, mean});
+  }
   const double largest =
       difference_.dtype == DType::F32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
   return b_.apply(Op::Min, {b_.apply(Op::Max, {part.leader, real(-largest)}), real(largest)});

@@ -7,7 +7,8 @@
 
 namespace ingot::codegen {
 
-/// The sum of `(x - c)^2` beside that of `x`, or of `exp(x - c)` beside the maximum of `x`. `c` is a value of the row.
+/// The sum of `(x - c)^2`, where `c` is the mean of `x`. Or that of `exp(x - c)` beside the maximum of `x`, where `c`
+/// is any value of the row.
 struct CentredSum {
   ir::NodeId sum, difference;
   ir::NodeId leader;  ///< the reduction of `x`

@@ -37,7 +37,7 @@ const char* in_words(Cause cause) {
     case Cause::Factor: return "it is an operand of a product, which would compute it again for each tile";
     case Cause::Pick: return "it is picked from a large product at once, so that later work can take that buffer";
     case Cause::Update: return "an update may write any element, so none is final until this kernel ends";
-    case Cause::Line: return "a scan or a sort takes in only the elementwise work after it, which ends here";
+    case Cause::Line: return "a scan or a sort takes in only the work that reads it in place, which ends here";
     case Cause::Barrier: return "a checkpoint lies in between, which such work is not put off past";
     case Cause::NoRoom:
       return "the reader has as many operations or buffers as a kernel may, or needs it at too many places";
@@ -141,8 +141,9 @@ const char* why_apart(const fusion::Plan& plan, std::size_t step) {
   if (plan.causes[step][0] == Cause::Unfused || plan.causes[step + 1][0] == Cause::Unfused)
     return in_words(Cause::Unfused);
   if (first.anchor != ir::no_node || second.anchor != ir::no_node)
-    return "a product, an update, a scan or a sort has its kernel to itself";
-  if (first.domain || second.domain) return "a reduction shares its kernel only with work on the same elements";
+    return "a product, an update, a sort or a lone scan has its kernel to itself";
+  if (first.domain || second.domain)
+    return "a reduction or a scan shares its kernel only with work on the same elements";
   return "elementwise work shares a launch only if it reads the same elements, or is small and at the same depth, and "
          "if there is room";
 }

@@ -24,6 +24,8 @@ constexpr Tolerance near_one{32, 1};
 
 Tensor less_its_sum(const Tensor& x, const Dims& axes) { return x - sum(x, axes, keepdims); }
 
+Tensor spread_about_one_at_most(const Tensor& x) { return sum(square(x - minimum(mean(x, {1}, keepdims), 1)), {1}); }
+
 /// In one flush, small elementwise work would share a kernel, which has no tiles.
 void check_each_alone(const Batch& batch) {
   for (const Sample& sample : batch.samples()) check_against_host({sample}, {Mode::Exact, Mode::Generic});
@@ -242,8 +244,7 @@ TEST_SUITE("kernels: schedules") {
       batch.add(OF(var(a, {1}), mean(a, {1}), argmax(a, 1)), {F32, Plain, near_one}, {both});
       batch.add(OF(ingot::std(a, {1})), {BF16, Plain, relative}, {both});
       batch.add(OF(logsumexp(a * 40, {1})), {F32, Plain, relative}, {both});
-      batch.add(OF(sum(square(a - 3 * mean(a + 0.5, {1}, keepdims)), {1})), {F32, Plain, relative}, {both});
-      batch.add(OF(sum(square(a - (mean(a, {1}, keepdims) + 2)), {1})), {F64, Plain, {4096}}, {both});
+      batch.add(OF(sum(square(a - sum(a, {1}, keepdims) / 50), {1})), {F64, Plain, {4096}}, {both});
       batch.add(OF(sum(exp(a - max(a, {1}, keepdims) / 2), {1})), {F32, Plain, relative}, {both});
       batch.check();
     }
@@ -262,12 +263,22 @@ TEST_SUITE("kernels: schedules") {
     CHECK(var(outlier).item<double>() == doctest::Approx(0.25 + 4096.0 * 4097 / length).epsilon(1e-3));
   }
 
+  TEST_CASE("equal elements do not deviate") {
+    for (const float value : {3.F, 255.F, 0x1p90F}) {
+      const Tensor x = contiguous(full({1000, 60}, value));
+      eval(x);
+      CHECK(max(ingot::std(x, {0})).item<float>() == 0);
+      CHECK(var(x).item<float>() == 0);
+    }
+  }
+
   TEST_CASE("long rows with infinities") {
     Batch batch;
     for (const Shape& shape : {Shape{4, 40001}, {1, 300'000}}) {
       batch.add(OF(logsumexp(a - INFINITY, {1})), {F32, Plain}, {shape});
       batch.add(OF(logsumexp(where(a > 1.99, INFINITY, a), {1})), {F32, Plain}, {shape});
       batch.add(OF(logsumexp(where(a > 1.99, a, -INFINITY), {1})), {F32, Plain, relative}, {shape});
+      batch.add(OF(spread_about_one_at_most(where(a > 1.99, INFINITY, a))), {F32, Plain}, {shape});
       batch.add(OF(logsumexp(sqrt(a + 1.999), {1}), var(1 / floor(a), {1})), {F32, Plain, relative}, {shape});
     }
     batch.check();
