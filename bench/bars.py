@@ -14,6 +14,8 @@ class Bars:
     """By name, with "odd" for all the odd sizes."""
     slowest_first_result_s: float | None
     """None stands for jax.jit's time in the same run."""
+    loads_have_bars: bool = True
+    """A first call from the disk cache includes its run, which on a CPU takes longer than a GPU's bar allows."""
     own_rivals: dict[str, list[str]] = field(default_factory=dict)
     """For the workloads that have others than `rivals`."""
     lowest_tflop_per_s: dict[str, float] = field(default_factory=dict)
@@ -85,6 +87,7 @@ BARS = {
         highest_ratio=dict.fromkeys(_MEMORY_BOUND, 1.00) | _CPU_PRODUCT_RATIOS,
         lowest_copy_share=dict.fromkeys(_NO_TRANSCENDENTAL, 0.80),
         slowest_first_result_s=0.1,
+        loads_have_bars=False,
         own_rivals={
             name: ["eager_us", "numpy_us", "onednn_us"] for name in [*_CPU_PRODUCT_RATIOS, "attention", *MODELS]
         },

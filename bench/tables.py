@@ -120,6 +120,7 @@ def first_result_row(name: str, figures: Figures, bars: Bars) -> Row:
     if name in WHOLE_MODELS:
         cold_bar = FIRST_STEP_SHARE * figures["compiled_cold_s"] if "compiled_cold_s" in figures else None
         cached_bar = CACHED_MODEL_S
+    has_cached_bar = "cached_s" in figures and bars.loads_have_bars
     return {
         "first result": name,
         "ingot s": cell(figures.get("cold_s"), 3),
@@ -127,7 +128,7 @@ def first_result_row(name: str, figures: Figures, bars: Bars) -> Row:
         "torch.compile s": cell(figures.get("compiled_cold_s"), 1),
         "at most": verdict(figures.get("cold_s"), cold_bar),
         "from the disk cache, ms": cell(figures["cached_s"] * 1e3, 1) if "cached_s" in figures else "",
-        "ms at most": verdict(figures["cached_s"] * 1e3, cached_bar * 1e3) if "cached_s" in figures else "",
+        "ms at most": verdict(figures["cached_s"] * 1e3, cached_bar * 1e3) if has_cached_bar else "",
     }
 
 

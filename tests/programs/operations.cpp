@@ -312,7 +312,7 @@ class Operations {
     const Term terms = dice_.one_in(4) ? applied(UNARY(flip(x, -1)), x_) : x_;
     const Term scan = dice_.one_in(2) ? along(dice_.pick<Along>({{"cummax", cummax}, {"cummin", cummin}}), axis, terms)
                                       : cast(along({"cumsum", cumsum}, axis, factor(terms)), dtype_);
-    const Term result = dice_.one_in(3) ? applied(UNARY(flip(x, -1)), scan) : scan;
+    Term result = dice_.one_in(3) ? applied(UNARY(flip(x, -1)), scan) : scan;
     if (dice_.one_in(2)) return result;
     return Operations(result, source_).one_of({&O::scanned, &O::reduced, &O::reduced_back, &O::binary});
   }
