@@ -249,7 +249,7 @@ TEST_SUITE("kernels: schedules") {
       batch.check();
     }
     Batch batch;
-    batch.add(OF(softmax(a, 0)), {F32, Plain, relative}, {{5003, 40}});
+    batch.add(OF(softmax(a, 0)), {F32, Plain, relative}, {{7001, 40}});
     batch.add(OF(layer_norm(a)), {F32, Plain, near_one}, {{1, 300'001}});
     batch.check();
   }

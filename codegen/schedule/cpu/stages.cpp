@@ -12,15 +12,15 @@ using kir::Values;
 constexpr std::int64_t least_split_tasks = 6;
 // With this many rows for each thread, the last ones leave few threads idle.
 constexpr std::int64_t balanced_rows = 4;
-// Several passes over a row that fits a core's cache stay together, so that it is read from memory once.
+// Several passes over rows that fit a core's cache stay together, so that they are read from memory once.
 constexpr std::int64_t longest_cached_row = 1 << 18;
 
 }  // namespace
 
-std::int64_t parts_for(const Problem& problem, std::int64_t tasks, std::int64_t available) {
+std::int64_t parts_for(const Problem& problem, std::int64_t tasks, std::int64_t available, std::int64_t rows_at_once) {
   const bool has_enough = available >= std::min(tasks, balanced_rows * problem.target.processors);
   const bool rereads = order_passes(problem.optimization).passes.size() > 1;
-  if (rereads && problem.optimization.domain->columns() <= longest_cached_row) return 1;
+  if (rereads && problem.optimization.domain->columns() * rows_at_once <= longest_cached_row) return 1;
   return has_enough || tasks < least_split_tasks ? 1 : ir::ceil_div(tasks, available);
 }
 

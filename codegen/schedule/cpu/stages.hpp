@@ -8,8 +8,10 @@
 
 namespace ingot::codegen::cpu {
 
-/// Into how many parts to cut rows, when `tasks` are wanted and whole rows make only `available`.
-std::int64_t parts_for(const Problem& problem, std::int64_t tasks, std::int64_t available);
+/// Into how many parts to cut rows, when `tasks` are wanted and whole rows make only `available`, each of which
+/// takes `rows_at_once` side by side.
+std::int64_t parts_for(const Problem& problem, std::int64_t tasks, std::int64_t available,
+                       std::int64_t rows_at_once = 1);
 
 /// One launch, which does the passes [first_pass, end_pass).
 class Stage {
