@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "codegen/kir/folds.hpp"
 #include "ir/access.hpp"
 
 namespace ingot::codegen {
@@ -84,8 +85,7 @@ Centring::Part Centring::of_block(Evaluator& evaluator, std::span<const Position
   const Value centre = own_centre(part);
   for (const Position& at : block)
     add(part.sum, at, b_.splat(term(b_.sub(evaluator.evaluate(difference_.operand_ids[0], at), centre)), lanes));
-  for (int half = lanes / 2; half >= kept_lanes; half /= 2)
-    part.sum = b_.add(b_.extract(part.sum, 0, half), b_.extract(part.sum, half, half));
+  if (folded_lanes > 1) part.sum = kir::fold_lanes(b_, Op::Add, part.sum);
   return part;
 }
 

@@ -11,8 +11,8 @@ struct Planes {
   explicit Planes(const ir::Node& results);
 
   std::int64_t size, height = 1, width = 1;
-  std::int64_t unrolled_columns =
-      1;  ///< of a reduction: spelled out, in a loop over the rest. Some may be left after it
+  /// Of a reduction: spelled out, in a loop over the rest. Some may be left after it.
+  std::int64_t unrolled_columns = 1;
 };
 
 bool has_windows(const ir::Graph& graph);

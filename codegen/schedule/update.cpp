@@ -44,6 +44,10 @@ std::int64_t copy_pitch(const Problem& problem) {
   return ir::round_up(update.bytes(), line_bytes) / ir::size_of(update.dtype);
 }
 
+std::int64_t bytes_of_copies(const Problem& problem, std::int64_t count) {
+  return count * copy_pitch(problem) * ir::size_of(anchor_of(problem).dtype);
+}
+
 Value adding_identity(KernelWriter& writer) {
   return Accumulator(writer.builder(), Op::CumSum, anchor_of(writer.problem()).dtype).identity();
 }

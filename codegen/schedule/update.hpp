@@ -17,6 +17,7 @@ bool must_keep_order(const Problem& problem);
 kir::Memory copies_of_result(KernelWriter& writer, std::int64_t count, bool written);
 /// In elements. No two copies share a line of memory.
 std::int64_t copy_pitch(const Problem& problem);
+std::int64_t bytes_of_copies(const Problem& problem, std::int64_t count);
 /// What copies start at. For floats it is -0, which leaves the base's elements as they are.
 kir::Value adding_identity(KernelWriter& writer);
 

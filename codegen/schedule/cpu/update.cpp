@@ -79,7 +79,7 @@ std::optional<Schedule> schedule_with_copies(const Problem& problem, std::int64_
   const Cut values = Cut::into(copies, from.size());
   Schedule result = copy_base(problem);
   result.description += fmt::format("; scatter into {} copies", values.pieces());
-  result.scratch_bytes = {values.pieces() * copy_pitch(problem) * ir::size_of(update.dtype)};
+  result.scratch_bytes = {bytes_of_copies(problem, values.pieces())};
   result.launches.push_back(fill_copies(problem, values));
   result.launches.push_back(add_up_copies(problem, values.pieces()));
   return result;

@@ -17,7 +17,6 @@ using kir::Values;
 
 // A row, its sums and the next row take about 128 registers, which this many threads on a processor can have.
 constexpr int resident_threads = 512;
-constexpr int min_workgroup_size = 128;
 
 Layout choose_side_layout(const Problem& problem, const Traffic& traffic) {
   const fusion::Domain& domain = *problem.optimization.domain;

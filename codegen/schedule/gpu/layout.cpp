@@ -13,7 +13,6 @@ namespace {
 
 using ir::ceil_div;
 
-constexpr int min_workgroup_size = 128;
 constexpr int looping_workgroup_size = 256;
 // A larger team waits longer at its barriers with nothing else to run on its processor.
 constexpr int max_resident_team = 512;

@@ -6,6 +6,9 @@
 
 namespace ingot::codegen::gpu {
 
+/// Smaller teams share a workgroup.
+inline constexpr int min_workgroup_size = 128;
+
 /// A row belongs to one team in each of `cluster * splits` workgroups. In a step, each member takes `items` vectors.
 struct Layout {
   std::int64_t rows = 1, columns = 1;

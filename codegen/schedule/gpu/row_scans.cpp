@@ -14,8 +14,6 @@ namespace {
 using ir::NodeId;
 using kir::Values;
 
-constexpr int min_workgroup_size = 128;
-
 Layout choose_scan_layout(const Problem& problem) {
   const fusion::Domain& domain = *problem.optimization.domain;
   Layout layout{.rows = domain.rows(), .columns = domain.columns(), .is_resident = true, .has_stretches = true};

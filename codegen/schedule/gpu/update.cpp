@@ -118,7 +118,7 @@ Schedule update(const Problem& problem) {
   schedule.description += fmt::format("; scatter of {} x {} a thread", items, lanes);
   if (copies > 1) {
     schedule.description += fmt::format(", into {} copies", copies);
-    schedule.scratch_bytes = {copies * copy_pitch(problem) * ir::size_of(anchor_of(problem).dtype)};
+    schedule.scratch_bytes = {bytes_of_copies(problem, copies)};
     schedule.launches.push_back(clear_copies(problem, copies));
   }
   schedule.launches.push_back(writer.finish(ir::ceil_div(vectors, per_workgroup)));
