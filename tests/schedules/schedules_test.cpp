@@ -112,6 +112,7 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(permute(a, {0, 2, 3, 1})), {F16, Plain}, {{2, 40, 9, 11}});
     batch.add(OF(permute(a, {2, 1, 0}) * b), {F64, Plain}, {{65, 3, 34}, {65}});
     batch.add(OF(transpose(a, 1, 2)), {BF16, Plain}, {{2, 9, 5, 64}});
+    batch.add(OF(transpose(a * transpose(b) - flip(a, 0))), {F32, Plain}, {{70, 92}, {92, 70}});
     check_each_alone(batch);
   }
 

@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "codegen/schedule/evaluator.hpp"
 #include "codegen/schedule/gpu/schedules.hpp"
 #include "codegen/schedule/gpu/traffic.hpp"
+#include "fusion/products.hpp"
+#include "ir/access.hpp"
 
 namespace ingot::codegen::gpu {
 namespace {
@@ -18,10 +21,21 @@ constexpr int tile_side = 64;
 constexpr std::int64_t min_side = 12;
 constexpr std::int64_t min_elements = 4096;
 
+/// A node of the output's size, and the views through which the output reads it.
+struct Read {
+  NodeId node;
+  std::vector<NodeId> views = {};
+
+  ir::Index index(const ir::Graph& graph, ir::Indices& indices, ir::Index in_output) const {
+    for (const NodeId view : views) in_output = ir::operand_index(indices, graph, graph[view], 0, in_output);
+    return in_output;
+  }
+};
+
 /// The output as [batches, height, width]. It is contiguous along the width, and the turned nodes along the height.
 struct Tiling {
   std::int64_t batches = 0, height = 0, width = 0;
-  std::vector<NodeId> turned;
+  std::vector<Read> turned;
   std::vector<NodeId> inputs_in_place;
   int tile_height = 0, tile_width = 0;
   int lanes_down = 1, lanes_across = 1;
@@ -31,12 +45,13 @@ struct Tiling {
 };
 
 // The digit of the output's position along which everything large behind a node is contiguous.
-std::optional<Digit> contiguous_behind(const ir::Graph& graph, NodeId id) {
+std::optional<Digit> contiguous_behind(const ir::Graph& graph, const Read& read) {
   ir::Indices indices;
-  const ir::Index at = indices.variable(graph[id].size());
+  const ir::Index at = indices.variable(graph[read.node].size());
   std::optional<Digit> common;
-  for (const auto& [input, index] : fusion::accesses(graph, indices, std::array{id}, at)) {
-    if (!is_streamed(graph[input], graph[id].size())) continue;
+  for (const auto& [input, index] :
+       fusion::accesses(graph, indices, std::array{read.node}, read.index(graph, indices, at))) {
+    if (!is_streamed(graph[input], graph[read.node].size())) continue;
     const std::optional<Digit> digit = contiguous_digit(indices, index, at);
     if (!digit || (common && common != digit)) return std::nullopt;
     common = digit;
@@ -44,24 +59,34 @@ std::optional<Digit> contiguous_behind(const ir::Graph& graph, NodeId id) {
   return common;
 }
 
-// Walks back from the outputs for as long as a node is read at the output's own position.
+void add_turned(const Read& read, const Digit& digit, std::int64_t extent, Tiling& tiling) {
+  if (std::min(digit.divisor, digit.extent) < min_side || extent % (digit.divisor * digit.extent) != 0) return;
+  if (!tiling.turned.empty() && digit != Digit{tiling.width, tiling.height}) return;
+  tiling.turned.push_back(read);
+  tiling.width = digit.divisor;
+  tiling.height = digit.extent;
+}
+
+// Walks back from the outputs for as long as a node is read in place, or what is behind it lies in several ways.
 void find_turned(const ir::Graph& graph, std::int64_t extent, Tiling& tiling) {
-  std::vector<bool> in_place(graph.nodes.size());
-  for (const NodeId output : graph.outputs) in_place[output] = true;
-  for (NodeId id = graph.size() - 1; id >= 0; --id) {
-    const ir::Node& node = graph[id];
-    if (!in_place[id] || node.size() != extent) continue;
-    if (node.op == ir::Op::Input) {
-      tiling.inputs_in_place.push_back(id);
-    } else if (ir::is_scalar(node.op) || node.op == ir::Op::Reshape) {
-      for (const NodeId operand : node.operands()) in_place[operand] = true;
-    } else if (const std::optional<Digit> digit = contiguous_behind(graph, id)) {
-      if (std::min(digit->divisor, digit->extent) < min_side || extent % (digit->divisor * digit->extent) != 0)
-        continue;
-      if (!tiling.turned.empty() && digit != Digit{tiling.width, tiling.height}) continue;
-      tiling.turned.push_back(id);
-      tiling.width = digit->divisor;
-      tiling.height = digit->extent;
+  ir::Indices indices;
+  const ir::Index at = indices.variable(extent);
+  std::map<std::pair<NodeId, ir::Index>, Read, std::greater<>> reads;
+  for (const NodeId output : graph.outputs) reads.try_emplace({output, at}, Read{output});
+  for (const auto& [key, read] : reads) {
+    const ir::Node& node = graph[read.node];
+    if (node.size() != extent) continue;
+    const bool is_in_place = key.second == at && (node.op == ir::Op::Input || fusion::keeps_elements(node));
+    if (const std::optional<Digit> digit = is_in_place ? std::nullopt : contiguous_behind(graph, read)) {
+      add_turned(read, *digit, extent, tiling);
+    } else if (ir::is_scalar(node.op) || ir::is_view(node.op)) {
+      for (int k = 0; k < node.arity(); ++k) {
+        Read next{node.operand_ids[k], read.views};
+        if (ir::is_view(node.op)) next.views.push_back(read.node);
+        reads.try_emplace({next.node, next.index(graph, indices, at)}, next);
+      }
+    } else if (is_in_place) {
+      tiling.inputs_in_place.push_back(read.node);
     }
   }
 }
@@ -77,7 +102,7 @@ std::optional<Tiling> choose_tiling(const Problem& problem) {
 
   const Traffic traffic = measure_traffic(problem, extents[0]);
   int bytes = 0;
-  for (const NodeId id : tiling.turned) bytes += ir::size_of(graph[id].dtype);
+  for (const Read& read : tiling.turned) bytes += ir::size_of(graph[read.node].dtype);
   const auto side_for = [&](std::int64_t extent) {
     return static_cast<int>(problem.is_exact() ? std::min<std::int64_t>(power_of_two_above(extent), tile_side)
                                                : tile_side);
@@ -125,8 +150,8 @@ class TileWriter {
     b_.barrier();
     std::vector<Position> positions;
     for (const Cell& cell : written) {
-      for (std::size_t i = 0; const NodeId id : tiling_.turned) {
-        evaluator_.bind(id, cell.in_output, b_.load(tiles[i++], cell.in_tile));
+      for (std::size_t i = 0; const Read& turned : tiling_.turned) {
+        evaluator_.bind(turned.node, position(turned, cell), b_.load(tiles[i++], cell.in_tile));
       }
       positions.push_back(cell.in_output);
     }
@@ -135,15 +160,18 @@ class TileWriter {
   }
 
  private:
+  Position position(const Read& read, const Cell& cell) {
+    return {read.index(writer_.problem().graph(), writer_.indices(), cell.in_output.index), cell.in_output.mask};
+  }
+
   std::vector<kir::Memory> fill_tiles(const std::vector<Cell>& cells) {
     std::vector<kir::Memory> tiles;
-    for (const NodeId id : tiling_.turned) {
+    for (const Read& turned : tiling_.turned) {
+      const auto evaluate = [&](const Cell& cell) { return evaluator_.evaluate(turned.node, position(turned, cell)); };
       tiles.push_back(
-          b_.add_workgroup_array(writer_.problem().graph()[id].dtype, tiling_.tile_height * tiling_.pitch()));
-      for (const Cell& cell : cells) evaluator_.evaluate(id, cell.in_output);
-      for (const Cell& cell : cells) {
-        b_.store(tiles.back(), cell.in_tile, b_.splat(evaluator_.evaluate(id, cell.in_output), tiling_.lanes_down));
-      }
+          b_.add_workgroup_array(writer_.problem().graph()[turned.node].dtype, tiling_.tile_height * tiling_.pitch()));
+      for (const Cell& cell : cells) evaluate(cell);
+      for (const Cell& cell : cells) b_.store(tiles.back(), cell.in_tile, b_.splat(evaluate(cell), tiling_.lanes_down));
     }
     return tiles;
   }
