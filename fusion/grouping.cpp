@@ -262,8 +262,9 @@ class Grouper {
   // weights of a convolution that learns get a launch for it.
   bool makes_a_matrix(NodeId id, const Site& site) {
     const ir::Node& node = graph_[id];
-    if (node.op != Op::Permute || claims_.part(site.product) != Claims::Part::None || site.extent != node.size())
-      return false;
+    if (node.op != Op::Permute || site.extent != node.size()) return false;
+    if (site.index == needs_.counter(site.extent) && products_.interleaves_matrices(id)) return true;
+    if (claims_.part(site.product) != Claims::Part::None) return false;
     const Op source = graph_[behind_turns(graph_, id)].op;
     const bool is_free = target_.has_warpgroups && ir::is_half(node.dtype) &&
                          (ir::is_scalar(source) || source == Op::Concat || source == Op::Matmul);

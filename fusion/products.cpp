@@ -21,6 +21,9 @@ constexpr double latency_per_depth = 1e-8;  // seconds
 // A pick from a product gets a launch of its own if that may save this much memory, and if it is a small part.
 constexpr std::int64_t min_saving_by_a_pick = 64 << 20, picks_apart = 16;
 constexpr double gather_instructions = 64;  // what fetching an element of a window on its own is worth
+// Where a batch is the innermost axis, tiles of matrices this large use little of each cache line that they touch. From
+// this many elements on, a kernel that turns them pays for its launch.
+constexpr std::int64_t min_tiled_side = 16, min_interleaved = 1 << 18;
 
 // Whether neighbours on a node's last axis are apart in memory, short of any windows.
 bool scatters_last_axis(const ir::Graph& graph, NodeId id) {
@@ -36,6 +39,20 @@ bool scatters_last_axis(const ir::Graph& graph, NodeId id) {
     at = ir::operand_index(indices, graph, graph[id], 0, at);
   }
   return indices.lanes(at) == ir::Lanes::Arbitrary;
+}
+
+// How far apart a node's first element and element `other` are behind its Permutes and Reshapes.
+std::int64_t distance_behind_turns(const ir::Graph& graph, NodeId id, std::int64_t other) {
+  ir::Indices indices;
+  ir::Index at = indices.constant(other);
+  for (const NodeId base = behind_turns(graph, id); id != base; id = graph[id].operand_ids[0])
+    at = ir::operand_index(indices, graph, graph[id], 0, at);
+  return indices.lowest(at);
+}
+
+bool has_large_matrices(const ir::Node& node) {
+  return node.rank() > 2 && std::min(node.shape[-1], node.shape[-2]) >= min_tiled_side &&
+         node.size() >= min_interleaved;
 }
 
 }  // namespace
@@ -101,7 +118,10 @@ bool Products::can_stand_in(NodeId id) const {
 }
 
 bool Products::is_turned(NodeId id) const {
-  return graph_[id].op == Op::Permute && behind(behind_turns(graph_, id)) != ir::no_node;
+  const NodeId product = graph_[id].op == Op::Permute ? behind(behind_turns(graph_, id)) : ir::no_node;
+  if (product == ir::no_node) return false;
+  const ir::Node& node = graph_[product];
+  return !has_large_matrices(node) || distance_behind_turns(graph_, id, 1) < node.shape[-2] * node.shape[-1];
 }
 
 // As a loss picks its targets' logits. Put off until the loss is summed, that would keep their gradient from being
@@ -147,6 +167,14 @@ bool Products::is_better_laid_out(NodeId id, NodeId product, int operand) const 
   // Windows see the last of several permutations, which may well undo the others.
   return repeats > 1 && !facts_[id].is_permuted_again &&
          costs_more_to_gather(id, static_cast<double>(repeats) * passes(product, operand));
+}
+
+bool Products::interleaves_matrices(NodeId id) const {
+  const ir::Node& node = graph_[id];
+  if (node.op != Op::Permute || !has_large_matrices(node) || facts_[id].is_permuted_again) return false;
+  if (graph_[behind_turns(graph_, id)].op == Op::Unfold) return false;
+  return std::min(distance_behind_turns(graph_, id, 1), distance_behind_turns(graph_, id, node.shape[-1])) >=
+         min_tiled_side;
 }
 
 bool Products::is_gathered_often(NodeId id, NodeId product, int operand) const {

@@ -22,7 +22,7 @@ class Products {
   /// Whether storing this node in that product's place costs nothing: it is no larger, and all the rest comes through
   /// it.
   bool can_stand_in(ir::NodeId id) const;
-  /// Whether it permutes such a node, so that the product's kernel can write it.
+  /// Whether it permutes such a node, so that the product's kernel can write it in whole lines.
   bool is_turned(ir::NodeId id) const;
   /// Whether it gathers a few elements of a large one, and is best stored at once.
   bool is_large_pick(ir::NodeId id) const;
@@ -35,6 +35,8 @@ class Products {
   bool is_better_stored(ir::NodeId id, ir::NodeId product, int operand) const;
   /// Likewise for a view or a padding that keeps the channels of a convolution's windows from being loaded together.
   bool is_better_laid_out(ir::NodeId id, ir::NodeId product, int operand) const;
+  /// Whether a Permute is a batch of matrices whose elements lie side by side with those of the other matrices.
+  bool interleaves_matrices(ir::NodeId id) const;
   /// Whether storing a view beats gathering it in each of many passes, were it no matrix.
   bool is_gathered_often(ir::NodeId id, ir::NodeId product, int operand) const;
 

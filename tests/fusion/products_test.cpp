@@ -84,6 +84,14 @@ TEST_SUITE("kernels: products") {
                    {{20, 8}, {8, 20}, {20, 20}});
   }
 
+  TEST_CASE("large matrices whose batch is the innermost axis are turned before their product, and after it") {
+    const auto by_channel = [](const Tensors& in) {
+      return evaluated({contiguous(permute(matmul(permute(in[0], {2, 0, 1}), permute(in[1], {2, 1, 0})), {1, 2, 0}))});
+    };
+    check_launches({4, 3}, by_channel, {{32, 16, 512}, {32, 16, 512}});
+    check_launches(1, by_channel, {{32, 16, 8}, {32, 16, 8}});
+  }
+
   TEST_CASE("a chain of layers takes a launch for each product, and two buffers in turn") {
     const auto chain = [](const Tensors& in) {
       Tensor x = in[0];
