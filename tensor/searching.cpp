@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "ingot/creation.hpp"
 #include "ingot/manipulation.hpp"
 #include "ingot/scans.hpp"
 #include "ingot/sorting.hpp"
@@ -14,19 +15,47 @@
 namespace ingot {
 namespace {
 
-/// The positions of the true elements of a line. Waits for their number.
+constexpr std::int64_t word_bits = 32;
+
+/// Counts the bits of U32 words, in pairs, then fours, then bytes.
+Tensor count_ones(const Tensor& words) {
+  const Tensor pairs = words - ((words >> literal(1)) & literal(0x55555555));
+  const Tensor fours = (pairs & literal(0x33333333)) + ((pairs >> literal(2)) & literal(0x33333333));
+  return (((fours + (fours >> literal(4))) & literal(0x0f0f0f0f)) * literal(0x01010101)) >> literal(24);
+}
+
+/// The place of the set bit that has `later` set bits above it.
+Tensor find_bit(const Tensor& words, const Tensor& later) {
+  Tensor place = zeros_like(words);
+  for (std::int64_t step = word_bits / 2; step > 0; step /= 2) {
+    const Tensor further = place + literal(step);
+    place = where(count_ones(words >> further) > later, further, place);
+  }
+  return place;
+}
+
+/// The positions of the true elements of a line. Waits for their number. The mask is read once, into words, and each
+/// result then finds its word and its bit there.
 Tensor true_positions(const Call& call, const Tensor& mask) {
-  if (mask.size() == 0) return iota(call, 0, mask.device());
-  const bool is_short = mask.size() <= std::numeric_limits<std::int32_t>::max();
-  const Tensor found = astype(cumsum(mask, 0), is_short ? DType::I32 : DType::I64);
-  eval(found);
-  const auto count = slice(found, 0, {-1}).item<std::int64_t>();
-  // The false ones go to spare places: several, since a GPU's stores to one place take turns.
-  constexpr std::int64_t spares = 4096;
-  const Tensor positions = iota(call, mask.size(), mask.device());
-  const Tensor places = where(mask, found - literal(1), count + (positions & literal(spares - 1)));
-  const Tensor room = filled(call, count + std::min(spares, mask.size()), literal(0), DType::I64, mask.device());
-  return slice(scatter(room, places, positions, 0), 0, {0, count});
+  const Device device = mask.device();
+  if (mask.size() == 0) return iota(call, 0, device);
+  const std::int64_t length = ir::ceil_div(mask.size(), word_bits);
+  const Tensor bits = reshape(pad(mask, 0, length * word_bits - mask.size(), literal(false)), {length, word_bits});
+  const Tensor words =
+      astype(sum(astype(bits, DType::U32) << astype(iota(call, word_bits, device), DType::U32), {1}), DType::U32);
+  const Tensor ones = astype(count_ones(words), DType::I64), ends = cumsum(ones, 0);
+  eval({words, ends});
+  const auto count = slice(ends, 0, {-1}).item<std::int64_t>();
+  if (count == 0) return iota(call, 0, device);
+
+  // A word leaves its number at its first result. Empty ones go to spare places, as a GPU's stores to one take turns.
+  const DType narrow = length <= std::numeric_limits<std::int32_t>::max() ? DType::I32 : DType::I64;
+  const Tensor numbers = iota(call, length, device);
+  const Tensor firsts = where(ones > literal(0), ends - ones, count + numbers);
+  const Tensor marks = scatter(filled(call, count + length, literal(0), narrow, device), firsts, numbers, 0);
+  const Tensor word = cummax(slice(marks, 0, {0, count}), 0);
+  const Tensor later = astype(take(ends, word) - iota(call, count, device) - literal(1), DType::U32);
+  return astype(word, DType::I64) * literal(word_bits) + astype(find_bit(take(words, word), later), DType::I64);
 }
 
 /// In the order of `sort`, where NaN is last.
@@ -57,6 +86,7 @@ UniqueAll unique(const char* operation, const Operand& x) {
   const Tensor order = argsort(line);
   if (line.size() == 0) return {line, order, reshape(order, x.tensor().shape()), order};
   const Tensor sorted = take(line, order);
+  eval({order, sorted});
   const Tensor is_new = pad(slice(sorted, 0, {1}) != slice(sorted, 0, {0, -1}), 1, 0, literal(true));
   const Tensor starts = true_positions(call, is_new);
   const Tensor inverse = scatter(order, order, cumsum(is_new, 0) - literal(1), 0);

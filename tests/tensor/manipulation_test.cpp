@@ -1,4 +1,5 @@
 // What the table of operations leaves out of rearranging and searching: refusals, and empty and extreme inputs.
+#include <algorithm>
 #include <limits>
 
 #include "tests/tensor/refusals.hpp"
@@ -50,6 +51,16 @@ TEST_SUITE("manipulation") {
     CHECK_REFUSED("repeat: the counts i64[2] are not one for each place along axis 1 of f32[2, 3]",
                   repeat(x, tensor({1, 2}), 1));
     check_fails(Error::Kind::Argument, "too large", [&] { tile(x, huge); });
+  }
+
+  TEST_CASE("nonzero finds elements that are dense, sparse, or only at the ends") {
+    constexpr std::int64_t length = 70'003;
+    for (const std::int64_t period : {1, 2, 31, 32, 1000, 70'002}) {
+      Integers expected;
+      for (std::int64_t place = 0; place < length; place += period) expected.push_back(length - 1 - place);
+      std::ranges::reverse(expected);
+      CHECK(integers(nonzero((length - 1 - arange(length)) % period == 0)[0]) == expected);
+    }
   }
 
   TEST_CASE("empty tensors are rearranged and searched") {
