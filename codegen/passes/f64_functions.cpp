@@ -1,4 +1,4 @@
-// The F64 functions that a CPU takes from its math library. They are plain series: exact coefficients and few cases
+// The F64 functions for which a CPU has its math library. They are plain series: exact coefficients and few cases
 // matter more here than speed.
 #include <array>
 #include <cmath>
@@ -80,6 +80,14 @@ Expression high_product(Expression a, Expression b) {
   return (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32);
 }
 
+/// Of some quarter turns, a U64 of which only the two low bits count, and a rest of at most about pi / 4.
+Expression reduced_sine(Expression quarters, Expression r) {
+  const Expression square = r * r;
+  const Expression even = fma(polynomial(square, sin_tail) * square, r, r);
+  const Expression odd = fma(polynomial(square, cos_tail), square, 1);
+  return times_sign(select((quarters & 1).equals(0), even, odd), (quarters << 62).bitcast(DType::F64));
+}
+
 /// The sine of a positive angle plus some quarter turns, by Payne and Hanek's reduction.
 Expression sine(Expression angle, int more_quarters) {
   constexpr int point = 62;  // of the count of quarter turns, in fixed point
@@ -96,12 +104,7 @@ Expression sine(Expression angle, int more_quarters) {
 
   const Expression is_small = angle < pi / 4;
   const Expression r = select(is_small, angle, turns * (pi / 2 * 0x1p-62));
-  const Expression quarters = select(is_small, 0, whole) + more_quarters;
-  const Expression square = r * r;
-  const Expression even = fma(polynomial(square, sin_tail) * square, r, r);
-  const Expression odd = fma(polynomial(square, cos_tail), square, 1);
-  const Expression result =
-      times_sign(select((quarters & 1).equals(0), even, odd), (quarters << point).bitcast(DType::F64));
+  const Expression result = reduced_sine(select(is_small, 0, whole) + more_quarters, r);
   return select(angle < infinity, result, angle.like(nan));
 }
 
@@ -161,6 +164,21 @@ Pair logarithm(Expression x) {
 
 Expression sin(Expression x) { return times_sign(sine(abs(x), 0), x); }
 Expression cos(Expression x) { return sine(abs(x), 1); }
+
+// By Cody and Waite's reduction.
+Expression unless_large(ir::Op sin_or_cos, Expression x) {
+  constexpr std::array half_pi_parts{0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110};
+  constexpr double large_angle = 0x1p30, rounder = 0x1.8p52;
+  const Expression shifted = fma(abs(x), 2 / pi, rounder), quarters = shifted.bitcast(DType::U64);
+  Expression rest = abs(x);
+  for (const double part : half_pi_parts) rest = fma(shifted - rounder, -part, rest);
+  const Expression small =
+      sin_or_cos == ir::Op::Sin ? times_sign(reduced_sine(quarters, rest), x) : reduced_sine(quarters + 1, rest);
+  const Expression is_large = abs(x) > large_angle;
+  const auto with_large = [&] { return kir::Values{select(is_large, x.apply(sin_or_cos), small).value}; };
+  kir::Builder& b = *x.builder;
+  return x.with(b.choose(b.any_lane(is_large.value), with_large, [&] { return kir::Values{small.value}; })[0]);
+}
 
 Expression atan(Expression x) {
   const Expression is_far = x > std::numbers::sqrt2 - 1;

@@ -33,6 +33,8 @@ Expression cos(Expression x);
 namespace f64 {
 Expression sin(Expression x);
 Expression cos(Expression x);
+/// A quicker form, which leaves the operation as it is for angles beyond 2^30.
+Expression unless_large(ir::Op sin_or_cos, Expression x);
 Expression erf(Expression x);
 Expression erfc(Expression x);
 Expression pow(Expression x, Expression y);

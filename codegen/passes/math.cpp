@@ -19,8 +19,11 @@ kir::Value expand(kir::Builder& b, const kir::Instruction& instruction, kir::Typ
     case Op::Log: return functions::log(x, rough).value;
     case Op::Log1p: return functions::log1p(x, rough).value;
     case Op::Tanh: return functions::tanh(x, rough).value;
+    case Op::Atan2: return functions::atan2(x, y).value;
     default: break;
   }
+  if (result.dtype == DType::F64 && (instruction.op == Op::Sin || instruction.op == Op::Cos))
+    return functions::f64::unless_large(instruction.op, x).value;
   if (result.dtype != DType::F32) return {};
   switch (instruction.op) {
     case Op::Sin: return functions::sin(x).value;
@@ -28,7 +31,6 @@ kir::Value expand(kir::Builder& b, const kir::Instruction& instruction, kir::Typ
     case Op::Erf: return functions::erf(x, rough).value;
     case Op::Erfc: return functions::erfc(x, rough).value;
     case Op::Pow: return functions::pow(x, y).value;
-    case Op::Atan2: return functions::atan2(x, y).value;
     default: return {};
   }
 }
@@ -43,7 +45,6 @@ kir::Value expand_library_call(kir::Builder& b, const kir::Instruction& instruct
     case Op::Erf: return functions::f64::erf(x).value;
     case Op::Erfc: return functions::f64::erfc(x).value;
     case Op::Pow: return functions::f64::pow(x, y).value;
-    case Op::Atan2: return functions::atan2(x, y).value;
     default: return {};
   }
 }

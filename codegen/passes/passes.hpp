@@ -13,13 +13,14 @@ kir::Kernel expand_half_types(const kir::Kernel& kernel, bool keep_f16_casts, bo
 /// Rsqrt and the reciprocal.
 kir::Kernel approximate_math(const kir::Kernel& kernel);
 
-/// Replaces what expand_math leaves to a math library: Sin, Cos, Erf, Erfc, Pow and Atan2 on F64.
+/// Replaces what expand_math leaves to a math library: Sin, Cos, Erf, Erfc and Pow on F64.
 kir::Kernel expand_library_math(const kir::Kernel& kernel);
 
 /// Replaces transcendentals with arithmetic that has no table and rarely branches: all of them on F32, and Rsqrt, Exp,
-/// Expm1, Log, Log1p and Tanh on F64. Fmod is replaced too. Assumes that none is on a half type, and that Fma rounds
-/// once. Pow on F32 uses F64, and Sin and Cos use U64. docs/cpu.md lists the errors. With `keep_instructions`, the
-/// operations that approximate_math leaves remain, and Exp on F32 is built on an approximate Pow of 2.
+/// Expm1, Log, Log1p, Tanh, Atan2, and Sin and Cos of all but huge angles on F64. Fmod is replaced too. Assumes that
+/// none is on a half type, and that Fma rounds once. Pow on F32 uses F64, and Sin and Cos use U64. docs/cpu.md lists
+/// the errors. With `keep_instructions`, the operations that approximate_math leaves remain, and Exp on F32 is built on
+/// an approximate Pow of 2.
 kir::Kernel expand_math(const kir::Kernel& kernel, bool keep_instructions = false);
 
 /// Rounds Div and Sqrt on F32 correctly, given approximate ones and an Fma that rounds once. Subnormal operands count

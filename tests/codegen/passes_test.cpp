@@ -119,7 +119,7 @@ std::vector<std::array<Bits, 2>> samples(DType dtype) {
   const auto any_bits = [&] { return random() >> (64 - 8 * ir::size_of(dtype)); };
   for (int round = 0; round < rounds; ++round) {
     pairs.push_back({any_bits(), any_bits()});
-    for (const double bound : {1.0, 11.0, 110.0, 1e5}) {
+    for (const double bound : {1.0, 11.0, 110.0, 1e5, 2e9}) {
       std::uniform_real_distribution<double> within(-bound, bound);
       pairs.push_back({ir::from_double(within(random), dtype), ir::from_double(within(random), dtype)});
     }
@@ -148,12 +148,12 @@ constexpr auto accuracies = std::to_array<Accuracy>({
     {Op::Log, 1, 1},
     {Op::Log1p, 1, 2},
     {Op::Tanh, 3, 4},
-    {Op::Sin, 3, 0},
-    {Op::Cos, 3, 0},
+    {Op::Sin, 3, 2},
+    {Op::Cos, 3, 2},
     {Op::Erf, 1, 0},
     {Op::Erfc, 7, 0},
     {Op::Pow, 1, 0},
-    {Op::Atan2, 3, 0},
+    {Op::Atan2, 3, 3},
 });
 
 TEST_SUITE_BEGIN("codegen");
