@@ -39,7 +39,7 @@ NamedTarget nvidia(const Card& card, int max_cluster_size, int large_workgroup_k
   target.large_workgroup_memory_bytes = large_workgroup_kibibytes * 1024;
   target.matrix = matrix_unit(card);
   target.matrix.takes_bf16 = target.matrix.takes_tf32 = target.matrix.takes_i8 = target.has_async_copies = true;
-  target.has_warpgroups = target.matrix.takes_fp8 = target.architecture == "sm_90a";
+  target.has_warpgroups = target.matrix.takes_fp8 = target.matrix.takes_f64 = target.architecture == "sm_90a";
   return {"cuda", target};
 }
 

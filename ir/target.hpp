@@ -5,7 +5,7 @@
 
 namespace ingot::ir {
 
-/// Hardware that multiplies small matrices, summing in F32.
+/// Hardware that multiplies small matrices, summing in F32 unless a type says otherwise.
 struct MatrixUnit {
   int rows = 0, columns = 0, depth = 0;  ///< of a subgroup's product of half types. Zero if there is no such unit
   bool takes_bf16 = false;               ///< as well as F16
@@ -13,6 +13,7 @@ struct MatrixUnit {
   double operations_per_second = 0;      ///< of the whole device, counting a multiply-add as two
   bool takes_i8 = false;                 ///< at twice the depth and rate, summing in I32
   bool takes_fp8 = false;                ///< at twice the depth and rate
+  bool takes_f64 = false;                ///< at a quarter of the depth and a sixteenth of the rate, summing in F64
 };
 
 struct Target {

@@ -13,7 +13,7 @@ void visit_fields(auto& target, const auto& visit) {
          max_cluster_size, workgroup_memory, large_workgroup_memory, matrix, has_async_copies, has_warpgroups,
          vector_registers, level1_cache, level2_cache, bytes_per_second, instructions_per_second, launch_seconds] =
       target;
-  auto& [rows, columns, depth, takes_bf16, takes_tf32, operations_per_second, takes_i8, takes_fp8] = matrix;
+  auto& [rows, columns, depth, takes_bf16, takes_tf32, operations_per_second, takes_i8, takes_fp8, takes_f64] = matrix;
   visit("processors", processors);
   visit("vector_bytes", vector_bytes);
   visit("max_buffers", max_buffers);
@@ -30,6 +30,7 @@ void visit_fields(auto& target, const auto& visit) {
   visit("matrix_takes_tf32", takes_tf32);
   visit("matrix_takes_i8", takes_i8);
   visit("matrix_takes_fp8", takes_fp8);
+  visit("matrix_takes_f64", takes_f64);
   visit("matrix_operations_per_second", operations_per_second);
   visit("has_async_copies", has_async_copies);
   visit("has_warpgroups", has_warpgroups);

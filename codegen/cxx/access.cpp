@@ -137,13 +137,14 @@ void copy_async(Writer& out, const Access& to, const Access& from) {
 
 std::string load_fragment(const MatrixAccess& from, bool is_transposed) {
   const kir::Type type = from.first.type;
-  return fmt::format("load_{}{}_b{}({})", is_transposed ? "transposed_" : "",
+  return fmt::format("load_{}{}{}_b{}({})", from.is_wide ? "wide_" : "", is_transposed ? "transposed_" : "",
                      type.fragment == kir::Fragment::Left ? "left" : "right", 8 * ir::size_of(type.dtype),
                      address_and_pitch(from));
 }
 
 void store_fragment(Writer& out, const MatrixAccess& to, const Registers& sum) {
-  out.line(fmt::format("store_sum({}, {});", address_and_pitch(to), sum[0]));
+  const std::string name = to.is_wide ? fmt::format("wide_sum_{}", ir::name(to.first.type.dtype)) : "sum";
+  out.line(fmt::format("store_{}({}, {});", name, address_and_pitch(to), sum[0]));
 }
 
 }  // namespace ingot::codegen::cxx

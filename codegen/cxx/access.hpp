@@ -23,8 +23,9 @@ void copy_async(Writer& out, const Access& to, const Access& from);
 
 /// Of a workgroup array that holds a matrix.
 struct MatrixAccess {
-  Access first;
+  Access first;  ///< has the array's dtype
   Registers pitch;
+  bool is_wide;  ///< whether the fragment is of F64
 };
 std::string load_fragment(const MatrixAccess& from, bool is_transposed);
 void store_fragment(Writer& out, const MatrixAccess& to, const Registers& sum);

@@ -186,7 +186,9 @@ class Emitter {
   }
 
   MatrixAccess matrix_access(const Instruction& instruction, Value fragment, std::span<const Value> operands) {
-    return {access(instruction, fragment, operands.first(1)), at(operands[1])};
+    Access first = access(instruction, fragment, operands.first(1));
+    first.type.dtype = kernel_.dtype(instruction.memory);
+    return {first, at(operands[1]), kernel_.type(fragment).dtype == DType::F64};
   }
 
   void print_copy(const Instruction& copy) {
@@ -209,7 +211,7 @@ class Emitter {
       case Code::WorkgroupId: return define({"u32(blockIdx.x)"});
       case Code::Scalar: return define(scalar(instruction, type, operands));
       case Code::Splat:
-        if (type.fragment != kir::Fragment::None) return define({"Sum()"});
+        if (type.fragment != kir::Fragment::None) return define({fmt::format("{}()", register_type(type))});
         return pack(name, type, std::vector(static_cast<std::size_t>(type.lanes), operands[0]));
       case Code::Pack: return pack(name, type, operands);
       case Code::Ramp:

@@ -1,5 +1,5 @@
-// The helpers for fragments. Each vendor's are 16 by 16, and each has the types `Factor` and `Sum`. Addresses and
-// pitches are in bytes.
+// The helpers for fragments. Each vendor's are 16 by 16, and each has the types `Factor` and `Sum`. Those of F64
+// are called wide. Addresses and pitches are in bytes.
 #include <fmt/core.h>
 
 #include <array>
@@ -68,6 +68,44 @@ constexpr const char* cuda_integer_product = R"(INLINE void multiply_half_i8(flo
       : "+r"(x), "+r"(y), "+r"(z), "+r"(w) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
   s = {__uint_as_float(x), __uint_as_float(y), __uint_as_float(z), __uint_as_float(w)};
 })";
+
+// A thread holds two of a factor's rows or columns, eight apart, at one depth.
+std::string cuda_wide_load(const Form& form, int bytes) {
+  const std::string element = std::to_string(bytes);
+  return fmt::format(R"(INLINE double2 load_wide_{0}_b{1}(u32 at, u32 pitch) {{
+  at += threadIdx.x % 32 / 4 * {2} + threadIdx.x % 4 * {3};
+  return {{load_shared_f{1}(at), load_shared_f{1}(at + 8 * {2})}};
+}})",
+                     form.name, 8 * bytes, form.runs_along_depth() ? "pitch" : element,
+                     form.runs_along_depth() ? element : "pitch");
+}
+
+std::string cuda_wide_store(int bytes) {
+  return fmt::format(R"(INLINE void store_wide_sum_f{0}(u32 at, u32 pitch, WideSum s) {{
+  at += threadIdx.x % 32 / 4 * pitch + threadIdx.x % 4 * {1};
+  store_shared_f{0}x2(at, s.low[0], s.low[1]), store_shared_f{0}x2(at + 8 * pitch, s.low[2], s.low[3]);
+  at += {2};
+  store_shared_f{0}x2(at, s.high[0], s.high[1]), store_shared_f{0}x2(at + 8 * pitch, s.high[2], s.high[3]);
+}})",
+                     8 * bytes, 2 * bytes, 8 * bytes);
+}
+
+void add_cuda_wide_fragments(Table& table) {
+  add_type(table, "WideSum", "struct WideSum { double low[4], high[4]; };");
+  for (const int bytes : {4, 8}) {
+    for (const Form& form : forms) add(table, cuda_wide_load(form, bytes));
+    add(table, cuda_wide_store(bytes));
+  }
+  // Volatile keeps these in order, so that neighbours across a loop's end have different sums; see fragment_tiles.cpp.
+  add(table, R"(INLINE void multiply_half_f64(double* s, double2 a, double b) {
+  asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+      : "+d"(s[0]), "+d"(s[1]), "+d"(s[2]), "+d"(s[3]) : "d"(a.x), "d"(a.y), "d"(b));
+})");
+  add(table, R"(INLINE WideSum multiply_f64(double2 a, double2 b, WideSum s) {
+  multiply_half_f64(s.low, a, b.x), multiply_half_f64(s.high, a, b.y);
+  return s;
+})");
+}
 
 /// A thread holds one row of a left factor, or one column of a right one, and one column of a sum.
 struct AmdUnit {
@@ -140,6 +178,7 @@ void add_cuda_fragments(Table& table) {
   store_shared_f32x2(at, s.low.x, s.low.y), store_shared_f32x2(at + 8 * pitch, s.low.z, s.low.w);
   store_shared_f32x2(at + 32, s.high.x, s.high.y), store_shared_f32x2(at + 8 * pitch + 32, s.high.z, s.high.w);
 })");
+  add_cuda_wide_fragments(table);
 }
 
 // These have been compiled, and never run on an AMD GPU.

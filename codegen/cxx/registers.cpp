@@ -79,6 +79,7 @@ std::string_view register_type(DType dtype) {
 
 std::string_view register_type(kir::Type type) {
   if (type.fragment == kir::Fragment::None) return register_type(type.dtype);
+  if (type.dtype == DType::F64) return type.fragment == kir::Fragment::Sum ? "WideSum" : "double2";
   return type.fragment == kir::Fragment::Sum ? "Sum" : "Factor";
 }
 

@@ -152,8 +152,8 @@ Value Builder::cluster_load(Memory memory, Value index, Value rank, int lanes) {
   return emit(std::move(instruction), {kernel_.dtype(memory), lanes});
 }
 
-Value Builder::zero_fragment(int lanes) {
-  return emit({.code = Code::Splat, .operands = {constant(DType::F32, 0)}}, {DType::F32, lanes, Fragment::Sum});
+Value Builder::zero_fragment(DType dtype, int lanes) {
+  return emit({.code = Code::Splat, .operands = {constant(dtype, 0)}}, {dtype, lanes, Fragment::Sum});
 }
 
 Value Builder::fragment_load(Type fragment, Memory array, Value index, Value pitch, bool transposed) {

@@ -83,7 +83,7 @@ class Builder {
   void cluster_barrier();
   Value cluster_load(Memory memory, Value index, Value rank, int lanes = 1);
 
-  Value zero_fragment(int lanes);
+  Value zero_fragment(DType dtype, int lanes);
   Value fragment_load(Type fragment, Memory array, Value index, Value pitch, bool transposed);
   Value fragment_multiply(Value left, Value right, Value sum);
   void fragment_store(Memory array, Value index, Value pitch, Value sum);

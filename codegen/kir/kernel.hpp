@@ -67,7 +67,8 @@ enum class Code : std::uint8_t {
                 ///< end before a later ClusterBarrier
 
   // With Target::matrix. A whole subgroup takes part, with the same indices. Rows start `pitch` elements apart in a
-  // workgroup array, at multiples of 16 bytes. F32 factors are cut to TF32
+  // workgroup array, at multiples of 16 bytes. F32 factors are cut to TF32. The array has the fragment's type, or F32
+  // for one of F64
   FragmentLoad,      ///< (index, pitch): a Left or a Right. With `immediate` 1, the array holds its transpose
   FragmentMultiply,  ///< (left, right, sum): left @ right + sum
   FragmentStore,     ///< (sum, index, pitch)

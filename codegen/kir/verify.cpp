@@ -21,7 +21,8 @@ bool is_index(DType dtype) { return dtype == DType::I32 || dtype == DType::I64; 
 
 bool is_scalar_index(Type type) { return is_index(type.dtype) && type == Type{type.dtype}; }
 bool is_sum(Type type) {
-  return type.fragment == Fragment::Sum && (type.dtype == DType::F32 || type.dtype == DType::I32);
+  return type.fragment == Fragment::Sum &&
+         (type.dtype == DType::F32 || type.dtype == DType::F64 || type.dtype == DType::I32);
 }
 
 bool is_identifier(std::string_view name) {
@@ -273,7 +274,9 @@ class Verifier {
 
   /// The pitch follows the operand number `index`.
   void check_matrix_access(Type fragment, std::size_t index) const {
-    check_memory(at_->memory, Memory::Space::Workgroup, fragment.dtype);
+    const bool is_widened =
+        fragment.dtype == DType::F64 && exists(at_->memory) && kernel_.dtype(at_->memory) == DType::F32;
+    check_memory(at_->memory, Memory::Space::Workgroup, is_widened ? DType::F32 : fragment.dtype);
     require(is_scalar_index(operand(index)) && is_scalar_index(operand(index + 1)),
             "the index or the pitch is no scalar index");
   }
@@ -282,7 +285,7 @@ class Verifier {
     expect(2, 1);
     require(result().fragment == Fragment::Left || result().fragment == Fragment::Right, "the result is no factor");
     const DType dtype = result().dtype;
-    require(ir::is_half(dtype) || dtype == DType::F32 || dtype == DType::I8, "no matrix unit takes this type");
+    require((ir::is_float(dtype) && !ir::is_fp8(dtype)) || dtype == DType::I8, "no matrix unit takes this type");
     require(dtype != DType::I8 || (result().fragment == Fragment::Left) == (at_->immediate == 0),
             "a factor of bytes does not run along the depth");
     check_matrix_access(result(), 0);

@@ -26,7 +26,7 @@ std::vector<Location> locate(KernelWriter& writer, ir::NodeId id, const Position
     return locate(writer, node.operand_ids[number],
                   {ir::operand_index(writer.indices(), graph, node, number, at.index), mask});
   };
-  if (node.op == ir::Op::Input && writer.indices().lanes(at.index) == ir::Lanes::Consecutive)
+  if (node.op == ir::Op::Input && writer.indices().lanes(at.index) != ir::Lanes::Arbitrary)
     return {{writer.buffer(id), at, {}}};
   if (ir::is_view(node.op)) return in_operand(0, at.mask);
   if (node.op != ir::Op::Concat || !is_on_side(writer, node, 0, at.index)) return {};

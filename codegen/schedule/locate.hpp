@@ -10,8 +10,8 @@ struct Location {
   kir::Value applies;  ///< absent where there is no other location
 };
 
-/// Where a node's elements lie, if they are consecutive ones of Inputs behind nothing but views, and concats that are
-/// the same in every lane. Exactly one of the locations applies. Otherwise there are none.
+/// Where a node's elements lie, if they are one or consecutive ones of Inputs behind nothing but views, and concats
+/// that are the same in every lane. Exactly one of the locations applies. Otherwise there are none.
 std::vector<Location> locate(KernelWriter& writer, ir::NodeId id, const Position& at);
 
 }  // namespace ingot::codegen

@@ -51,7 +51,8 @@ ir::MatrixUnit matrix_unit(int capability, double clocks_per_second) {
           .takes_tf32 = true,
           .operations_per_second = sustained_matrix_share * operations_per_clock * clocks_per_second,
           .takes_i8 = true,
-          .takes_fp8 = capability == 90};
+          .takes_fp8 = capability == 90,
+          .takes_f64 = capability == 90};
 }
 
 ir::Target target_of(CUdevice device, int capability) {

@@ -196,7 +196,7 @@ TEST_CASE("the simulator catches fragments that are misaligned, or that not a wh
     const Value left = load(kir::Fragment::Left), right = load(kir::Fragment::Right);
     const kir::Memory sums = b.add_workgroup_array(DType::F32, 8 * threads);
     b.fragment_store(sums, b.mul(b.quotient(k.thread, 32), 256), b.like(index, 16),
-                     b.fragment_multiply(left, right, b.zero_fragment(8)));
+                     b.fragment_multiply(left, right, b.zero_fragment(DType::F32, 8)));
     b.barrier();
     k.give(b.load(sums, k.thread));
   };
@@ -209,7 +209,7 @@ TEST_CASE("the simulator catches fragments that are misaligned, or that not a wh
 
 TEST_CASE("the verifier keeps fragments from other instructions, and copies to their sizes") {
   check_caught("takes no fragment", 0, [](Builder& b, const Parts& k, bool wrong) {
-    k.give(wrong ? b.zero_fragment(8) : b.splat(b.real(DType::F32, 0), 8));
+    k.give(wrong ? b.zero_fragment(DType::F32, 8) : b.splat(b.real(DType::F32, 0), 8));
   });
   check_caught("not of 4, 8 or 16 bytes", 0, [](Builder& b, const Parts& k, bool wrong) {
     b.copy_async(k.tile, b.mul(k.thread, 2), k.input, k.zero, wrong ? 1 : 2);

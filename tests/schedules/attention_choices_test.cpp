@@ -69,7 +69,8 @@ TEST_SUITE("size classes") {
     for (const auto& [target, heads, words, launches] : {
              Row{"sm_90a", {BF16, 12, 1, 1024, 64}, "split in a cluster"},
              {"sm_90a", {BF16, 1, 1, 1 << 17, 128}, "keys split", 2},
-             {"sm_90a", {F32, 48, 1024, 1024, 64}, "register tiles"},
+             {"sm_90a", {F32, 48, 1024, 1024, 64}, "fragment tiles"},
+             {"sm_80", {F32, 48, 1024, 1024, 64}, "register tiles"},
              {"sm_80", {BF16, 8, 4, 4096, 128}, "keys split", 2},
              {"sm_80", {BF16, 48, 1024, 1024, 64}, "fragment tiles"},
              {"gfx942", {BF16, 48, 1024, 1024, 64, 2}, "fragment tiles"},

@@ -81,7 +81,7 @@ TEST_SUITE("size classes") {
     };
     for (const auto& [target, products, words] : {
              Row{"sm_90a", {BF16, 4096, 4096, 4096}, "warpgroups"},
-             {"sm_90a", {F32, 4096, 4096, 4096}, "register tiles, 128 x 128"},
+             {"sm_90a", {F32, 4096, 4096, 4096}, "fragments, 128 x 64"},
              {"sm_90a", {BF16, 4, 4096, 4096}, "skinny"},
              {"sm_90a", {F32, 4096, 4096, 1}, "skinny"},
              {"sm_90a", {BF16, 32, 1024, 384, 4}, "fragments, 16 x 16 x 256"},
@@ -92,6 +92,9 @@ TEST_SUITE("size classes") {
              {"sm_90a", {BF16, 1, 4096, 4096, 1, true, true}, "skinny"},
              {"sm_90a", {BF16, 16, 4096, 4096, 2, true, true}, "unpacking warpgroups"},
              {"sm_80", {I8, 4096, 4096, 4096}, "fragments"},
+             {"sm_90a", {F64, 4096, 4096, 4096}, "fragments"},
+             {"sm_80", {F32, 4096, 4096, 4096}, "register tiles, 128 x 128"},
+             {"sm_80", {F64, 4096, 4096, 4096}, "register tiles"},
              {"sm_80", {BF16, 4096, 4096, 4096}, "fragments"},
              {"sm_80", {BF16, 128, 65536, 128}, "split"},
              {"gfx942", {BF16, 4096, 4096, 4096}, "fragments"},

@@ -114,8 +114,26 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(matmul(transpose(a), b, {.tf32 = true})), {F32}, {{100, 132}, {100, 92}});
     batch.add(OF(matmul(transpose(a), b) + 1), {BF16}, {{4100, 40}, {4100, 24}});
     batch.add(nn, {F32}, {{140, 60}, {60, 260}});
+    batch.add(nn, {I32}, {{140, 60}, {60, 260}});
     batch.add(OF(siblings(a, b, 4)), {F64}, {{130, 90}, {90, 100}});
     check_every_variant(batch);
+  }
+
+  TEST_CASE("every variant of a product of F32 or F64") {
+    Batch batch;
+    add_all_orders(batch, {F64}, {136, 70, 150});
+    batch.add(tt, {F32}, {{71, 137}, {149, 71}});
+    batch.add(OF(siblings(a, b, 2)), {F32}, {{136, 132}, {132, 88}});
+    batch.add(nn, {F64, Values::Plain, {256, 16}}, {{2, 67, 131}, {2, 131, 77}});
+    batch.add(nt, {F64}, {{21, 530}, {107, 530}});
+    check_every_variant(batch);
+  }
+
+  TEST_CASE("a large product of F32 uses every bit of its factors") {
+    constexpr std::int64_t side = 128;
+    const Tensor dense = full({side, side}, 1 + 0x1p-11 + 0x1p-23), unit = eye(side);
+    eval({dense, unit});
+    CHECK(all((matmul(dense, unit) == dense) & (matmul(unit, dense) == dense)).item<bool>());
   }
 
   TEST_CASE("every variant of a skinny product") {
@@ -158,6 +176,7 @@ TEST_SUITE("kernels: schedules") {
     const auto whole = [](const Shape& shape, DType dtype) { return astype(floor(rand(shape) * 5) - 2, dtype); };
     for (const auto& [dtype, sizes] : {std::pair<DType, Sizes>{BF16, {2056, 520, 3080}},
                                        {F32, {2056, 264, 3080}},
+                                       {F64, {2056, 264, 3080}},
                                        {BF16, {200, 16392, 136}},
                                        {BF16, {3, 1032, 20001}}}) {
       const Tensor a = whole({sizes.rows, sizes.depth}, dtype), b = whole({sizes.depth, sizes.columns}, dtype);
@@ -166,7 +185,7 @@ TEST_SUITE("kernels: schedules") {
       eval({a, b, weights, expected});
       for_each_variant(most_variants, [&](int) {
         const Counter counter;
-        CHECK(sum(astype(matmul(a, b, {.out = F32}), F64) * weights, 1).to_vector<double>() ==
+        CHECK(sum(astype(matmul(a, b, {.out = dtype == F64 ? F64 : F32}), F64) * weights, 1).to_vector<double>() ==
               expected.to_vector<double>());
         CHECK(counter.fallbacks() == 0);
       });

@@ -39,12 +39,14 @@ void add_product(const Matrix& left, const Matrix& right, Matrix& sum) {
 float to_float(Bits bits) { return std::bit_cast<float>(static_cast<std::uint32_t>(bits)); }
 
 double sum_value(Bits bits, DType factors) {
-  return factors == DType::I8 ? ir::to_double(bits, DType::I32) : to_float(bits);
+  if (factors == DType::I8 || factors == DType::F64) return ir::to_double(bits, kir::sum_type(factors));
+  return to_float(bits);
 }
 
 Bits sum_bits(double sum, DType factors) {
   constexpr std::uint32_t fp8_kept = ~0U << (std::numeric_limits<float>::digits - kir::fp8_sum_bits);
   if (factors == DType::I8) return ir::from_integer(static_cast<std::int64_t>(sum), DType::I32);
+  if (factors == DType::F64) return std::bit_cast<Bits>(sum);
   return std::bit_cast<std::uint32_t>(static_cast<float>(sum)) & (ir::is_fp8(factors) ? fp8_kept : ~0U);
 }
 
@@ -142,20 +144,29 @@ void move_fragment(Cluster& cluster, const Threads& active) {
   const bool is_load = instruction.code == kir::Code::FragmentLoad, is_transposed = instruction.immediate != 0;
   const Register fragment = is_load ? cluster.result() : cluster.operand(0);
   const Matrix shape = matrix_for(cluster.target, fragment.type);
-  const int run = is_transposed ? 1 : std::min(fragment.type.lanes, shape.columns);
+  const DType stored = cluster.kernel.dtype(instruction.memory);
+  const int run = is_transposed || stored != fragment.type.dtype ? 1 : std::min(fragment.type.lanes, shape.columns);
   cluster.require_whole(active, cluster.target.subgroup_size, "fragment access");
   active.for_each_group(cluster.target.subgroup_size, [&](int first) {
     const std::int64_t index = uniform_operand(cluster, is_load ? 0 : 1, first);
     const std::int64_t pitch = uniform_operand(cluster, is_load ? 1 : 2, first);
-    check_alignment("index", index, row_alignment_bytes / ir::size_of(fragment.type.dtype));
-    check_alignment("pitch", pitch, row_alignment_bytes / ir::size_of(fragment.type.dtype));
+    check_alignment("index", index, row_alignment_bytes / ir::size_of(stored));
+    check_alignment("pitch", pitch, row_alignment_bytes / ir::size_of(stored));
     for (int element = 0; element < shape.rows * shape.columns; element += run) {
       const int thread = cluster.at.thread = first + element / fragment.type.lanes;
       const int row = element / shape.columns, column = element % shape.columns;
       const Stretch place =
           cluster.own(instruction.memory, index + (is_transposed ? column * pitch + row : row * pitch + column), run);
       Bits* lanes = fragment.at(first) + element;
-      is_load ? cluster.shared.load(place, lanes, thread) : cluster.shared.store(place, lanes, thread);
+      if (stored == fragment.type.dtype) {
+        is_load ? cluster.shared.load(place, lanes, thread) : cluster.shared.store(place, lanes, thread);
+      } else if (is_load) {
+        cluster.shared.load(place, lanes, thread);
+        *lanes = std::bit_cast<Bits>(double{to_float(*lanes)});
+      } else {
+        const Bits narrow = sum_bits(std::bit_cast<double>(*lanes), stored);
+        cluster.shared.store(place, &narrow, thread);
+      }
     }
   });
 }

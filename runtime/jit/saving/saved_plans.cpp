@@ -13,7 +13,8 @@ bool fits(const ir::MatrixUnit& made_for, const ir::MatrixUnit& at_hand) {
   if (made_for.rows == 0) return true;
   return made_for.rows == at_hand.rows && made_for.columns == at_hand.columns && made_for.depth == at_hand.depth &&
          (at_hand.takes_bf16 || !made_for.takes_bf16) && (at_hand.takes_tf32 || !made_for.takes_tf32) &&
-         (at_hand.takes_i8 || !made_for.takes_i8) && (at_hand.takes_fp8 || !made_for.takes_fp8);
+         (at_hand.takes_i8 || !made_for.takes_i8) && (at_hand.takes_fp8 || !made_for.takes_fp8) &&
+         (at_hand.takes_f64 || !made_for.takes_f64);
 }
 
 void add(State& state, const Built& built) {

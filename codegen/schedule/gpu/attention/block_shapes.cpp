@@ -23,7 +23,7 @@ bool fits_memory(const ir::Target& target, const Attention& attention, const Blo
 bool suits_matrix_unit(const ir::Target& target, const Attention& attention, const BlockShape& shape) {
   const ir::MatrixUnit& unit = target.matrix;
   const DType dtype = attention.values.factor_type;
-  const bool takes_type = dtype == DType::F16 || (dtype == DType::BF16 && unit.takes_bf16);
+  const bool takes_type = kir::takes_fragments(unit, shape.fragment_type());
   if (unit.depth < min_hardware_depth || shape.side % unit.depth != 0 || !takes_type) return false;
   const int subgroups = shape.threads / target.subgroup_size, down = shape.rows / unit.rows;
   return std::ranges::count(attention.scores, dtype, &Product::factor_type) == std::ssize(attention.scores) &&
@@ -31,8 +31,8 @@ bool suits_matrix_unit(const ir::Target& target, const Attention& attention, con
 }
 
 // With twice the sums, a thread loads less from workgroup memory for each.
-BlockShape for_registers(BlockShape shape) {
-  if (shape.side == largest_first.front().side && shape.sum_type == DType::F32) shape.threads /= 2;
+BlockShape with_threads_for_type(BlockShape shape) {
+  if (shape.side == largest_first.front().side && shape.factor_type == DType::F32) shape.threads /= 2;
   return shape;
 }
 
@@ -50,10 +50,11 @@ std::vector<BlockShape> block_shapes(const Problem& problem, const Attention& at
   for (BlockShape shape : largest_first) {
     if (shape.threads > target.max_workgroup_size) continue;
     shape.factor_type = shape.sum_type = attention.sum_type;
-    if (fits_memory(target, attention, shape)) in_registers.push_back(for_registers(shape));
+    if (fits_memory(target, attention, shape)) in_registers.push_back(with_threads_for_type(shape));
     shape.factor_type = attention.values.factor_type;
+    shape.uses_fragments = true;
     if (suits_matrix_unit(target, attention, shape) && fits_memory(target, attention, shape))
-      in_fragments.push_back(shape);
+      in_fragments.push_back(with_threads_for_type(shape));
   }
   std::vector<BlockShape> shapes = in_fragments.empty() ? in_registers : in_fragments;
   const auto likeliest = std::find_if(shapes.begin(), shapes.end() - 1,

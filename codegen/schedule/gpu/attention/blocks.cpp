@@ -96,11 +96,14 @@ class FragmentBlocks final : public Blocks {
     return plain_index(b_, shape_, tile, outer, depth);
   }
 
-  Values zeros() override { return Values(each_, b_.zero_fragment(unit_.rows * unit_.columns / subgroup_size_)); }
+  Values zeros() override {
+    return Values(each_,
+                  b_.zero_fragment(kir::sum_type(shape_.fragment_type()), unit_.rows * unit_.columns / subgroup_size_));
+  }
 
   Values multiply(const BlockTile& left, const BlockTile& right, const Values& so_far) override {
     Values sums = so_far;
-    for (int depth = 0; depth < shape_.side; depth += unit_.depth) {
+    for (int depth = 0; depth < shape_.side; depth += unit_depth_) {
       const Value x = load(left, first_row_, depth);
       for (int i = 0; Value& sum : sums)
         sum = b_.fragment_multiply(x, load(right, b_.add(first_column_, i++ * unit_.columns), depth), sum);
@@ -116,7 +119,8 @@ class FragmentBlocks final : public Blocks {
 
  private:
   Value load(const BlockTile& tile, Value outer, int depth) {
-    const kir::Type type{shape_.factor_type, (tile.is_left ? unit_.rows : unit_.columns) * unit_.depth / subgroup_size_,
+    const kir::Type type{shape_.fragment_type(),
+                         (tile.is_left ? unit_.rows : unit_.columns) * unit_depth_ / subgroup_size_,
                          tile.is_left ? Fragment::Left : Fragment::Right};
     const Value start = index(tile, outer, writer_.integer(depth));
     return b_.fragment_load(type, tile.array, start, writer_.integer(pitch_of(shape_, tile)),
@@ -127,6 +131,7 @@ class FragmentBlocks final : public Blocks {
   kir::Builder& b_ = writer_.builder();
   BlockShape shape_;
   const ir::MatrixUnit& unit_ = writer_.problem().target.matrix;
+  int unit_depth_ = kir::fragment_depth(unit_, shape_.fragment_type());
   int subgroup_size_ = writer_.problem().target.subgroup_size;
   int across_ = shape_.threads / subgroup_size_ / (shape_.rows / unit_.rows);
   int each_ = shape_.side / unit_.columns / across_;
@@ -138,7 +143,7 @@ class FragmentBlocks final : public Blocks {
 }  // namespace
 
 std::unique_ptr<Blocks> Blocks::make(KernelWriter& writer, const BlockShape& shape) {
-  if (shape.uses_fragments()) return std::make_unique<FragmentBlocks>(writer, shape);
+  if (shape.uses_fragments) return std::make_unique<FragmentBlocks>(writer, shape);
   return std::make_unique<RegisterBlocks>(writer, shape);
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "codegen/kir/matrices.hpp"
 #include "codegen/schedule/attention.hpp"
 
 namespace ingot::codegen::gpu {
@@ -12,9 +13,10 @@ namespace ingot::codegen::gpu {
 struct BlockShape {
   int rows, side, threads;
   DType factor_type = DType::F32, sum_type = DType::F32;  ///< they differ only on a matrix unit
-  int padding_bytes = 16;                                 ///< after each line, which spreads the lines over the banks
+  bool uses_fragments = false;
+  int padding_bytes = 16;  ///< after each line, which spreads the lines over the banks
 
-  bool uses_fragments() const { return factor_type != sum_type; }
+  DType fragment_type() const { return kir::fragment_type(factor_type, false); }
   int lanes(DType dtype) const { return padding_bytes / ir::size_of(dtype); }
   int pitch(int length, DType dtype) const { return length + lanes(dtype); }
   /// Elements, whichever way the tile is turned.

@@ -48,7 +48,7 @@ class TiledAttention {
     const Values found = b_.loop(zero_, writer_.size(attention_.keys, Role::Columns), side_, initial, step);
     finish({found[0], found[1]}, sums_in(found));
     return Schedule::of(fmt::format("{}: {} tiles, {} rows by {} keys", attention_.description(),
-                                    shape_.uses_fragments() ? "fragment" : "register", shape_.rows, shape_.side),
+                                    shape_.uses_fragments ? "fragment" : "register", shape_.rows, shape_.side),
                         writer_.finish(attention_.batches * row_blocks_));
   }
 

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t max_candidates = 6;
 // Up to this many rows or columns, a skinny kernel's arithmetic hides behind its loads.
-constexpr std::int64_t max_memory_bound = 4, max_packed_memory_bound = 3;
+constexpr std::int64_t max_memory_bound = 4, max_packed_memory_bound = 3, max_f32_memory_bound = 8;
 
 /// The last places go to the rival kind.
 Candidates with_rivals(Candidates favourites, const Candidates& rivals, std::size_t places) {
@@ -44,7 +44,10 @@ Candidates candidates_for(const Problem& problem, const Product& product) {
   const Candidates matrix =
       packed.empty() ? with_rivals(deep_fragment_tiles(problem, product), large, max_candidates - 1) : large;
   const Candidates tiles = matrix.empty() ? register_tiles(problem, product) : matrix;
-  const std::int64_t memory_bound = packed.empty() ? max_memory_bound : max_packed_memory_bound;
+  const bool streams_f32 = product.factor_type == DType::F32 && !scatters_small_factor(product);
+  const std::int64_t memory_bound = !packed.empty() ? max_packed_memory_bound
+                                    : streams_f32   ? max_f32_memory_bound
+                                                    : max_memory_bound;
   const bool favours_skinny =
       std::min(product.rows, product.columns) <= memory_bound || (matrix.empty() && !scatters_small_factor(product));
   return favours_skinny ? with_rivals(skinny, tiles, 1) : with_rivals(tiles, skinny, 1);

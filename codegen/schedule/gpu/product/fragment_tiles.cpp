@@ -20,7 +20,7 @@ struct Side {
 
 struct Layout {
   Side rows, columns;  ///< siblings share out the columns
-  int depth;           ///< in fragments
+  int depth;           ///< in fragments of the tiles' type
   int resident_workgroups;
   bool serves_any_size;  ///< Generic kernels come in only these forms
   int parts = 1;         ///< subgroups that take turns along the depth, and whose sums the epilogue adds
@@ -47,6 +47,9 @@ constexpr int reserved_bytes = 1024;
 // instruction.
 constexpr int min_hardware_depth = 16, max_software_sums = 4, software_depth = 2;
 constexpr double halving_side = 96;
+// Wide fragments are those of F64, whose sums take twice the registers. Fitted to an H100.
+constexpr double wide_slowdown = 16, wide_halving_side = 16;
+constexpr int wide_filling_threads = 256, max_wide_sums = 8;
 
 ResultTile slab_of(const ir::MatrixUnit& unit, const Product& product, const Layout& layout) {
   const int columns = layout.slab_columns * layout.columns.subgroups * unit.columns;
@@ -59,8 +62,14 @@ TileFormat format_of(const Product& product) {
           product.factor_type == DType::I8 ? TileFormat::Order::AlongDepth : TileFormat::Order::AsFactor};
 }
 
+DType fragment_type(const Product& product) {
+  return kir::fragment_type(format_of(product).dtype, product.allows_tf32);
+}
+
+bool is_wide(const Product& product) { return fragment_type(product) == DType::F64; }
+
 int unit_depth(const ir::MatrixUnit& unit, const Product& product) {
-  return kir::fragment_depth(unit, format_of(product).dtype);
+  return kir::fragment_depth(unit, fragment_type(product));
 }
 
 class FragmentTiles {
@@ -86,8 +95,11 @@ class FragmentTiles {
     b_.kernel().resident_workgroups = layout_.resident_workgroups;
     const kir::Values zeros(product_.rights.size() * static_cast<std::size_t>(layout_.rows.each * layout_.columns.each),
                             zero_sum());
+    // ptxas (12.8 to 13.5) can drop the wait of a loop's first F64 product for its last one. Loads in between outlast
+    // that.
+    const bool may_load_ahead = !is_wide(product_);
     const Multiplier multiplier{unit_depth_ * layout_.parts, std::bind_front(&FragmentTiles::load_slice, this),
-                                std::bind_front(&FragmentTiles::add_product, this)};
+                                std::bind_front(&FragmentTiles::add_product, this), may_load_ahead};
     finish(sum_over_depth(writer_, product_, format_of(product_), tiling_, share_, zeros, multiplier));
     return finish_schedule(writer_, product_, tiling_, "fragments");
   }
@@ -96,8 +108,7 @@ class FragmentTiles {
   int lanes_for(int elements) const { return elements / writer_.problem().target.subgroup_size; }
 
   Value zero_sum() {
-    return b_.emit({.code = kir::Code::Splat, .operands = {b_.constant(product_.sum_type, 0)}},
-                   {product_.sum_type, lanes_for(unit_.rows * unit_.columns), Fragment::Sum});
+    return b_.zero_fragment(kir::sum_type(fragment_type(product_)), lanes_for(unit_.rows * unit_.columns));
   }
 
   Value load(const StagedTile& tile, Fragment kind, int number, int depth) {
@@ -105,7 +116,7 @@ class FragmentTiles {
     const int size = is_left ? unit_.rows : unit_.columns;
     const Value outer = b_.add(is_left ? first_row_ : first_column_,
                                number * size * (is_left ? layout_.rows : layout_.columns).subgroups);
-    return b_.fragment_load({format_of(product_).dtype, lanes_for(size * unit_depth_), kind}, tile.array,
+    return b_.fragment_load({fragment_type(product_), lanes_for(size * unit_depth_), kind}, tile.array,
                             tile.index(b_, outer, b_.add(b_.mul(part_, unit_depth_), depth)),
                             writer_.integer(tile.pitch), is_left == tile.is_turned);
   }
@@ -175,8 +186,7 @@ class FragmentTiles {
 };
 
 bool takes(const ir::MatrixUnit& unit, const Product& product) {
-  return kir::takes_fragments(unit, format_of(product).dtype) &&
-         (product.factor_type != DType::F32 || product.allows_tf32);
+  return kir::takes_fragments(unit, fragment_type(product));
 }
 
 /// Fits the pipeline beside the narrowest slab, and then widens that into what is left.
@@ -199,12 +209,20 @@ bool fit(const Problem& problem, const Product& product, Layout& layout, Tiling&
 Tiling tiling_of(const ir::Target& target, const Product& product, const Layout& layout) {
   const ir::MatrixUnit& unit = target.matrix;
   return {layout.rows.subgroups * layout.rows.each * unit.rows,
-          layout.columns.subgroups * layout.columns.each * unit.columns, layout.depth * unit_depth(unit, product),
+          layout.columns.subgroups * layout.columns.each * unit.columns,
+          layout.depth * kir::fragment_depth(unit, format_of(product).dtype),
           layout.rows.subgroups * layout.columns.subgroups * layout.parts * target.subgroup_size};
 }
 
+/// What is left of the registers of this many fragments of 32-bit sums.
 int share_of_a_sibling(const Product& product, int fragments) {
-  return std::max(1, fragments / static_cast<int>(std::bit_ceil(product.rights.size())));
+  const int words = is_wide(product) ? 2 : 1;
+  return std::max(1, fragments / words / static_cast<int>(std::bit_ceil(product.rights.size())));
+}
+
+Pace pace_of(const ir::MatrixUnit& unit, const Product& product) {
+  if (is_wide(product)) return {unit.operations_per_second / wide_slowdown, wide_halving_side, wide_filling_threads};
+  return {unit.operations_per_second * unit_depth(unit, product) / unit.depth, halving_side};
 }
 
 std::function<Schedule()> candidate(const Problem& problem, const Product& product, const Layout& layout,
@@ -218,7 +236,7 @@ Candidates fragment_tiles(const Problem& problem, const Product& product) {
   const ir::Target& target = problem.target;
   const ir::MatrixUnit& unit = target.matrix;
   if (!takes(unit, product) || is_slight(product)) return {};
-  const Pace pace{unit.operations_per_second * unit_depth(unit, product) / unit.depth, halving_side};
+  const Pace pace = pace_of(unit, product);
   std::vector<Estimate> estimates;
   for (Layout layout : layouts) {
     if (!problem.is_exact() && !layout.serves_any_size) continue;
@@ -226,9 +244,10 @@ Candidates fragment_tiles(const Problem& problem, const Product& product) {
       if (layout.rows.each * layout.columns.each > max_software_sums) continue;
       layout.depth = software_depth;
     }
-    // With no other workgroup on its processor, nothing would multiply while this one stores its pieces.
-    if (layout.resident_workgroups == 1 && !target.has_async_copies) continue;
+    // With no other workgroup on its processor, nothing would multiply while this one stores or waits for its pieces.
+    if (layout.resident_workgroups == 1 && (!target.has_async_copies || is_wide(product))) continue;
     layout.columns.each = share_of_a_sibling(product, layout.columns.each);
+    if (is_wide(product) && layout.rows.each * layout.columns.each * product.siblings() > max_wide_sums) continue;
     Tiling tiling = tiling_of(target, product, layout);
     if (tiling.threads > target.max_workgroup_size || !fit(problem, product, layout, tiling)) continue;
     const double seconds = choose_splits(problem, product, pace, tiling);

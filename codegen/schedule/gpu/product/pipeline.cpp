@@ -15,8 +15,14 @@ constexpr int min_copying_stages = 3, max_stages = 4;
 // Each piece that a thread has on its way takes registers, and code.
 constexpr int max_pieces = 24;
 // What a line is longer than its elements, so that neighbouring lines start in different banks. The matrix units read
-// turned tiles eight elements at a time, whatever their size.
-constexpr int padding_bytes = 16, turned_padding_for_matrix_units = 8;
+// turned tiles eight elements at a time, and any tile of F64 four at a time.
+constexpr int padding_bytes = 16, turned_padding_for_matrix_units = 8, f64_padding_for_matrix_units = 4;
+
+int padding_of(const TileFormat& format, bool is_turned) {
+  const bool is_for_matrix_unit = format.order == TileFormat::Order::AsFactor;
+  if (is_for_matrix_unit && format.dtype == DType::F64) return f64_padding_for_matrix_units;
+  return is_for_matrix_unit && is_turned ? turned_padding_for_matrix_units : padding_bytes / ir::size_of(format.dtype);
+}
 
 /// A factor's room in workgroup memory.
 struct Room {
@@ -33,8 +39,7 @@ std::vector<Room> rooms_of(const Product& product, const TileFormat& format, con
   const auto add = [&](const Factor& factor, int outer) {
     const bool keeps_order = format.order == TileFormat::Order::AsFactor;
     const bool is_turned = keeps_order ? factor.is_turned : format.order == TileFormat::Order::AlongOuter;
-    const int padding =
-        is_turned && keeps_order ? turned_padding_for_matrix_units : padding_bytes / ir::size_of(format.dtype);
+    const int padding = padding_of(format, is_turned);
     const int line = is_turned ? outer : tiling.depth;
     // Half as much memory again is too much to pay for conflicts of two.
     const bool is_narrow = line <= (is_turned && keeps_order ? 2 * padding : padding);
@@ -77,7 +82,8 @@ class Pipeline {
     b_.repeat(writer_.integer(0), writer_.integer(lead_), 1, [&](Value step) { land(fetch(step)); });
     await_next();
     // With one stage the tiles are deep, and the pieces on their way leave no registers for a second slice.
-    kir::Values sums = tiling_.stages > 1 ? run_slices_ahead(zeros, multiplier) : run_plainly(zeros, multiplier);
+    const bool loads_ahead = tiling_.stages > 1 && multiplier.may_load_ahead;
+    kir::Values sums = loads_ahead ? run_slices_ahead(zeros, multiplier) : run_plainly(zeros, multiplier);
     if (has_copies_) b_.copy_wait(0);
     return sums;
   }

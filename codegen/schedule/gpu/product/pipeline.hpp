@@ -36,6 +36,7 @@ struct Multiplier {
   /// Takes the left tile and then each right one, and loads the slice that starts at this depth into registers.
   std::function<kir::Values(std::span<const StagedTile>, int depth)> load;
   std::function<void(std::span<const kir::Value> slice, kir::Values& sums)> add_product;
+  bool may_load_ahead = true;  ///< whether a step's first slice may be loaded in the step before
 };
 
 kir::Values sum_over_depth(KernelWriter& writer, const Product& product, const TileFormat& format, const Tiling& tiling,

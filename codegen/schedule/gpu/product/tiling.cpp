@@ -34,7 +34,9 @@ double likely_seconds(const ir::Target& target, const Product& product, const Pa
 
   const double slowdown = 1 + pace.halving_side * (1 / rows + 1 / columns) / 2;
   const double operations = 2 * rows * columns * (steps * tiling.depth + overhead_depth);
-  const double working = real(turns) * operations * slowdown * target.processors / pace.operations_per_second;
+  const std::int64_t together = ir::ceil_div(pace.filling_threads, tiling.threads);
+  const double working =
+      real(ir::round_up(turns, together)) * operations * slowdown * target.processors / pace.operations_per_second;
   const double waiting = real(ir::ceil_div(turns, overlapping_workgroups)) * steps * memory_latency_seconds /
                          std::max(1, tiling.stages - 1);
   if (tiling.splits == 1) return std::hypot(working, waiting);

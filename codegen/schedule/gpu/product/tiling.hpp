@@ -44,6 +44,7 @@ bool may_split(const Product& product);
 struct Pace {
   double operations_per_second;  ///< of the whole device, were its tiles endless
   double halving_side;           ///< the side of the square tile that reaches half of that
+  int filling_threads = 1;       ///< with fewer, a processor finishes no sooner
 };
 
 struct Estimate {
