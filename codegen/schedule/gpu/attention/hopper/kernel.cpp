@@ -35,6 +35,27 @@ struct Running {
   Running with(Values all) const { return {Turn::in(all), rows.taken_from(all)}; }
 };
 
+/// Has two consumers start their products in turns, so that one's run while the other works out its weights. Left to
+/// themselves they can fall in step. Each warp passes it to the one with which it shares a matrix unit.
+class Baton {
+ public:
+  explicit Baton(KernelWriter& writer) : b_(writer.builder()), signals_(b_, warps, 1, 1) {}
+
+  /// `count` is even or odd as the number of earlier takings is.
+  void take(Value count) { signals_.wait_until_full({warp(0), b_.remainder(count, 2)}); }
+  void pass() {
+    b_.when(b_.equal(b_.remainder(b_.thread_id(), warp_size), 0), [&] { signals_.mark_full({warp(warps / 2), {}}); });
+  }
+
+ private:
+  static constexpr int warps = 2 * warpgroup_size / warp_size;
+
+  Value warp(int ahead) { return b_.remainder(b_.add(b_.quotient(b_.thread_id(), warp_size), ahead), warps); }
+
+  kir::Builder& b_;
+  Ring signals_;
+};
+
 class KernelBuilder {
  public:
   KernelBuilder(const Problem& problem, const Attention& attention, const Blocking& blocking)
@@ -48,6 +69,7 @@ class KernelBuilder {
         keys_(writer_, tiles_.keys, {blocking.stages, blocking.consumers, 1, tiles_.vectors.empty() ? 0 : warp_size}),
         vectors_(writer_, attention, tiles_.vectors, blocking.keys, blocking.stages) {
     b_.kernel().resident_workgroups = 1;
+    if (chains()) baton_.emplace(writer_);
   }
 
   Launch write() {
@@ -115,6 +137,7 @@ class KernelBuilder {
 
   void consume() {
     top_ = b_.mul(b_.add(warpgroup_number(writer_), -1), block_rows);
+    if (baton_) b_.when(b_.equal(top_, block_rows), [&] { baton_->pass(); });
     for_each_sweep(std::bind_front(&KernelBuilder::consume_sweep, this));
   }
 
@@ -139,15 +162,21 @@ class KernelBuilder {
   Running sweep_keys(const Sweep& sweep, const Running& start) {
     const auto step = [&](Value block, const Values& carried) {
       Running now = start.with(carried);
-      const Values scores = wait_for_products(b_, 0, start_scores(now.turn));
+      const Value follows_another = b_.less(b_.add(block, 1), sweep.end_block);
+      const Values started = start_scores(now.turn);
+      if (baton_) b_.when(follows_another, [&] { baton_->pass(); });
+      const Values scores = wait_for_products(b_, 0, started);
       if (chains()) {
         now.rows.sums = wait_for_products(b_, 0, now.rows.sums);
-        b_.when(b_.less(b_.add(block, 1), sweep.end_block), [&] { keys_.release(stage_before(now.turn)); });
+        b_.when(follows_another, [&] { keys_.release(stage_before(now.turn)); });
       }
-      const Rows rows = start_values(now.turn, weigh(sweep, block, now, scores));
+      const Weighed weighed = weigh(sweep, block, now, scores);
+      if (baton_) baton_->take(b_.add(now.turn.stage, b_.mul(now.turn.parity, blocking_.stages)));
+      const Rows rows = start_values(now.turn, weighed);
       return Running{keys_.next(now.turn), chains() ? rows : finish_values(now.turn.stage, rows)}.values();
     };
     const Running end = start.with(for_each_block(sweep, start.values(), step));
+    if (baton_) baton_->pass();
     return {end.turn, chains() ? finish_values(stage_before(end.turn), end.rows) : end.rows};
   }
 
@@ -218,6 +247,7 @@ class KernelBuilder {
   Sweeps sweeps_;
   Feed queries_, keys_;
   KeyVectors vectors_;
+  std::optional<Baton> baton_;
   Turn query_turn_;  // a consumer's, in the current sweep
   Value top_;        // a consumer's first row in a tile
 };
