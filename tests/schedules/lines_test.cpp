@@ -148,6 +148,17 @@ TEST_SUITE("kernels: schedules") {
     }
   }
 
+  TEST_CASE("the top few of short rows") {
+    Batch batch;
+    batch.add(top<2>, {F32, Spiked}, {{300, 4}});
+    batch.add(top<3>, {U8, Edges}, {{131, 21}});
+    batch.add(top<16>, {F16, Edges}, {{5, 512}});
+    batch.add(top<4, 0>, {I32, Edges}, {{160, 7}});
+    batch.add(top<5>, {BF16}, {{2, 20'000}});
+    batch.add(OF(topk(a * 0, 6).indices), {I16}, {{3, 100}});
+    batch.check();
+  }
+
   TEST_CASE("the top of rows of any length") {
     Batch batch;
     batch.add(top<1>, {F32, Spiked}, {{7, 100}});

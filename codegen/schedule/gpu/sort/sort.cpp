@@ -20,8 +20,10 @@ class SortPlanner {
 
   Schedule plan() {
     schedule_.description = "sort";
-    while (is_worth_selecting()) select();
-    if (stage_.length <= max_ranked_length) {
+    while (!has_few_left() && is_worth_selecting()) select();
+    if (has_few_left()) {
+      add("a few", take_few_keys(problem_, stage_, outputs_));
+    } else if (stage_.length <= max_ranked_length) {
       add("ranks", rank_keys(problem_, stage_, outputs_));
     } else if (tiles() == 1) {
       add("digits in one tile", sort_tiles(problem_, stage_, outputs_));
@@ -33,6 +35,8 @@ class SortPlanner {
 
  private:
   std::int64_t tiles() const { return TileShape::of(problem_, stage_.length).tiles; }
+
+  bool has_few_left() const { return takes_few_keys(problem_, stage_, outputs_); }
 
   // Selecting costs about a quarter of what sorting does.
   bool is_worth_selecting() const {

@@ -10,6 +10,10 @@ inline constexpr std::int64_t max_ranked_length = 64;
 /// Sorts short lines: a key's place is the number of keys that come before it.
 Launch rank_keys(const Problem& problem, const Stage& from, const Stage& to);
 
+/// Whether `to` is so few keys of so short a line that finding them one by one beats any sort.
+bool takes_few_keys(const Problem& problem, const Stage& from, const Stage& to);
+Launch take_few_keys(const Problem& problem, const Stage& from, const Stage& to);
+
 /// Sorts lines of one tile, digit by digit.
 Launch sort_tiles(const Problem& problem, const Stage& from, const Stage& to);
 
