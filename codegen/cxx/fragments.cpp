@@ -96,7 +96,7 @@ void add_cuda_wide_fragments(Table& table) {
     for (const Form& form : forms) add(table, cuda_wide_load(form, bytes));
     add(table, cuda_wide_store(bytes));
   }
-  // Volatile keeps these in order, so that neighbours across a loop's end have different sums; see fragment_tiles.cpp.
+  // Volatile keeps these in order, which fragment_tiles.cpp relies on to avoid a fault of ptxas.
   add(table, R"(INLINE void multiply_half_f64(double* s, double2 a, double b) {
   asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
       : "+d"(s[0]), "+d"(s[1]), "+d"(s[2]), "+d"(s[3]) : "d"(a.x), "d"(a.y), "d"(b));

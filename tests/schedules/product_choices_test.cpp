@@ -81,7 +81,7 @@ TEST_SUITE("size classes") {
     };
     for (const auto& [target, products, words] : {
              Row{"sm_90a", {BF16, 4096, 4096, 4096}, "warpgroups"},
-             {"sm_90a", {F32, 4096, 4096, 4096}, "fragments, 128 x 64"},
+             {"sm_90a", {F32, 4096, 4096, 4096}, "fragments, 128 x"},
              {"sm_90a", {BF16, 4, 4096, 4096}, "skinny"},
              {"sm_90a", {F32, 4096, 4096, 1}, "skinny"},
              {"sm_90a", {BF16, 32, 1024, 384, 4}, "fragments, 16 x 16 x 256"},

@@ -20,7 +20,7 @@ struct Side {
 
 struct Layout {
   Side rows, columns;  ///< siblings share out the columns
-  int depth;           ///< in fragments of the tiles' type
+  int depth;           ///< in fragments
   int resident_workgroups;
   bool serves_any_size;  ///< Generic kernels come in only these forms
   int parts = 1;         ///< subgroups that take turns along the depth, and whose sums the epilogue adds
@@ -49,7 +49,7 @@ constexpr int min_hardware_depth = 16, max_software_sums = 4, software_depth = 2
 constexpr double halving_side = 96;
 // Wide fragments are those of F64, whose sums take twice the registers. Fitted to an H100.
 constexpr double wide_slowdown = 16, wide_halving_side = 16;
-constexpr int wide_filling_threads = 256, max_wide_sums = 8;
+constexpr int wide_filling_threads = 256, few_wide_sums = 2, max_wide_sums = 8;
 
 ResultTile slab_of(const ir::MatrixUnit& unit, const Product& product, const Layout& layout) {
   const int columns = layout.slab_columns * layout.columns.subgroups * unit.columns;
@@ -95,9 +95,9 @@ class FragmentTiles {
     b_.kernel().resident_workgroups = layout_.resident_workgroups;
     const kir::Values zeros(product_.rights.size() * static_cast<std::size_t>(layout_.rows.each * layout_.columns.each),
                             zero_sum());
-    // ptxas (12.8 to 13.5) can drop the wait of a loop's first F64 product for its last one. Loads in between outlast
-    // that.
-    const bool may_load_ahead = !is_wide(product_);
+    // ptxas (12.8 to 13.5) can leave out the wait of a loop's first F64 product for its last one, if both add to one
+    // sum. Many sums keep such products apart. With few, the loads between them must outlast the wait.
+    const bool may_load_ahead = !is_wide(product_) || std::ssize(zeros) > few_wide_sums;
     const Multiplier multiplier{unit_depth_ * layout_.parts, std::bind_front(&FragmentTiles::load_slice, this),
                                 std::bind_front(&FragmentTiles::add_product, this), may_load_ahead};
     finish(sum_over_depth(writer_, product_, format_of(product_), tiling_, share_, zeros, multiplier));
@@ -209,8 +209,7 @@ bool fit(const Problem& problem, const Product& product, Layout& layout, Tiling&
 Tiling tiling_of(const ir::Target& target, const Product& product, const Layout& layout) {
   const ir::MatrixUnit& unit = target.matrix;
   return {layout.rows.subgroups * layout.rows.each * unit.rows,
-          layout.columns.subgroups * layout.columns.each * unit.columns,
-          layout.depth * kir::fragment_depth(unit, format_of(product).dtype),
+          layout.columns.subgroups * layout.columns.each * unit.columns, layout.depth * unit_depth(unit, product),
           layout.rows.subgroups * layout.columns.subgroups * layout.parts * target.subgroup_size};
 }
 
@@ -218,6 +217,13 @@ Tiling tiling_of(const ir::Target& target, const Product& product, const Layout&
 int share_of_a_sibling(const Product& product, int fragments) {
   const int words = is_wide(product) ? 2 : 1;
   return std::max(1, fragments / words / static_cast<int>(std::bit_ceil(product.rights.size())));
+}
+
+// Small tiles wait for memory, and F32 that is widened would fill only half of each line that they ask for.
+int whole_lines_deep(const Problem& problem, const Product& product, const Layout& layout) {
+  const bool is_shallow =
+      problem.is_exact() && product.depth <= layout.depth * unit_depth(problem.target.matrix, product);
+  return fragment_type(product) != format_of(product).dtype && !is_shallow ? 2 * layout.depth : layout.depth;
 }
 
 Pace pace_of(const ir::MatrixUnit& unit, const Product& product) {
@@ -244,10 +250,12 @@ Candidates fragment_tiles(const Problem& problem, const Product& product) {
       if (layout.rows.each * layout.columns.each > max_software_sums) continue;
       layout.depth = software_depth;
     }
-    // With no other workgroup on its processor, nothing would multiply while this one stores or waits for its pieces.
-    if (layout.resident_workgroups == 1 && (!target.has_async_copies || is_wide(product))) continue;
+    // With no other workgroup on its processor, nothing would multiply while this one stores its pieces.
+    if (layout.resident_workgroups == 1 && !target.has_async_copies) continue;
     layout.columns.each = share_of_a_sibling(product, layout.columns.each);
-    if (is_wide(product) && layout.rows.each * layout.columns.each * product.siblings() > max_wide_sums) continue;
+    const int sums = layout.rows.each * layout.columns.each * product.siblings();
+    if (is_wide(product) && sums > max_wide_sums) continue;
+    if (sums <= few_wide_sums) layout.depth = whole_lines_deep(problem, product, layout);
     Tiling tiling = tiling_of(target, product, layout);
     if (tiling.threads > target.max_workgroup_size || !fit(problem, product, layout, tiling)) continue;
     const double seconds = choose_splits(problem, product, pace, tiling);
@@ -262,6 +270,7 @@ Candidates deep_fragment_tiles(const Problem& problem, const Product& product) {
   if (!applies || is_slight(product) || product.depth > max_deep_depth) return {};
   for (Layout layout : deep_layouts) {
     if (layout.columns.each > share_of_a_sibling(product, max_deep_sums)) break;
+    layout.depth = whole_lines_deep(problem, product, layout);
     Tiling tiling = tiling_of(target, product, layout);
     if (product.depth < tiling.depth || tiling.tiles(product) > target.processors) continue;
     // Room is left for the next kernel to start early, unless that finds processors of its own.
