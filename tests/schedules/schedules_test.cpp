@@ -116,6 +116,16 @@ TEST_SUITE("kernels: schedules") {
     check_each_alone(batch);
   }
 
+  TEST_CASE("reductions of inputs that lie across each other") {
+    Batch batch;
+    batch.add(OF(sum(a * transpose(b), {1})), {F32}, {{131, 8200}, {8200, 131}});
+    batch.add(OF(argmax(a + transpose(b), 0)), {BF16}, {{1031, 1021}, {1021, 1031}});
+    batch.add(OF(a - max(a + transpose(b), {2}, keepdims)), {F16}, {{3, 40, 9000}, {3, 9000, 40}});
+    batch.add(OF(sum(a * transpose(b)), argmin(flatten(a - transpose(b)), 0)), {F32}, {{200, 328}, {328, 200}});
+    batch.add(OF(a - min(a + transpose(b), {1, 2}, keepdims)), {BF16}, {{5, 48, 72}, {5, 72, 48}});
+    batch.check();
+  }
+
   TEST_CASE("row reductions") {
     Batch batch;
     for (const Shape& shape : {Shape{1001, 2}, {1001, 7}, {67, 64}, {35, 1000}, {5, 4097}, {3, 50257}, {2, 131072}}) {

@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
-#include "codegen/schedule/gpu/traffic.hpp"
+#include "codegen/schedule/gpu/grain.hpp"
 #include "codegen/schedule/reduction.hpp"
 
 namespace ingot::codegen::gpu {
@@ -29,6 +30,8 @@ constexpr int max_untuned_instructions = 2048;
 constexpr int resident_line_bytes = 128;
 constexpr int streaming_line_bytes = 512;
 
+constexpr std::int64_t min_crossing_elements = 1 << 20, max_uncrossed_columns = 256;
+
 // A processor is kept busy by this many threads.
 constexpr std::int64_t busy_threads = 1024;
 // Splitting costs one more launch for each pass, and is worth it only to workgroups that have more than this to do.
@@ -51,26 +54,6 @@ constexpr std::int64_t max_cached_row_bytes = std::int64_t{512} << 10;
 
 int narrow(std::int64_t value, std::int64_t most) { return static_cast<int>(std::min(value, most)); }
 
-// Whether more of the memory traffic is contiguous along a kept axis than along a reduced one.
-bool runs_along_rows(const ir::Graph& graph, const fusion::Domain& domain) {
-  constexpr std::int64_t min_useful_run = 8;
-  if (domain.rows() == 1) return false;
-  if (!domain.has_contiguous_rows() && domain.innermost_extent(true) < min_useful_run) return true;
-  const int innermost = domain.innermost_reduced() ? -1 : 1;
-  int votes = 0;
-  for (const ir::NodeId output : graph.outputs) votes += graph[output].size() == domain.size() ? 2 * innermost : 0;
-  ir::Indices indices;
-  const ir::Index at = indices.variable(domain.size());
-  for (const auto& [input, index] : fusion::accesses(graph, indices, fusion::roots_of_size(graph, domain.size()), at)) {
-    const std::optional<Digit> digit = contiguous_digit(indices, index, at);
-    if (!digit || !is_streamed(graph[input], domain.size()) || graph[input].size() <= domain.rows()) continue;
-    int axis = 0;
-    while (ir::stride_of(domain.extents(), axis) > digit->divisor) ++axis;
-    votes += domain.is_reduced(axis) ? -2 : 2;
-  }
-  return votes + innermost > 0;
-}
-
 // The most that one thread's partial results take, summed over the passes.
 std::int64_t state_bytes(const ir::Graph& graph, const Passes& passes) {
   std::int64_t bytes = 0;
@@ -92,21 +75,16 @@ class Chooser {
         target_(problem.target),
         domain_(*problem.optimization.domain),
         traffic_(measure_traffic(problem, domain_.size())),
+        grain_(find_grain(problem.graph(), domain_)),
         passes_(order_passes(problem.optimization, true)),
         is_multipass_(passes_.passes.size() > 1) {
     layout_.rows = domain_.rows();
     layout_.columns = domain_.columns();
-    layout_.is_columnwise = runs_along_rows(problem.graph(), domain_);
+    layout_.is_columnwise = grain_.runs_along_rows;
   }
 
   Layout choose() {
-    choose_lanes();
-    if (layout_.is_columnwise) {
-      choose_columnwise();
-    } else if (!try_resident_rows() && !try_cached_rows()) {
-      layout_.team = is_multipass_ ? max_team() : looping_workgroup_size;
-      loop();
-    }
+    if (!try_crossing_rows()) follow_grain();
     const auto has_centred = [](const Pass& pass) { return !pass.centred.empty(); };
     layout_.centres = !layout_.is_resident && !layout_.is_cached && std::ranges::any_of(passes_.passes, has_centred);
     return layout_;
@@ -122,6 +100,39 @@ class Chooser {
   int thread_bytes() const { return std::max(1, traffic_.loaded_bytes) * layout_.lanes; }
   int items_within(std::int64_t wanted) const {
     return std::max(1, narrow(wanted, std::min(max_items, traffic_.max_elements / layout_.lanes)));
+  }
+
+  void follow_grain() {
+    choose_lanes();
+    if (layout_.is_columnwise) return choose_columnwise();
+    if (!try_resident_rows() && !try_cached_rows()) {
+      layout_.team = is_multipass_ ? max_team() : looping_workgroup_size;
+      loop();
+    }
+    if (grain_.across_columns) tile_columns(*grain_.across_columns);
+  }
+
+  /// Of a subgroup, along one line. Its other threads take the next lines, so it uses whole sectors both ways.
+  int threads_along_a_line() const { return layout_.lanes > 4 ? 2 : 4; }
+
+  // Short rows are left alone, since a workgroup then has many anyway.
+  bool try_crossing_rows() {
+    const bool applies = grain_.is_crossed && problem_.is_exact() && domain_.size() >= min_crossing_elements;
+    if (!applies || layout_.columns <= max_uncrossed_columns || tries_otherwise()) return false;
+    layout_.is_columnwise = false;
+    layout_.lanes = static_cast<int>(std::gcd<std::int64_t>(traffic_.lanes, domain_.innermost_extent(true)));
+    layout_.team = threads_along_a_line();
+    layout_.teams = narrow(power_of_two_above(layout_.rows), looping_workgroup_size / layout_.team);
+    loop();
+    return true;
+  }
+
+  void tile_columns(const Digit& lines) {
+    if (!problem_.is_exact() || layout_.peels || lines.divisor % layout_.lanes != 0) return;
+    Layout::Tiles& tiles = layout_.tiles;
+    tiles.line = lines.divisor / layout_.lanes;
+    tiles.width = std::gcd(tiles.line, threads_along_a_line());
+    tiles.height = std::gcd(lines.extent, looping_workgroup_size / tiles.width);
   }
 
   void choose_lanes() {
@@ -280,6 +291,7 @@ class Chooser {
   const ir::Target& target_;
   const fusion::Domain& domain_;
   Traffic traffic_;
+  Grain grain_;
   Passes passes_;  // of a row that is not held in registers
   bool is_multipass_;
   Layout layout_;
@@ -293,6 +305,7 @@ Layout finishing_layout(const Problem& problem, const Layout& split) {
   constexpr int rows_in_a_sector = 8;
   Layout layout{.rows = split.rows, .columns = split.splits, .is_columnwise = split.is_columnwise, .items = 4};
   if (layout.is_columnwise) layout.teams = rows_in_a_sector;
+  if (!layout.is_columnwise && split.teams > 1) layout.teams = split.workgroup_size() / rows_in_a_sector;
   layout.team = std::min(split.workgroup_size(), problem.target.max_workgroup_size) / layout.teams;
   return layout;
 }
@@ -304,6 +317,7 @@ std::string to_string(const Layout& layout) {
   text += layout.is_resident ? ", in registers" : ", in a loop";
   if (layout.is_cached) text += fmt::format(", from the cache, {} steps held", layout.held_steps);
   if (layout.centres) text += ", centred";
+  if (layout.tiles.height > 1) text += fmt::format(", in tiles of {} lines", layout.tiles.height);
   if (layout.peels) text += ", ends peeled";
   if (layout.cluster > 1) text += fmt::format(", clusters of {}", layout.cluster);
   if (layout.splits > 1) text += fmt::format(", split {} ways", layout.splits);

@@ -29,6 +29,10 @@ struct Layout {
   bool is_cached = false;
   int held_steps = 0;    ///< of a cached row: the first ones, which are loaded once and stay in registers
   bool centres = false;  ///< a pass is saved by centred sums
+  /// Where a row is made of lines that an input lies across, its vectors are taken tile by tile.
+  struct Tiles {
+    std::int64_t line = 1, width = 1, height = 1;  ///< the first two in vectors
+  } tiles = {};
   int variants = 1;
 
   int row_lanes() const { return is_columnwise ? lanes : 1; }

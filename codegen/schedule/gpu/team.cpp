@@ -70,6 +70,14 @@ void Team::peel() {
   peeled_.push_back({writer_.variable(column, layout_.columns), {is_real}, 1});
 }
 
+Value Team::in_tiles(Value number) {
+  const auto [line, width, height] = layout_.tiles;
+  if (height == 1) return number;
+  const Value in_band = b_.remainder(number, line * height), in_tile = b_.remainder(in_band, width * height);
+  const Value across = b_.add(b_.mul(b_.quotient(in_band, width * height), width), b_.remainder(in_tile, width));
+  return b_.add(b_.sub(number, in_band), b_.add(b_.mul(b_.quotient(in_tile, width), line), across));
+}
+
 std::vector<Columns> Team::step_from(Value first, bool is_only_step) {
   const int lanes = layout_.column_lanes();
   const std::int64_t stride = std::int64_t{layout_.team} * layout_.cluster;
@@ -82,7 +90,7 @@ std::vector<Columns> Team::step_from(Value first, bool is_only_step) {
         has_whole_steps || (is_only_step && writer_.problem().is_exact() && (item + 1) * stride <= certain);
     const Mask mask{b_.both(row_.mask.any, is_whole ? Value{} : b_.less(vector, vectors_))};
     const ir::Index index = layout_.peels ? writer_.run(b_.add(head_, b_.mul(vector, lanes)), lanes, layout_.columns)
-                                          : writer_.aligned_run(vector, lanes, layout_.columns);
+                                          : writer_.aligned_run(in_tiles(vector), lanes, layout_.columns);
     step.push_back({index, mask, layout_.lanes, layout_.peels});
   }
   return step;

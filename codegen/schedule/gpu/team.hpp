@@ -50,6 +50,8 @@ class Team {
  private:
   void locate_row(kir::Value row_block);
   void peel();
+  /// Which vector of the row comes in this turn.
+  kir::Value in_tiles(kir::Value number);
   std::vector<Columns> step_from(kir::Value first, bool is_only_step);
   kir::Values shuffle(const Reducer& reducer, kir::Values state, int members);
   kir::Value cell(kir::Value writer);
