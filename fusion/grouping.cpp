@@ -93,6 +93,9 @@ class Grouper {
     } else if (!alone_[id] && products_.is_large_pick(id)) {
       causes_[id] = Cause::Pick;
       store(id, sites, add_group(id, sites, std::nullopt));
+    } else if (is_turned_first(id, sites)) {
+      causes_[id] = is_output ? Cause::Asked : Cause::Cheaper;
+      store(id, sites, add_group(id, sites, std::nullopt));
     } else if (is_output || must_store(id, sites) || is_worth_storing(id, sites)) {
       causes_[id] = cause_of(id, sites, is_output);
       GroupId home = join_a_consumer(id, sites);
@@ -119,6 +122,13 @@ class Grouper {
     return std::ranges::none_of(groups_of(sites), [&](GroupId group) {
       return is_own_element(id, sites_in(sites, group)) && takes_product(groups_[group], products_.behind(id));
     });
+  }
+
+  bool is_turned_first(NodeId id, const Sites& sites) {
+    if (graph_[id].op != Op::Permute || alone_[id] || !is_own_element(id, sites)) return false;
+    const std::optional<Domain>& domain = groups_[sites[0].group].domain;
+    return domain && domain->innermost_reduced() &&
+           costs_.is_cheaper_to_store_turned(id, domain->innermost_extent(true));
   }
 
   bool takes_product(const Group& group, NodeId product) const {

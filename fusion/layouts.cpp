@@ -4,6 +4,7 @@
 #include <numeric>
 #include <optional>
 
+#include "fusion/optimization.hpp"
 #include "fusion/products.hpp"
 #include "fusion/simplify.hpp"
 #include "ir/strides.hpp"
@@ -80,7 +81,41 @@ std::vector<bool> find_permutes_of_windows(const ir::Graph& graph) {
   return found;
 }
 
-/// The Permutes that are moved: those behind a product, and those on either side of a reduction of windows.
+/// Whether a reduction is large and over several axes, whose order it must then follow through memory.
+bool reduces_planes(const ir::Graph& graph, const ir::Node& node) {
+  constexpr std::int64_t min_elements = 1 << 16;
+  if (!ir::is_reduction(node.op) || ir::is_arg_reduction(node.op)) return false;
+  const ir::Node& operand = graph[node.operand_ids[0]];
+  const auto is_long = [&](std::int64_t axis) { return operand.shape[static_cast<int>(axis)] > 1; };
+  return operand.size() >= min_elements && std::ranges::count_if(node.reduced_axes(), is_long) > 1;
+}
+
+/// Marks the Permutes in front of such a reduction, if they move the last axis of everything large that it reads.
+void mark_permutes_of_planes(const ir::Graph& graph, std::vector<bool>& marks) {
+  std::vector<bool> is_turned, is_reduced(graph.nodes.size());
+  for (const ir::Node& node : graph.nodes) {
+    const auto is_large = [&](NodeId id) { return graph[id].size() == node.size(); };
+    const auto agrees = [&](NodeId id) { return is_turned[id] || !is_large(id); };
+    if (node.op == Op::Permute) {
+      is_turned.push_back(node.permuted_axis(node.rank() - 1) != node.rank() - 1 &&
+                          graph[behind_turns(graph, node.operand_ids[0])].op != Op::Unfold);
+    } else {
+      is_turned.push_back(keeps_elements(node) && std::ranges::any_of(node.operands(), is_large) &&
+                          std::ranges::all_of(node.operands(), agrees));
+    }
+  }
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    const ir::Node& node = graph[id];
+    if (!is_reduced[id] && !reduces_planes(graph, node)) continue;
+    if (node.op == Op::Permute) marks[id] = true;
+    for (const NodeId operand : node.operands()) {
+      if (is_turned[operand] && graph[operand].size() >= node.size()) is_reduced[operand] = true;
+    }
+  }
+}
+
+/// The Permutes that are moved: those behind a product, those on either side of a reduction of windows, and those in
+/// front of one of planes.
 std::vector<bool> find_sinking_permutes(const ir::Graph& graph) {
   std::vector<bool> sinks = find_permutes_of_windows(graph), follows = find_product_followers(graph), has_windows;
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -94,6 +129,7 @@ std::vector<bool> find_sinking_permutes(const ir::Graph& graph) {
       follows[id] = true;
     if (node.op == Op::Permute && any_operand(follows)) sinks[id] = true;
   }
+  mark_permutes_of_planes(graph, sinks);
   return sinks;
 }
 

@@ -126,6 +126,17 @@ TEST_SUITE("kernels: schedules") {
     batch.check();
   }
 
+  TEST_CASE("reductions over several axes of a permuted view") {
+    Batch batch;
+    batch.add(OF(sum(square(transpose(a)))), {F32}, {{260, 300}});
+    batch.add(OF(max(permute(a, {0, 3, 1, 2}) * b, {1, 3}), permute(a, {0, 3, 1, 2}) + 1), {I32},
+              {{3, 30, 31, 24}, {24, 1, 1}});
+    batch.add(OF(min(transpose(transpose(a) + 1))), {F16}, {{260, 300}});
+    batch.add(OF(sum(reshape(transpose(a), {20, 15, 260}), {0, 2})), {F32}, {{260, 300}});
+    batch.add(OF(group_norm(permute(a, {0, 3, 1, 2}), 4)), {F32, Plain, {64, 4}}, {{3, 30, 31, 24}});
+    batch.check();
+  }
+
   TEST_CASE("row reductions") {
     Batch batch;
     for (const Shape& shape : {Shape{1001, 2}, {1001, 7}, {67, 64}, {35, 1000}, {5, 4097}, {3, 50257}, {2, 131072}}) {

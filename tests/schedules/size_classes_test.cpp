@@ -52,7 +52,34 @@ std::size_t kernels_for_200_lengths(std::int64_t rows) {
   return kernels.size();
 }
 
+/// The schedules that sum a transposed matrix, by itself or times one that is not.
+std::vector<std::string> transposed_sum(const ir::Target& target, bool is_mixed, ir::Bits axes) {
+  const Shape square{4096, 4096};
+  ir::Graph graph;
+  const ir::NodeId x = graph.add({{.shape = square}}), y = graph.add({{.shape = square}});
+  const ir::NodeId turned =
+      graph.add({{.op = Op::Permute, .bits = ir::permutation_bits({1, 0}), .shape = square}, {x}});
+  const ir::NodeId product = graph.add({{.op = Op::Mul, .shape = square}, {turned, is_mixed ? y : turned}});
+  graph.outputs = {graph.add({{.op = Op::Sum, .bits = axes, .shape = {axes == 3 ? 1 : 4096, 1}}, {product}})};
+  std::vector<std::string> descriptions;
+  for (const auto& optimization : fusion::plan(graph, target, std::vector<bool>(graph.nodes.size())).optimizations)
+    descriptions.push_back(codegen::schedule({optimization, target, Sizes::Exact}).description);
+  return descriptions;
+}
+
 TEST_SUITE("size classes") {
+  TEST_CASE("a transposed matrix is summed in its own order, or in tiles if another lies across it") {
+    const auto has = [](const std::vector<std::string>& all, const char* words) {
+      return all.front().find(words) != std::string::npos;
+    };
+    const ir::Target cpu{.kind = ir::Target::Kind::Cpu, .vector_bytes = 32, .workgroup_memory_bytes = 1 << 20};
+    CHECK_FALSE(has(transposed_sum(hopper, false, 3), "tiles"));
+    CHECK(has(transposed_sum(hopper, true, 3), "in tiles of 64 lines"));
+    CHECK(has(transposed_sum(hopper, true, 2), "64 teams of 4 threads"));
+    CHECK(transposed_sum(cpu, false, 3).size() == 1);
+    CHECK(has(transposed_sum(cpu, true, 3), "tiles of a transposed"));
+  }
+
   TEST_CASE("200 row lengths make at most 10 kernels") {
     for (const std::int64_t rows : {1, 8, 64, 256, 1024, 8192}) {
       CAPTURE(rows);
