@@ -69,16 +69,4 @@ bool Costs::is_cheaper_to_store_padded(ir::NodeId id, std::int64_t evaluations) 
   return target_.kind == ir::Target::Kind::Cpu && size >= min_size && evaluations / size >= min_repeats;
 }
 
-// Only a CPU's elementwise kernels take tiles of a transposed matrix. Its reductions can follow rows or columns, but
-// would go through a whole matrix across its lines.
-bool Costs::is_cheaper_to_store_turned(ir::NodeId id, std::int64_t run) const {
-  constexpr std::int64_t min_matrix = 1 << 16, min_side = 16;
-  const ir::Node& node = graph_[id];
-  const int last = node.rank() - 1;
-  if (target_.kind != ir::Target::Kind::Cpu || last < 1 || node.permuted_axis(last - 1) != last) return false;
-  const std::int64_t matrix = node.shape[-2] * node.shape[-1];
-  return !ir::is_view(graph_[node.operand_ids[0]].op) && std::min(node.shape[-2], node.shape[-1]) >= min_side &&
-         matrix >= min_matrix && run >= matrix;
-}
-
 }  // namespace ingot::fusion

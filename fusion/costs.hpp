@@ -20,8 +20,6 @@ class Costs {
   bool is_cheaper_to_store(ir::NodeId id, const Reuse& reuse) const;
   /// Of a Concat that pads what a reduction's windows read.
   bool is_cheaper_to_store_padded(ir::NodeId id, std::int64_t evaluations) const;
-  /// Of a Permute that a reduction reads at its own element, in rows that are runs of this many.
-  bool is_cheaper_to_store_turned(ir::NodeId id, std::int64_t run) const;
 
  private:
   /// Of one element, with everything behind it fused in, back to the inputs, the outputs and what needs a schedule.

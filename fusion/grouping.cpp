@@ -11,6 +11,7 @@
 #include "fusion/optimization.hpp"
 #include "fusion/products.hpp"
 #include "fusion/row_scans.hpp"
+#include "fusion/turning.hpp"
 #include "ir/access.hpp"
 #include "ir/unpacking.hpp"
 
@@ -125,10 +126,8 @@ class Grouper {
   }
 
   bool is_turned_first(NodeId id, const Sites& sites) {
-    if (graph_[id].op != Op::Permute || alone_[id] || !is_own_element(id, sites)) return false;
-    const std::optional<Domain>& domain = groups_[sites[0].group].domain;
-    return domain && domain->innermost_reduced() &&
-           costs_.is_cheaper_to_store_turned(id, domain->innermost_extent(true));
+    return target_.kind == ir::Target::Kind::Cpu && !alone_[id] && sites.size() == 1 &&
+           is_better_turned_first(graph_, id, sites[0], groups_[sites[0].group], needs_);
   }
 
   bool takes_product(const Group& group, NodeId product) const {

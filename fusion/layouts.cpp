@@ -99,6 +99,8 @@ void mark_permutes_of_planes(const ir::Graph& graph, std::vector<bool>& marks) {
     if (node.op == Op::Permute) {
       is_turned.push_back(node.permuted_axis(node.rank() - 1) != node.rank() - 1 &&
                           graph[behind_turns(graph, node.operand_ids[0])].op != Op::Unfold);
+    } else if (node.op == Op::Slice) {
+      is_turned.push_back(is_turned[node.operand_ids[0]]);
     } else {
       is_turned.push_back(keeps_elements(node) && std::ranges::any_of(node.operands(), is_large) &&
                           std::ranges::all_of(node.operands(), agrees));

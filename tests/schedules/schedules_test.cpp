@@ -132,8 +132,17 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(max(permute(a, {0, 3, 1, 2}) * b, {1, 3}), permute(a, {0, 3, 1, 2}) + 1), {I32},
               {{3, 30, 31, 24}, {24, 1, 1}});
     batch.add(OF(min(transpose(transpose(a) + 1))), {F16}, {{260, 300}});
+    batch.add(OF(sum(slice(transpose(a), {{1, -1}, {0, {}, 2}}))), {F32}, {{520, 300}});
     batch.add(OF(sum(reshape(transpose(a), {20, 15, 260}), {0, 2})), {F32}, {{260, 300}});
     batch.add(OF(group_norm(permute(a, {0, 3, 1, 2}), 4)), {F32, Plain, {64, 4}}, {{3, 30, 31, 24}});
+    batch.check();
+  }
+
+  TEST_CASE("large transpositions in front of scans, concats and gathers") {
+    Batch batch;
+    batch.add(OF(cumsum(transpose(a), 1)), {I32}, {{520, 510}});
+    batch.add(OF(concat({transpose(a), b}, 1)), {U8}, {{520, 510}, {510, 9}});
+    batch.add(OF(take(transpose(a), arange(600) * 7 % 510)), {F16}, {{520, 510}});
     batch.check();
   }
 

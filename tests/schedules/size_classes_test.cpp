@@ -72,7 +72,8 @@ TEST_SUITE("size classes") {
     const auto has = [](const std::vector<std::string>& all, const char* words) {
       return all.front().find(words) != std::string::npos;
     };
-    const ir::Target cpu{.kind = ir::Target::Kind::Cpu, .vector_bytes = 32, .workgroup_memory_bytes = 1 << 20};
+    const ir::Target cpu{
+        .kind = ir::Target::Kind::Cpu, .architecture = "", .vector_bytes = 32, .workgroup_memory_bytes = 1 << 20};
     CHECK_FALSE(has(transposed_sum(hopper, false, 3), "tiles"));
     CHECK(has(transposed_sum(hopper, true, 3), "in tiles of 64 lines"));
     CHECK(has(transposed_sum(hopper, true, 2), "64 teams of 4 threads"));
