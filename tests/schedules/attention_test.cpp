@@ -127,6 +127,9 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(attend(transpose(a), transpose(b))), brains, {{256, 24}, {256, 72}});
     batch.add({"trained", trained}, halves, {{70, 64}, {137, 64}, {137, 64}});
     batch.add(OF(attend(a, b, {.causal = true})), floats, {{70, 72}, {100, 72}});
+    // On Hopper its stages fill workgroup memory to the last byte.
+    batch.add(OF(matmul(softmax(matmul(a, transpose(inputs[1])) / 64 + b), inputs[2])), brains,
+              {{70, 64}, {140, 64}, {140, 128}, {140}});
     check_every_variant(batch);
   }
 

@@ -65,11 +65,11 @@ class KernelBuilder {
         writer_(problem, "hopper", (1 + blocking.consumers) * warpgroup_size),
         b_(writer_.builder()),
         sweeps_(writer_, attention, blocking),
+        baton_(chains() ? std::optional<Baton>(std::in_place, writer_) : std::nullopt),
         queries_(writer_, tiles_.queries, {blocking.query_stages, blocking.consumers}),
         keys_(writer_, tiles_.keys, {blocking.stages, blocking.consumers, 1, tiles_.vectors.empty() ? 0 : warp_size}),
         vectors_(writer_, attention, tiles_.vectors, blocking.keys, blocking.stages) {
     b_.kernel().resident_workgroups = 1;
-    if (chains()) baton_.emplace(writer_);
   }
 
   Launch write() {
@@ -245,9 +245,9 @@ class KernelBuilder {
   KernelWriter writer_;
   kir::Builder& b_;
   Sweeps sweeps_;
+  std::optional<Baton> baton_;  // its signals come first, to share the room that aligning the first tile leaves
   Feed queries_, keys_;
   KeyVectors vectors_;
-  std::optional<Baton> baton_;
   Turn query_turn_;  // a consumer's, in the current sweep
   Value top_;        // a consumer's first row in a tile
 };
