@@ -126,8 +126,8 @@ class Grouper {
   }
 
   bool is_turned_first(NodeId id, const Sites& sites) {
-    return target_.kind == ir::Target::Kind::Cpu && !alone_[id] && sites.size() == 1 &&
-           is_better_turned_first(graph_, id, sites[0], groups_[sites[0].group], needs_);
+    return !alone_[id] && sites.size() == 1 &&
+           is_better_turned_first(graph_, target_, id, sites[0], groups_[sites[0].group], needs_);
   }
 
   bool takes_product(const Group& group, NodeId product) const {

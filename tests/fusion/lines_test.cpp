@@ -15,6 +15,15 @@ using Ints = std::vector<int>;
 Tensor stored_zeros(const Shape& shape) { return contiguous(zeros(shape, {.dtype = DType::I32})); }
 
 TEST_SUITE("kernels: storage") {
+  TEST_CASE("a large transposition is not stored for the sake of one of its lines") {
+    const Tensor x = stored({520, 520}), y = stored({521, 520});
+    for (const int axis : {0, 1}) {
+      const Tensor line = slice(transpose(x), axis, {0, 1});
+      const std::string plan = explain({axis == 0 ? concat({y, line}, 0) + 1 : softmax(x + line)});
+      CHECK_MESSAGE(plan.find("tiles of a transposed") == std::string::npos, plan);
+    }
+  }
+
   TEST_CASE("an update of what nobody else holds is one launch, in place") {
     Tensor x = stored({4, 64, 8});
     const Tensor row = stored({4, 1, 8});
