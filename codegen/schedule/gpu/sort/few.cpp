@@ -1,6 +1,7 @@
 // Takes a few keys of a short line, one after the other. Some threads of a subgroup hold the line in their registers.
 #include <algorithm>
 
+#include "codegen/kir/folds.hpp"
 #include "codegen/schedule/gpu/sort/steps.hpp"
 #include "codegen/schedule/gpu/traffic.hpp"
 
@@ -25,9 +26,7 @@ Value lowest_from(kir::Builder& b, const Values& entries, Value floor, int team)
   Value lowest;
   for (const Value entry : entries)
     lowest = lowest ? b.apply(Op::Min, {lowest, b.sub(entry, floor)}) : b.sub(entry, floor);
-  for (int distance = 1; distance < team; distance *= 2)
-    lowest = b.apply(Op::Min, {lowest, b.shuffle_xor(lowest, distance)});
-  return b.add(lowest, floor);
+  return b.add(kir::fold_threads(b, Op::Min, lowest, team), floor);
 }
 
 }  // namespace
