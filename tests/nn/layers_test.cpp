@@ -105,6 +105,30 @@ TEST_SUITE("layers") {
     CHECK(GRADIENT(adaptive_max_pool(x, {1, 2}), image) == Floats{0, 2, 0, 0, 0, 0});
   }
 
+  TEST_CASE("the gradient of resizing is the product with its matrix, transposed") {
+    using enum Interpolation;
+    const auto check = [](std::int64_t extent, const std::function<Tensor(const Tensor&)>& resize) {
+      const Tensor matrix = contiguous(resize(to(reshape(eye(extent), {1, extent, extent}), "host")));
+      const Tensor x = require_grad(zeros({1, 2, extent})), seed = stored({1, 2, matrix.shape()[2]});
+      const Tensor found = to(backward(resize(x), {.seed = seed})[x], "host");
+      CHECK(max(abs(found - matmul(to(seed, "host"), transpose(matrix)))).item<float>() < 1e-3);
+    };
+    for (const InterpolateOptions& options :
+         {InterpolateOptions{Nearest}, {NearestExact}, {Linear}, {Linear, true}, {Bicubic}, {Bicubic, true}}) {
+      for (const auto& [extent, size] : {std::pair(1, 5), {5, 1}, {6, 9}, {30, 7}, {3, 100}, {210, 490}}) {
+        INFO(extent, " to ", size, " in mode ", static_cast<int>(options.mode), ", ", options.align_corners);
+        check(extent, [&](const Tensor& x) { return interpolate(x, size, options); });
+      }
+      check(7, [&](const Tensor& x) { return upsample(x, 1.7, options); });
+    }
+  }
+
+  TEST_CASE("an infinite gradient reaches only what its element was resized from") {
+    const Tensor x = require_grad(zeros({1, 1, 4}));
+    const Tensor seed = reshape(tensor({infinity, 0.F, 0.F, 0.F, 0.F, 1.F}), {1, 1, 6});
+    CHECK(floats(backward(interpolate(x, 6), {.seed = seed})[x]) == Floats{infinity, 0, 0, 1});
+  }
+
   TEST_CASE("activations have PyTorch's gradients at kinks, and finite ones far out") {
     CHECK(GRADIENT(relu(x), tensor({0.0F, 1.0F})) == Floats{0, 1});
     CHECK(GRADIENT(relu6(x), tensor({0.0F, 3.0F, 6.0F})) == Floats{0, 1, 0});
