@@ -30,18 +30,22 @@ Tensor folded(const Step& step, const Tensor& g) {
   const Shape& shape = step.like(0).shape;
   const std::int64_t windows = view.shape[axis], size = view.shape[axis + 1];
   const std::int64_t candidates = ir::ceil_div((size - 1) * view.start + 1, view.step);
-  const Shape pairs{ir::element_count(shape) / shape[axis] / ir::stride_of(shape, axis), shape[axis], candidates,
-                    ir::stride_of(shape, axis)};
+  if (candidates == 1 && view.start == 1) {
+    const Tensor joined = reshaped(call, g, with_extent(shape, axis, windows * size));
+    const Tensor apart = windows > 1 ? spaced(call, joined, axis, size, view.step) : joined;
+    return zero_padded(apart, axis, 0, shape[axis] - apart.shape()[axis]);
+  }
 
-  const Tensor element = positions_along(call, pairs, 1, g.device());
-  const Tensor window = floor_divide(element, literal(view.step)) - positions_along(call, pairs, 2, g.device());
+  const Shape pairs = spliced(shape, axis + 1, 0, {candidates});
+  const Tensor element = positions_along(call, pairs, axis, g.device());
+  const Tensor window = floor_divide(element, literal(view.step)) - positions_along(call, pairs, axis + 1, g.device());
   const Tensor offset = element - window * literal(view.step);
   const Tensor place = floor_divide(offset, literal(view.start));
   const Tensor holds =
       window >= literal(0) && window < windows && place < size && place * literal(view.start) == offset;
-  const Tensor all_places = reshaped(call, g, {pairs[0], windows * size, 1, pairs[3]});
-  const Tensor found = take_along_axis(all_places, where(holds, window * size + place, literal(0)), 1);
-  return reshaped(call, sum(where(holds, found, literal(0)), 2), shape);
+  const Tensor all_places = reshaped(call, g, spliced(shape, axis, 1, {windows * size, 1}));
+  const Tensor found = take_along_axis(all_places, where(holds, window * size + place, literal(0)), axis);
+  return sum(where(holds, found, literal(0)), axis + 1);
 }
 
 Tensor inverse_permuted(const ir::Primitive& view, const Tensor& g) {

@@ -42,6 +42,13 @@ Dims counting(std::size_t count) {
 
 Dims inverse(const Dims& order) { return placed(counting(order.size()), order); }
 
+/// The order of a Turned in which only `last` has moved.
+Dims with_last(int rank, int last) {
+  Dims order;
+  for (int axis = 0; axis < rank; ++axis) order.push_back(axis == last ? rank - 1 : axis - (axis > last ? 1 : 0));
+  return order;
+}
+
 /// For each product whose result a later one reads with its axes permuted and merged, as attention's heads are: that
 /// Permute. Its other readers had better read the result in that order too, so that it is stored only once.
 std::vector<NodeId> find_leading_permutes(const ir::Graph& graph) {
@@ -81,13 +88,20 @@ std::vector<bool> find_permutes_of_windows(const ir::Graph& graph) {
   return found;
 }
 
-/// Whether a reduction is large and over several axes, whose order it must then follow through memory.
+/// Whether a reduction is large, and takes or keeps several axes, whose order it must then follow through memory.
 bool reduces_planes(const ir::Graph& graph, const ir::Node& node) {
   constexpr std::int64_t min_elements = 1 << 16;
   if (!ir::is_reduction(node.op) || ir::is_arg_reduction(node.op)) return false;
   const ir::Node& operand = graph[node.operand_ids[0]];
   const auto is_long = [&](std::int64_t axis) { return operand.shape[static_cast<int>(axis)] > 1; };
-  return operand.size() >= min_elements && std::ranges::count_if(node.reduced_axes(), is_long) > 1;
+  const auto kept = std::ranges::count_if(node.shape, [](std::int64_t extent) { return extent > 1; });
+  return operand.size() >= min_elements && (kept > 1 || std::ranges::count_if(node.reduced_axes(), is_long) > 1);
+}
+
+/// Other than by putting the elements of windows there.
+bool turns_last_axis(const ir::Graph& graph, const ir::Node& node) {
+  return node.op == Op::Permute && node.permuted_axis(node.rank() - 1) != node.rank() - 1 &&
+         graph[behind_turns(graph, node.operand_ids[0])].op != Op::Unfold;
 }
 
 /// Marks the Permutes in front of such a reduction, if they move the last axis of everything large that it reads.
@@ -97,8 +111,7 @@ void mark_permutes_of_planes(const ir::Graph& graph, std::vector<bool>& marks) {
     const auto is_large = [&](NodeId id) { return graph[id].size() == node.size(); };
     const auto agrees = [&](NodeId id) { return is_turned[id] || !is_large(id); };
     if (node.op == Op::Permute) {
-      is_turned.push_back(node.permuted_axis(node.rank() - 1) != node.rank() - 1 &&
-                          graph[behind_turns(graph, node.operand_ids[0])].op != Op::Unfold);
+      is_turned.push_back(turns_last_axis(graph, node));
     } else if (node.op == Op::Slice) {
       is_turned.push_back(is_turned[node.operand_ids[0]]);
     } else {
@@ -116,8 +129,23 @@ void mark_permutes_of_planes(const ir::Graph& graph, std::vector<bool>& marks) {
   }
 }
 
-/// The Permutes that are moved: those behind a product, those on either side of a reduction of windows, and those in
-/// front of one of planes.
+/// Marks the Permutes of a last axis behind which it moves again, or whole lines are gathered or scattered. So what is
+/// done to a channels-last image stays channels-last.
+void mark_passing_turns(const ir::Graph& graph, std::vector<bool>& marks) {
+  std::vector<bool> is_awaited(graph.nodes.size());
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    const ir::Node& node = graph[id];
+    const bool turns = turns_last_axis(graph, node);
+    if (turns && is_awaited[id]) marks[id] = true;
+    if (node.op == Op::Gather) is_awaited[node.operand_ids[0]] = true;
+    if (node.op == Op::ScatterAdd) is_awaited[node.operand_ids[2]] = true;
+    if (!turns && (!is_awaited[id] || ir::is_anchor(node.op))) continue;
+    for (const NodeId operand : node.operands()) is_awaited[operand] = true;
+  }
+}
+
+/// The Permutes that are moved: those behind a product, those on either side of a reduction of windows, those in front
+/// of one of planes, and passing turns.
 std::vector<bool> find_sinking_permutes(const ir::Graph& graph) {
   std::vector<bool> sinks = find_permutes_of_windows(graph), follows = find_product_followers(graph), has_windows;
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -132,6 +160,7 @@ std::vector<bool> find_sinking_permutes(const ir::Graph& graph) {
     if (node.op == Op::Permute && any_operand(follows)) sinks[id] = true;
   }
   mark_permutes_of_planes(graph, sinks);
+  mark_passing_turns(graph, sinks);
   return sinks;
 }
 
@@ -188,12 +217,15 @@ class Sinker {
     const NodeId first = node.operand_ids[0];
     if (sinks_[id_] && !turned_[first]) return Turned{result_.renamed[first], node.permutation()};
     if (ir::is_scalar(node.op) || node.op == Op::Concat) return sink_combination(node);
+    if (node.op == Op::Gather) return sink_indexing(node, first);
+    if (node.op == Op::ScatterAdd && old_[first].op == Op::Broadcast) return sink_indexing(node, node.operand_ids[2]);
     if (!turned_[first]) return std::nullopt;
     const Turned operand = *turned_[first];
     if (node.op == Op::Permute) return Turned{operand.inner, picked(operand.order, node.permutation())};
     if (node.op == Op::Reshape) return sink_reshape(node, operand);
     if (node.op == Op::Unfold) return redone(node, with_axis_split(operand.order, node.axis), {operand.inner});
-    if (node.op == Op::Slice || (ir::is_reduction(node.op) && !ir::is_arg_reduction(node.op)))
+    if (node.op == Op::Slice || (node.op == Op::Broadcast && node.rank() == old_[first].rank()) ||
+        (ir::is_reduction(node.op) && (!ir::is_arg_reduction(node.op) || node.reduced_axes().size() == 1)))
       return redone(node, operand.order, {operand.inner});
     return std::nullopt;
   }
@@ -215,21 +247,42 @@ class Sinker {
     if (ir::is_reduction(node.op)) {
       node.bits = 0;
       for (const std::int64_t axis : old_[id_].reduced_axes()) node.bits |= ir::Bits{1} << order[axis];
-    } else if (!ir::is_scalar(node.op)) {
+    } else if (!ir::is_scalar(node.op) && node.op != Op::Broadcast) {
       node.axis = static_cast<std::uint8_t>(order[node.axis]);
     }
     return {add(node), order};
   }
 
-  // It takes the order of a whole operand that is really turned. The others are viewed in that order.
+  // It takes the order of one of its largest operands that is really turned. The others are viewed in that order.
   std::optional<Turned> sink_combination(const ir::Node& node) {
+    const auto size_of = [&](NodeId id) { return old_[id].size(); };
+    const std::int64_t largest = size_of(std::ranges::max(node.operands(), {}, size_of));
     const auto leads = [&](NodeId id) {
-      return turned_[id] && (node.op == Op::Concat || old_[id].shape == node.shape) &&
+      return turned_[id] && (node.op == Op::Concat || (size_of(id) == largest && old_[id].rank() == node.rank())) &&
              !moves_only_unit_axes(old_[id].shape, turned_[id]->order);
     };
     const auto leader = std::ranges::find_if(node.operands(), leads);
     if (leader == node.operands().end()) return std::nullopt;
-    const Dims order = turned_[*leader].value().order;
+    return redone_in(node, turned_[*leader].value().order);
+  }
+
+  // Only where it then moves whole lines.
+  std::optional<Turned> sink_indexing(const ir::Node& node, NodeId elements) {
+    const std::optional<Turned>& turned = turned_[elements];
+    if (!turned || innermost_axis(elements, *turned) == node.axis) return std::nullopt;
+    const NodeId indices = node.operand_ids[1];
+    if (node.op == Op::Gather && !turned_[indices] && old_[indices].shape[innermost_axis(elements, *turned)] > 1)
+      return std::nullopt;
+    return redone_in(node, turned->order);
+  }
+
+  /// Of a value's axes that have several elements, the one that comes last in memory.
+  int innermost_axis(NodeId id, const Turned& turned) const {
+    const auto place = [&](std::int64_t axis) { return old_[id].shape[axis] > 1 ? turned.order[axis] : -1; };
+    return static_cast<int>(std::ranges::max(counting(turned.order.size()), {}, place));
+  }
+
+  Turned redone_in(const ir::Node& node, const Dims& order) {
     std::vector<NodeId> operands;
     for (const NodeId id : node.operands()) operands.push_back(in_order(id, order));
     return redone(node, order, operands);
@@ -252,11 +305,29 @@ class Sinker {
     for (const std::int64_t axis : operand.order)
       strides.push_back(ir::stride_of(result_.graph[operand.inner].shape, static_cast<int>(axis)));
     const std::optional<Dims> reshaped = ir::reshaped_strides(old_[node.operand_ids[0]].shape, strides, node.shape);
-    if (!reshaped) return std::nullopt;
+    if (!reshaped) return sink_around_lines(node, operand);
     std::vector<std::int64_t> by_stride(node.shape.size());
     std::iota(by_stride.begin(), by_stride.end(), 0);
-    std::ranges::stable_sort(by_stride, std::greater(), [&](std::int64_t axis) { return (*reshaped)[axis]; });
+    // An axis of one element may yet be broadcast, which should not come between the elements of a line.
+    const auto outerness = [&](std::int64_t axis) {
+      return std::pair((*reshaped)[axis], (*reshaped)[axis] == 1 && node.shape[axis] == 1);
+    };
+    std::ranges::stable_sort(by_stride, std::greater(), outerness);
     return Turned{view(Op::Reshape, operand.inner, picked(node.shape, by_stride)), inverse(by_stride)};
+  }
+
+  // A Reshape that merges axes which lie apart. The innermost can still stay so, if that is not one of them.
+  std::optional<Turned> sink_around_lines(const ir::Node& node, const Turned& operand) {
+    const NodeId first = node.operand_ids[0];
+    const Shape& from = old_[first].shape;
+    const int line = innermost_axis(first, operand);
+    for (int axis = 0; axis + 1 < node.rank(); ++axis) {
+      if (node.shape[axis] != from[line] || ir::stride_of(node.shape, axis) != ir::stride_of(from, line)) continue;
+      const Dims order = with_last(node.rank(), axis);
+      const NodeId inner = in_order(first, with_last(old_[first].rank(), line));
+      return Turned{view(Op::Reshape, inner, placed(node.shape, order)), order};
+    }
+    return std::nullopt;
   }
 
   const ir::Graph& old_;

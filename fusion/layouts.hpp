@@ -21,7 +21,7 @@ struct Rewritten {
 /// Moves each Permute of a product's result past the work that follows, for as long as that work can be done in any
 /// order of axes and is not `alone`. So it joins the product's kernel, and what it stores keeps the product's layout: a
 /// chain of convolutions stays channels-last. Likewise a Permute whose windows are reduced, or several of whose axes
-/// are.
+/// are, and one that is turned back later or has whole lines gathered.
 Rewritten sink_permutes(const ir::Graph& graph, const std::vector<bool>& alone);
 
 /// Whether an index takes even steps along each of the last two axes of a shape, as `counter` goes through that.

@@ -179,7 +179,9 @@ bool Products::interleaves_matrices(NodeId id) const {
 
 bool Products::is_gathered_often(NodeId id, NodeId product, int operand) const {
   constexpr double min_passes = 8;
-  return passes(product, operand) >= min_passes && costs_more_to_gather(id, passes(product, operand));
+  constexpr std::int64_t min_large_size = 1 << 20;
+  return passes(product, operand) >= (graph_[id].size() < min_large_size ? min_passes : 2) &&
+         costs_more_to_gather(id, passes(product, operand));
 }
 
 bool Products::costs_more_to_gather(NodeId id, double times) const {

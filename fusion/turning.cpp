@@ -66,8 +66,8 @@ bool is_better_turned_first(const ir::Graph& graph, const ir::Target& target, No
   const bool is_turned_back = step > 1, is_gathered = indices.lowest(first) != indices.highest(first);
   if (span == 0 || size < min_elements || is_turned_back) return false;
   if (reader.is_anchored || (is_gathered && !reader.domain)) return true;
+  if (!reader.domain) return site.extent > size && (is_cpu || site.extent < min_repeats * size);
   if (!is_cpu) return false;
-  if (!reader.domain) return site.extent > size;
   // A reduction can follow the source's lines from row to row, unless it also stores elements or has them in one row.
   const auto is_element = [&](NodeId output) { return graph[output].size() == size; };
   return site.extent == size && reader.domain->innermost_reduced() &&

@@ -89,9 +89,12 @@ class Depthwise {
   Dims row_axes() const { return axes(0, 1 + positions_.size()); }
   /// Summing these first leaves enough sums for each thread to have its own, but fewer than the input has elements.
   Dims first_row_axes(const Tensor& terms) const {
+    const std::int64_t enough = 2 * ir::element_count(window_);
+    // Both would be more lines than a cache keeps from one element of the window to the next.
+    if (terms.shape()[0] < enough && positions_.size() > 1 && positions_[0] >= enough) return {1};
     Dims first;
     for (std::int64_t rows = 1; const std::int64_t axis : row_axes()) {
-      if (rows >= 2 * ir::element_count(window_)) break;
+      if (rows >= enough) break;
       first.push_back(axis);
       rows *= terms.shape()[static_cast<int>(axis)];
     }

@@ -44,4 +44,10 @@ Shape spliced(const Shape& shape, int axis, int count, const Dims& extents) {
   return result;
 }
 
+NewAxis with_new_axis(const Shape& shape, int axis) {
+  if (shape.size() < Shape::capacity) return {spliced(shape, axis, 0, {1}), axis};
+  const Shape outer = spliced(shape, axis, static_cast<int>(shape.size()) - axis, {});
+  return {{ir::element_count(outer), 1, ir::element_count(spliced(shape, 0, axis, {}))}, 1};
+}
+
 }  // namespace ingot

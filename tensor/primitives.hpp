@@ -29,4 +29,11 @@ using ir::with_extent;
 /// The shape with its `count` axes from `axis` on replaced by `extents`.
 Shape spliced(const Shape& shape, int axis, int count, const Dims& extents);
 
+struct NewAxis {
+  Shape shape;
+  int axis;
+};
+/// `shape` with an axis of one element in front of `axis`. At the highest rank, those on either side of it are merged.
+NewAxis with_new_axis(const Shape& shape, int axis);
+
 }  // namespace ingot

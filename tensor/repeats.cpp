@@ -17,15 +17,15 @@ Tensor rolled(const Tensor& x, std::int64_t shift, int axis) {
   return concat({slice(x, axis, {cut}), slice(x, axis, {0, cut})}, axis);
 }
 
-/// Repeats each run of `run` elements in row-major order, which makes `axis` so many times longer.
-Tensor repeated(const Call& call, const Tensor& x, int axis, std::int64_t run, std::int64_t times) {
+/// Repeats each block of the axes from `first` on, which makes `axis` so many times longer.
+Tensor repeated(const Call& call, const Tensor& x, int axis, int first, std::int64_t times) {
   if (times < 0) call.refuse("the count {} is negative", times);
   if (times == 1) return x;
   check_shape(call, {x.shape()[axis], times});
   const Shape shape = with_extent(x.shape(), axis, x.shape()[axis] * times);
   check_shape(call, shape);
-  const std::int64_t runs = run == 0 ? 0 : x.size() / run;
-  return reshaped(call, broadcasted(call, reshaped(call, x, {runs, 1, run}), {runs, times, run}), shape);
+  const auto [once, copies] = with_new_axis(x.shape(), first);
+  return reshaped(call, broadcasted(call, reshaped(call, x, once), with_extent(once, copies, times)), shape);
 }
 
 Tensor repeated_unevenly(const Call& call, const Tensor& x, int axis, const Tensor& counts) {
@@ -66,7 +66,7 @@ Tensor tile(Operand x, Dims repetitions) {
   const int added = std::max(count - call.input(x).rank(), 0);
   Tensor result = reshaped(call, x.tensor(), spliced(x.tensor().shape(), 0, 0, unit_shape(added)));
   for (int axis = result.rank() - count; const std::int64_t times : repetitions) {
-    result = repeated(call, result, axis, ir::stride_of(result.shape(), axis - 1), times);
+    result = repeated(call, result, axis, axis, times);
     ++axis;
   }
   return result;
@@ -83,7 +83,7 @@ Tensor repeat(Operand x, Operand repeats, std::optional<int> axis) {
   const std::int64_t times = repeats.is_number() && dtype == DType::I64
                                  ? static_cast<std::int64_t>(repeats.number().bits)
                                  : counts.item<std::int64_t>();
-  return repeated(call, input, along, ir::stride_of(input.shape(), along), times);
+  return repeated(call, input, along, along + 1, times);
 }
 
 }  // namespace ingot

@@ -20,9 +20,8 @@ Tensor spaced(const Call& call, const Tensor& x, int axis, std::int64_t run, std
   if (run == period) return x;
   const Shape& shape = x.shape();
   const std::int64_t runs = shape[axis] / run;
-  const std::int64_t outer = ir::element_count(spliced(shape, axis, x.rank() - axis, {}));
-  const Tensor apart =
-      zero_padded(reshaped(call, x, {outer * runs, run, ir::stride_of(shape, axis)}), 1, 0, period - run);
+  const auto [split, within] = with_new_axis(with_extent(shape, axis, runs), axis + 1);
+  const Tensor apart = zero_padded(reshaped(call, x, with_extent(split, within, run)), within, 0, period - run);
   return reshaped(call, apart, with_extent(shape, axis, runs * period));
 }
 

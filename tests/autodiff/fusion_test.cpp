@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <ingot/ingot.hpp>
+#include <regex>
 
 #include "tests/support/array.hpp"
 #include "tests/support/capabilities.hpp"
@@ -43,7 +44,7 @@ TEST_SUITE("kernels: gradients") {
     const bool is_gpu = !device_is("host") && !device_is("cpu");
     const std::int64_t rows = device_is("sim") || !is_gpu ? 70 : 2503;
     const auto norm = [](const Tensors& in) { return layer_norm(in[0], in[1], in[2]); };
-    for (const std::int64_t columns : {24, 100, 257, 768}) {
+    for (const std::int64_t columns : {4, 24, 100, 257, 768}) {
       const Tensors inputs{stored_normal({rows, columns}), stored_normal(columns), stored_normal(columns),
                            stored_normal({rows, columns})};
       const Tensors expected = with_gradients(norm, inputs, "host");
@@ -105,6 +106,31 @@ TEST_SUITE("kernels: gradients") {
     CHECK(plan.find("exp") == plan.rfind("exp"));
     // The targets' logits are picked first, so the gradient can be written over the logits.
     CHECK(plan.rfind("gather") < plan.find("exp"));
+  }
+
+  TEST_CASE("what is done to a channels-last image, and to its gradient, stores nothing channels-first") {
+    if (!generates_kernels()) return say_skipped("this device does not fuse");
+    using Layer = Tensor (*)(const Tensor&);
+    const std::vector<Layer> layers{[](const Tensor& x) { return upsample(x, 2); },
+                                    [](const Tensor& x) { return interpolate(x, {17, 30}); },
+                                    [](const Tensor& x) { return interpolate(x, {36, 15}, {Interpolation::Bicubic}); },
+                                    [](const Tensor& x) { return max_pool(x, 2); },
+                                    [](const Tensor& x) { return max_pool(x, 3, {.stride = 2, .padding = 1}); },
+                                    [](const Tensor& x) { return avg_pool(x, 4, {.stride = 2}); },
+                                    [](const Tensor& x) { return adaptive_avg_pool(x, 7); }};
+    for (const Layer each : layers) {
+      const auto last = [&](const Tensors& in) { return moveaxis(each(moveaxis(in[0], 3, 1)), 1, 3); };
+      const Tensor image = stored_normal({2, 24, 20, 32});
+      const Tensors inputs{image, stored_normal(last({image}).shape())};
+      const Tensors expected = with_gradients(last, inputs, "host");
+      const Tensors found = with_gradients(last, inputs, default_device());
+      const Tensor x = require_grad(image), y = last({x});
+      const std::string plan = explain({y, backward(y, {.seed = inputs[1]})[x]});
+      INFO(plan);
+      for (std::size_t i = 0; i < found.size(); ++i) check_close(found[i], expected[i], 1e-5);
+      CHECK(std::regex_search(plan, std::regex(R"(writes +f32\[2, [\d, ]+, 32\])")));
+      CHECK_FALSE(std::regex_search(plan, std::regex(R"(writes +\w+\[2, 32, )")));
+    }
   }
 
   TEST_CASE("reading the loss before the backward pass keeps only a norm's row statistics") {

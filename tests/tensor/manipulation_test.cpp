@@ -42,6 +42,12 @@ TEST_SUITE("manipulation") {
     CHECK_REFUSED("searchsorted: the shapes may differ only along the last axis: f32[2, 3] and 1", searchsorted(x, 1));
   }
 
+  TEST_CASE("a tensor of the highest rank is repeated too") {
+    const Tensor x = reshape(arange(4), {2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2});
+    CHECK(repeat(x, 2, 0).to_vector<std::int64_t>() == std::vector<std::int64_t>{0, 1, 0, 1, 2, 3, 2, 3});
+    CHECK(repeat(x, 2, -1).to_vector<std::int64_t>() == std::vector<std::int64_t>{0, 0, 1, 1, 2, 2, 3, 3});
+  }
+
   TEST_CASE("bad counts of repeats are refused") {
     const Tensor x = zeros({2, 3});
     CHECK_REFUSED("tile: the count -1 is negative", tile(x, -1));
