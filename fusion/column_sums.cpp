@@ -13,6 +13,8 @@ using ir::NodeId;
 
 // With fewer rows than this for each processor, the partial sums weigh as much as the second read that they save.
 constexpr std::int64_t min_rows_per_processor = 16;
+// Short rows that fill no vectors gain more from being packed, which leaves no registers for the sums.
+constexpr std::int64_t max_packed_columns = 256, min_lanes = 4;
 
 /// Nodes that elementwise operations connect, element for element.
 class Components {
@@ -52,6 +54,7 @@ std::vector<NodeId> find_row_partners(const ir::Graph& graph, const ir::Target& 
       const Shape& extents = domain.extents();
       if (extents.size() != 2 || domain.innermost_reduced() != along_rows) continue;
       if (extents[0] < min_rows_per_processor * target.processors || extents[1] > max_columns) continue;
+      if (extents[1] <= max_packed_columns && extents[1] % min_lanes != 0) continue;
       const std::pair key{components.find(graph[id].operand_ids[0]), extents[1]};
       if (along_rows) {
         row_reductions.emplace(key, id);

@@ -169,10 +169,11 @@ Value Evaluator::gather(ir::NodeId id, const Position& at) {
   const ir::Node& node = graph_[id];
   const std::int64_t extent = graph_[node.operand_ids[0]].shape[node.axis];
 
-  const Value given = b.cast(operand(node, 1, at), DType::I64);
-  const Value limit = b.cast(writer_.size(extent, Role::Extent), DType::I64);
+  const bool is_narrow = graph_[node.operand_ids[1]].dtype == DType::I32 && writer_.index_type() == DType::I32;
+  const DType dtype = is_narrow ? DType::I32 : DType::I64, bits = is_narrow ? DType::U32 : DType::U64;
+  const Value given = b.cast(operand(node, 1, at), dtype), limit = b.cast(writer_.size(extent, Role::Extent), dtype);
   const Value wrapped = b.select(b.less(given, 0), b.add(given, limit), given);
-  const Value is_outside = b.apply(Op::Le, {b.cast(limit, DType::U64), b.cast(wrapped, DType::U64)});
+  const Value is_outside = b.apply(Op::Le, {b.cast(limit, bits), b.cast(wrapped, bits)});
   const Value is_fault = b.any_lane(b.both(is_outside, at.mask.finest()));
   b.store(writer_.flag(id), writer_.integer(0), b.integer(DType::U32, 1), 1, is_fault);
 

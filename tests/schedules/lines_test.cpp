@@ -108,6 +108,13 @@ TEST_SUITE("kernels: schedules") {
     }
   }
 
+  TEST_CASE("scans of lines that are shorter or fewer than a vector's lanes") {
+    Batch batch;
+    for (const Shape& shape : {Shape{301, 3, 1}, {40, 10, 1}, {9, 50, 3}})
+      batch.add(OF(cumsum(a, 1) + 1), {F32}, {shape});
+    batch.check();
+  }
+
   TEST_CASE("scans of every kind") {
     Batch batch;
     batch.add(OF(cumprod(a | 1, 1)), {I8}, {{3, 700}});

@@ -116,6 +116,18 @@ TEST_SUITE("kernels: schedules") {
     check_each_alone(batch);
   }
 
+  TEST_CASE("transposes of a short axis, or of several that follow each other") {
+    Batch batch;
+    batch.add(OF(transpose(a)), {BF16, Plain}, {{3, 1400, 3}});
+    batch.add(OF(transpose(a) + b), {F32, Plain}, {{2, 301, 17}, {2, 17, 301}});
+    batch.add(OF(transpose(a) + transpose(flip(b, 1))), {F64, Plain}, {{2051, 2}, {2051, 2}});
+    batch.add(OF(permute(a, {3, 2, 1, 0})), {F16, Plain}, {{72, 3, 20, 5}});
+    batch.add(OF(permute(a, {1, 3, 2, 0})), {U8}, {{190, 2, 4, 3}});
+    batch.add(OF(permute(a, {1, 3, 0, 2})), {F32, Plain}, {{6, 3, 32, 10}});
+    batch.add(OF(permute(a, {4, 0, 3, 2, 1})), {I16}, {{2, 40, 3, 7, 6}});
+    check_each_alone(batch);
+  }
+
   TEST_CASE("reductions of inputs that lie across each other") {
     Batch batch;
     batch.add(OF(sum(a * transpose(b), {1})), {F32}, {{131, 8200}, {8200, 131}});
@@ -129,6 +141,7 @@ TEST_SUITE("kernels: schedules") {
   TEST_CASE("reductions over several axes of a permuted view") {
     Batch batch;
     batch.add(OF(sum(square(transpose(a)))), {F32}, {{260, 300}});
+    batch.add(OF(max(permute(flip(a, 2), {2, 1, 0}), {1})), {F32}, {{50, 7, 200}});
     batch.add(OF(max(permute(a, {0, 3, 1, 2}) * b, {1, 3}), permute(a, {0, 3, 1, 2}) + 1), {I32},
               {{3, 30, 31, 24}, {24, 1, 1}});
     batch.add(OF(min(transpose(transpose(a) + 1))), {F16}, {{260, 300}});
@@ -266,6 +279,16 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(softmax(a, 1)), {F32, Plain, relative}, {{3, 1000, 5}});
     batch.add(OF(var(a, {0, 2})), {F32, Plain, near_one}, {{40, 3, 129}});
     batch.check();
+  }
+
+  TEST_CASE("reductions of a few rows that lie side by side, or that alternate in short pieces") {
+    Batch batch;
+    for (const Shape& shape : {Shape{301, 4, 3, 1}, {3, 2000, 5, 1}, {2, 300, 33, 1}, {2, 9000, 6, 8}, {5, 70, 7, 3}}) {
+      batch.add(OF(less_its_sum(a, {1, 3})), {F32}, {shape});
+      batch.add(OF(var(a, {1, 3}), max(a, {1, 3})), {F16, Plain, near_one}, {shape});
+    }
+    batch.check();
+    check_every_variant(batch);
   }
 
   TEST_CASE("variances and softmaxes of rows that no registers hold") {

@@ -19,6 +19,20 @@ constexpr double scanning_cost = 12;
 // The totals of this many vectors of lines stay in the first cache.
 constexpr std::int64_t max_vectors_across = 128;
 
+int element_cost(const Problem& problem) {
+  return arithmetic_cost(problem.graph(), fusion::roots_of_size(problem.graph(), operand_lines(problem).size()));
+}
+
+// A vector that is always masked costs more than a few single elements, unless there is much else to do.
+int choose_lanes(const Problem& problem) {
+  constexpr int max_scalar_cost = 10;
+  const Lines lines = operand_lines(problem);
+  const int native = native_lanes(problem);
+  const bool is_short = lines.inner == 1 ? lines.length < 2 * native : lines.inner < native;
+  const bool is_masked = (lines.inner == 1 ? lines.length : lines.inner) % native != 0;
+  return problem.is_exact() && is_short && is_masked && element_cost(problem) <= max_scalar_cost ? 1 : native;
+}
+
 struct ScanKernel {
   ScanKernel(const Problem& problem, std::string_view suffix) : writer(problem, suffix, 1) {}
 
@@ -41,7 +55,7 @@ struct ScanKernel {
   kir::Builder& b = writer.builder();
   const ir::Node& anchor = anchor_of(writer.problem());
   Lines lines = operand_lines(writer.problem());
-  int lanes = native_lanes(writer.problem());
+  int lanes = choose_lanes(writer.problem());
   Accumulator accumulator{b, anchor.op, anchor.dtype};
 };
 
@@ -102,7 +116,7 @@ Schedule along_lines(const Problem& problem, std::int64_t tasks) {
   // Cutting a line means reading it twice, which pays only when half the threads would be idle.
   const bool is_cut = 2 * lines.count() <= problem.target.processors;
   const Tiling tiling = Tiling::into(is_cut ? tasks : std::min(tasks, lines.count()), lines.count(),
-                                     ir::ceil_div(lines.length, native_lanes(problem)));
+                                     ir::ceil_div(lines.length, choose_lanes(problem)));
   Schedule result{
       fmt::format("scan along lines in {} parts, {} tasks", tiling.vectors.pieces(), tiling.tiles()), {}, {}};
   if (tiling.vectors.pieces() > 1) {
@@ -155,8 +169,7 @@ Schedule across_lines(const Problem& problem, std::int64_t tasks) {
 
 Schedule schedule_scan(const Problem& problem) {
   const Lines lines = operand_lines(problem);
-  const double cost =
-      scanning_cost + arithmetic_cost(problem.graph(), fusion::roots_of_size(problem.graph(), lines.size()));
+  const double cost = scanning_cost + element_cost(problem);
   const std::int64_t tasks = tasks_for(problem, cost * static_cast<double>(lines.size()) / native_lanes(problem));
   return lines.inner == 1 ? along_lines(problem, tasks) : across_lines(problem, tasks);
 }

@@ -33,6 +33,10 @@ Layout choose_side_layout(const Problem& problem, const Traffic& traffic) {
   return layout;
 }
 
+int teams_in_a_subgroup(const Problem& problem, const Layout& layout) {
+  return std::max(1, problem.target.subgroup_size / layout.team);
+}
+
 // The passes of the rows alone, with the sums' operands known in the last.
 Passes order_row_passes(const fusion::Optimization& optimization, std::span<const NodeId> sums) {
   fusion::Optimization rows = optimization;
@@ -126,15 +130,23 @@ class RowWriter {
     return totals;
   }
 
-  // Each team's part is one row of a scratch buffer.
+  // The part of a team, or of all those in a subgroup, is one row of a scratch buffer.
   void store_parts(std::span<const Value> totals, std::int64_t workgroups) {
-    Layout parts = layout_;
-    parts.rows = workgroups * parts.teams;
-    const Team team(writer_, parts);
-    for (auto next = totals.begin(); const Columns& columns : team.resident()) {
-      for (int number = 0; const DType dtype : sums_.dtypes()) {
-        writer_.store(writer_.scratch(number++, dtype, parts.rows * parts.columns, true), position(team, columns),
-                      *next++);
+    Layout teams = layout_;
+    teams.rows = workgroups * teams.teams;
+    const Team team(writer_, teams);
+    const int sharers = teams_in_a_subgroup(writer_.problem(), layout_);
+    const ir::Index part = writer_.indices().divide(team.row(), sharers);
+    const Value is_first =
+        sharers > 1 ? b_.equal(writer_.value(writer_.indices().modulo(team.row(), sharers)), 0) : Value{};
+    for (const Columns& columns : team.resident()) {
+      const std::span<const Value> own = totals.first(sums_.dtypes().size());
+      totals = totals.subspan(own.size());
+      const Position at{writer_.indices().multiply_add(part, layout_.columns, columns.index),
+                        {b_.both(columns.mask.any, is_first)}};
+      for (int number = 0; const Value sum : sums_.across_threads({own.begin(), own.end()}, sharers, layout_.team)) {
+        writer_.store(writer_.scratch(number++, b_.type(sum).dtype, teams.rows / sharers * teams.columns, true), at,
+                      sum);
       }
     }
   }
@@ -184,7 +196,7 @@ std::optional<Schedule> rows_with_column_sums(const Problem& problem) {
   const Layout layout = choose_side_layout(problem, traffic);
   const std::int64_t resident = std::max(1, resident_threads / layout.workgroup_size());
   const std::int64_t workgroups = std::min(layout.row_blocks(), resident * problem.target.processors);
-  const std::int64_t parts = workgroups * layout.teams;
+  const std::int64_t parts = workgroups * layout.teams / teams_in_a_subgroup(problem, layout);
 
   Schedule schedule{to_string(layout) + ", with column sums on the side", {}, {}};
   schedule.launches.push_back(RowWriter(problem, layout, sums, traffic.inputs_in_place).write(workgroups));

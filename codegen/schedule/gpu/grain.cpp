@@ -24,9 +24,7 @@ std::vector<Digit> contiguous_digits(const ir::Graph& graph, const fusion::Domai
   return digits;
 }
 
-bool runs_along_rows(const fusion::Domain& domain, std::span<const Digit> digits) {
-  if (domain.rows() == 1) return false;
-  if (!domain.has_contiguous_rows() && domain.innermost_extent(true) < min_useful_run) return true;
+bool are_mostly_kept(const fusion::Domain& domain, std::span<const Digit> digits) {
   int votes = domain.innermost_reduced() ? -1 : 1;
   for (const Digit& digit : digits) {
     int axis = 0;
@@ -40,7 +38,12 @@ bool runs_along_rows(const fusion::Domain& domain, std::span<const Digit> digits
 
 Grain find_grain(const ir::Graph& graph, const fusion::Domain& domain) {
   std::vector<Digit> digits = contiguous_digits(graph, domain);
-  Grain grain{runs_along_rows(domain, digits)};
+  Grain grain;
+  if (domain.rows() > 1) {
+    const bool is_kept = are_mostly_kept(domain, digits), is_broken = !domain.has_contiguous_rows();
+    grain.runs_along_rows = is_kept || (is_broken && domain.innermost_extent(true) < min_useful_run);
+    grain.interleaves_rows = !is_kept && is_broken && domain.innermost_reduced();
+  }
   std::erase_if(digits, [](const Digit& digit) { return digit.extent < min_crossing_run; });
   const std::int64_t columns = domain.innermost_extent(true), rows = domain.innermost_extent(false);
   const std::int64_t column_step = domain.innermost_reduced() ? 1 : rows;

@@ -29,6 +29,9 @@ constexpr int max_untuned_instructions = 2048;
 // resident, and otherwise enough for DRAM to stream.
 constexpr int resident_line_bytes = 128;
 constexpr int streaming_line_bytes = 512;
+constexpr int max_interleaved_bytes = 64;
+// A workgroup takes all the rows that lie side by side, if they are no more vectors than this.
+constexpr int max_rows_abreast = 64;
 
 constexpr std::int64_t min_crossing_elements = 1 << 20, max_uncrossed_columns = 256;
 
@@ -37,7 +40,7 @@ constexpr std::int64_t busy_threads = 1024;
 // Splitting costs one more launch for each pass, and is worth it only to workgroups that have more than this to do.
 constexpr std::int64_t max_unsplit_elements = 1 << 14, max_unsplit_multipass_elements = 1 << 18;
 constexpr std::int64_t min_shared_elements = 1 << 15, min_split_elements = 1 << 13, min_tuned_split_elements = 1 << 22;
-constexpr int split_workgroups_per_processor = 8;
+constexpr int split_workgroups_per_processor = 8, heavy_workgroups_per_processor = 3;
 // A generic kernel has one form for each of a few team sizes. Only for this many elements is a vector form worth it
 // too.
 constexpr std::int64_t min_generic_vector_elements = 1 << 20, max_generic_vector_elements = 15 << 27;
@@ -84,9 +87,8 @@ class Chooser {
   }
 
   Layout choose() {
-    if (!try_crossing_rows()) follow_grain();
-    const auto has_centred = [](const Pass& pass) { return !pass.centred.empty(); };
-    layout_.centres = !layout_.is_resident && !layout_.is_cached && std::ranges::any_of(passes_.passes, has_centred);
+    if (!try_crossing_rows() && !try_interleaved_rows()) follow_grain();
+    layout_.centres = !layout_.is_resident && !layout_.is_cached && has_centred_sums();
     return layout_;
   }
 
@@ -98,13 +100,17 @@ class Chooser {
   int max_team() const { return std::min(max_resident_team, target_.max_workgroup_size); }
   std::int64_t machine_threads() const { return target_.processors * busy_threads; }
   int thread_bytes() const { return std::max(1, traffic_.loaded_bytes) * layout_.lanes; }
+  int element_bytes() const { return target_.vector_bytes / traffic_.lanes; }
+  bool has_centred_sums() const {
+    return std::ranges::any_of(passes_.passes, [](const Pass& pass) { return !pass.centred.empty(); });
+  }
   int items_within(std::int64_t wanted) const {
     return std::max(1, narrow(wanted, std::min(max_items, traffic_.max_elements / layout_.lanes)));
   }
 
   void follow_grain() {
     choose_lanes();
-    if (layout_.is_columnwise) return choose_columnwise();
+    if (layout_.is_columnwise) return choose_neighbouring_rows();
     if (!try_resident_rows() && !try_cached_rows()) {
       layout_.team = is_multipass_ ? max_team() : looping_workgroup_size;
       loop();
@@ -124,6 +130,18 @@ class Chooser {
     layout_.team = threads_along_a_line();
     layout_.teams = narrow(power_of_two_above(layout_.rows), looping_workgroup_size / layout_.team);
     loop();
+    return true;
+  }
+
+  // As the groups of a channels-last image are.
+  bool try_interleaved_rows() {
+    const bool applies = grain_.interleaves_rows && problem_.is_exact() && !grain_.across_columns;
+    if (!applies || domain_.innermost_extent(true) * element_bytes() > max_interleaved_bytes || tries_otherwise())
+      return false;
+    layout_.is_columnwise = false;
+    layout_.is_interleaved = true;
+    choose_lanes();
+    choose_neighbouring_rows();
     return true;
   }
 
@@ -227,11 +245,11 @@ class Chooser {
     layout_.is_resident = true;
   }
 
-  void choose_columnwise() {
+  void choose_neighbouring_rows() {
     const int room = target_.workgroup_memory_bytes / 2 / static_cast<int>(state_bytes(problem_.graph(), passes_));
-    while (layout_.lanes > 1 && looping_workgroup_size * layout_.lanes > room) layout_.lanes /= 2;
+    while (layout_.row_lanes() > 1 && looping_workgroup_size * layout_.lanes > room) layout_.lanes /= 2;
     const int max_threads =
-        narrow(std::bit_floor(static_cast<unsigned>(std::max(1, room / layout_.lanes))), max_team());
+        narrow(std::bit_floor(static_cast<unsigned>(std::max(1, room / layout_.row_lanes()))), max_team());
     const int threads = std::min(looping_workgroup_size, max_threads);
     if (threads < target_.subgroup_size) {
       layout_.teams = looping_workgroup_size;  // one thread for each row needs no workgroup memory
@@ -240,26 +258,40 @@ class Chooser {
     }
     if (problem_.is_exact() && try_resident_columns(threads, max_threads)) return;
 
-    layout_.teams = teams_for(is_multipass_ ? resident_line_bytes : streaming_line_bytes);
+    set_teams(std::min(teams_for_a_line(), threads));
     layout_.team = threads / layout_.teams;
     loop();
   }
 
-  int teams_for(int line_bytes) const {
-    const int element_bytes = target_.vector_bytes / traffic_.lanes;
-    const int wanted = narrow(line_bytes / (element_bytes * layout_.lanes), target_.subgroup_size);
-    return narrow(power_of_two_above(layout_.rows / layout_.lanes), wanted);
+  std::int64_t rows_abreast() const { return domain_.innermost_extent(false) / layout_.row_lanes(); }
+  bool takes_all_abreast() const {
+    return problem_.is_exact() && rows_abreast() <= max_rows_abreast &&
+           layout_.is_interleaved == domain_.innermost_reduced();
+  }
+
+  int teams_for_a_line() const {
+    const int line_bytes = is_multipass_ ? resident_line_bytes : streaming_line_bytes;
+    const std::int64_t piece = layout_.is_interleaved ? domain_.innermost_extent(true) : layout_.lanes;
+    const int wanted = narrow(power_of_two_above(line_bytes / (element_bytes() * piece)), target_.subgroup_size);
+    if (takes_all_abreast() && rows_abreast() % wanted != 0)
+      return static_cast<int>(power_of_two_above(rows_abreast()));
+    return narrow(power_of_two_above(layout_.rows / layout_.row_lanes()), wanted);
+  }
+
+  void set_teams(int teams) {
+    layout_.teams = teams;
+    if (takes_all_abreast() && teams > rows_abreast()) layout_.idle_teams = static_cast<int>(teams % rows_abreast());
   }
 
   bool try_resident_columns(int threads, int max_threads) {
-    const std::int64_t members = power_of_two_above(ceil_div(layout_.columns, resident_items()));
-    const int teams = teams_for(is_multipass_ ? resident_line_bytes : streaming_line_bytes);
+    const std::int64_t members = power_of_two_above(ceil_div(vectors(), resident_items()));
+    const int teams = std::min(teams_for_a_line(), threads);
     const int team = narrow(members, (is_multipass_ ? max_threads : threads) / teams);
     if (members / team > (is_multipass_ ? target_.max_cluster_size : 1)) return false;
     layout_.team = team;
-    layout_.teams = std::max(teams, threads / team);
+    set_teams(std::max(teams, threads / team));
     layout_.cluster = static_cast<int>(members / team);
-    layout_.items = static_cast<int>(ceil_div(layout_.columns, members));
+    layout_.items = static_cast<int>(ceil_div(vectors(), members));
     layout_.is_resident = true;
     return true;
   }
@@ -270,7 +302,10 @@ class Chooser {
     const std::int64_t blocks = layout_.row_blocks();
     const std::int64_t work = domain_.size() / blocks;
     const std::int64_t threads = blocks * layout_.workgroup_size();
-    if (threads >= (is_multipass_ ? 1 : 2) * machine_threads() || work <= min_shared_elements) return;
+    // Centred sums of many rows take long to combine, and so many registers that a processor has fewer threads.
+    const bool is_heavy = has_centred_sums() && layout_.row_lanes() > 1;
+    const std::int64_t enough = is_heavy ? machine_threads() / 3 : machine_threads() * (is_multipass_ ? 1 : 2);
+    if (threads >= enough || work <= min_shared_elements) return;
 
     const int cluster = layout_.team > 1 ? target_.max_cluster_size : 1;
     const bool is_enough =
@@ -280,11 +315,11 @@ class Chooser {
     const bool may_split = is_multipass_ && problem_.is_exact() && domain_.size() >= min_tuned_split_elements;
     if (is_enough && !(may_split && tries_otherwise())) {
       const bool may_be_smaller = problem_.is_exact() && !is_multipass_;
-      layout_.cluster =
-          may_be_smaller ? narrow(power_of_two_above(ceil_div(2 * machine_threads(), threads)), cluster) : cluster;
+      layout_.cluster = may_be_smaller ? narrow(power_of_two_above(ceil_div(enough, threads)), cluster) : cluster;
       return;
     }
-    const std::int64_t wanted = std::int64_t{target_.processors} * split_workgroups_per_processor / blocks;
+    const int resident = is_heavy ? heavy_workgroups_per_processor : split_workgroups_per_processor;
+    const std::int64_t wanted = std::int64_t{target_.processors} * resident / blocks;
     layout_.splits = std::clamp<std::int64_t>(wanted, 2, std::max<std::int64_t>(2, work / min_split_elements));
   }
 
@@ -305,8 +340,12 @@ Layout choose_layout(const Problem& problem) { return Chooser(problem).choose();
 Layout finishing_layout(const Problem& problem, const Layout& split) {
   constexpr int rows_in_a_sector = 8;
   Layout layout{.rows = split.rows, .columns = split.splits, .is_columnwise = split.is_columnwise, .items = 4};
-  if (layout.is_columnwise) layout.teams = rows_in_a_sector;
-  if (!layout.is_columnwise && split.teams > 1) layout.teams = split.workgroup_size() / rows_in_a_sector;
+  // Each step waits for its loads, so many splits get more threads.
+  const std::int64_t members = problem.is_exact() ? power_of_two_above(ceil_div(split.splits, layout.items)) : 1;
+  const int at_once = static_cast<int>(std::max<std::int64_t>(split.workgroup_size() / members, 1));
+  if (layout.is_columnwise) layout.teams = std::clamp(at_once, 2, rows_in_a_sector);
+  if (!layout.is_columnwise && split.teams > 1)
+    layout.teams = std::min(at_once, split.workgroup_size() / rows_in_a_sector);
   layout.team = std::min(split.workgroup_size(), problem.target.max_workgroup_size) / layout.teams;
   return layout;
 }
@@ -317,6 +356,8 @@ std::string to_string(const Layout& layout) {
                                  layout.team, layout.items, layout.lanes);
   text += layout.is_resident ? ", in registers" : ", in a loop";
   if (layout.is_cached) text += fmt::format(", from the cache, {} steps held", layout.held_steps);
+  if (layout.is_interleaved) text += ", interleaved";
+  if (layout.idle_teams > 0) text += fmt::format(", {} teams idle", layout.idle_teams);
   if (layout.centres) text += ", centred";
   if (layout.tiles.height > 1) text += fmt::format(", in tiles of {} lines", layout.tiles.height);
   if (layout.peels) text += ", ends peeled";

@@ -14,8 +14,11 @@ struct Layout {
   std::int64_t rows = 1, columns = 1;
   /// Lanes and neighbouring threads take neighbouring rows, rather than neighbouring columns.
   bool is_columnwise = false;
+  /// Only the threads do, since the rows alternate in short pieces.
+  bool is_interleaved = false;
   int lanes = 1, items = 1;
   int team = 1, teams = 1;
+  int idle_teams = 0;  ///< so that a workgroup has rows that lie side by side, and all of those
   int cluster = 1;
   /// Past 1, workgroups leave partial results in scratch memory, for another kernel to combine.
   std::int64_t splits = 1;
@@ -35,6 +38,8 @@ struct Layout {
   } tiles = {};
   int variants = 1;
 
+  bool has_neighbouring_rows() const { return is_columnwise || is_interleaved; }
+  int busy_teams() const { return teams - idle_teams; }
   int row_lanes() const { return is_columnwise ? lanes : 1; }
   int column_lanes() const { return is_columnwise ? 1 : lanes; }
   /// Of the partial result that a thread carries through a loop.
@@ -42,7 +47,7 @@ struct Layout {
   /// The vectors that a row's threads take in one step.
   std::int64_t step_vectors() const { return std::int64_t{team} * cluster * items; }
   int workgroup_size() const { return team * teams; }
-  std::int64_t row_blocks() const { return ir::ceil_div(rows / row_lanes(), teams); }
+  std::int64_t row_blocks() const { return ir::ceil_div(rows / row_lanes(), busy_teams()); }
   std::int64_t workgroups() const { return row_blocks() * cluster * splits; }
 };
 

@@ -19,15 +19,15 @@ constexpr int max_cluster_reads = 4;
 Team::Team(KernelWriter& writer, const Layout& layout, Value row_block)
     : writer_(writer), b_(writer.builder()), layout_(layout) {
   const int subgroup = writer.problem().target.subgroup_size;
-  neighbours_ = std::min(layout.team, layout.is_columnwise ? std::max(1, subgroup / layout.teams) : subgroup);
+  neighbours_ = std::min(layout.team, layout.has_neighbouring_rows() ? std::max(1, subgroup / layout.teams) : subgroup);
   b_.kernel().cluster_size = layout.cluster;
 
   const Value thread = writer.thread_id();
-  const int inner = layout.is_columnwise ? layout.teams : layout.team;
+  const int inner = layout.has_neighbouring_rows() ? layout.teams : layout.team;
   const bool is_all_inner = inner == layout.workgroup_size();
   member_ = is_all_inner ? thread : b_.remainder(thread, inner);
   slot_ = is_all_inner ? writer.integer(0) : b_.quotient(thread, inner);
-  if (layout.is_columnwise) std::swap(member_, slot_);
+  if (layout.has_neighbouring_rows()) std::swap(member_, slot_);
 
   rank_ = b_.remainder(writer.workgroup_id(), layout.cluster);
   place_ = b_.add(b_.mul(rank_, layout.team), member_);
@@ -51,11 +51,12 @@ Team::Team(KernelWriter& writer, const Layout& layout, Value row_block)
 }
 
 void Team::locate_row(Value row_block) {
-  const Value vector = b_.add(b_.mul(row_block, layout_.teams), slot_);
+  const Value vector = b_.add(b_.mul(row_block, layout_.busy_teams()), slot_);
   const std::int64_t count = layout_.rows / layout_.row_lanes();
   row_.index = writer_.aligned_run(vector, layout_.row_lanes(), layout_.rows);
-  if (!writer_.problem().divides(layout_.teams, count))
+  if (!writer_.problem().divides(layout_.busy_teams(), count))
     row_.mask.any = b_.less(vector, writer_.size(count, Role::Rows));
+  if (layout_.idle_teams > 0) row_.mask.any = b_.both(row_.mask.any, b_.less(slot_, layout_.busy_teams()));
 }
 
 // The first few members each take one of the elements before or after the whole vectors.
@@ -136,7 +137,7 @@ Values Team::sweep_steps(const Reducer& reducer, const Step& step, bool is_backw
 }
 
 Values Team::shuffle(const Reducer& reducer, Values state, int members) {
-  return reducer.across_threads(std::move(state), members, layout_.is_columnwise ? layout_.teams : 1);
+  return reducer.across_threads(std::move(state), members, layout_.has_neighbouring_rows() ? layout_.teams : 1);
 }
 
 Value Team::cell(Value writer) { return b_.mul(b_.add(b_.mul(writer, layout_.teams), slot_), layout_.row_lanes()); }
@@ -153,7 +154,7 @@ Values Team::exchange(const Reducer& reducer, const Values& state, int writers, 
   workgroups > 1 ? b_.cluster_barrier() : b_.barrier();
 
   const auto read = [&] { return read_states(reducer, arrays, writers, workgroups); };
-  if (workgroups == 1 || !layout_.is_columnwise || layout_.team == neighbours_) return read();
+  if (workgroups == 1 || !layout_.has_neighbouring_rows() || layout_.team == neighbours_) return read();
   // So many rows' states, read across the cluster by every subgroup, would weigh more than the rows themselves.
   return exchange(reducer, b_.choose(b_.less(member_, neighbours_), read, [&] { return state; }), 1, 1);
 }

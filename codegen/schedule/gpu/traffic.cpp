@@ -39,12 +39,13 @@ Traffic measure_traffic(const Problem& problem, std::int64_t extent) {
   return traffic;
 }
 
-std::optional<Digit> contiguous_digit(const ir::Indices& indices, ir::Index index, ir::Index counter) {
+std::optional<Digit> contiguous_digit(const ir::Indices& indices, ir::Index index, ir::Index counter,
+                                      std::int64_t step) {
   for (const ir::Term& term : indices.sum(index).terms) {
-    if (std::abs(term.coefficient) != 1) continue;
+    if (std::abs(term.coefficient) != step) continue;
     const ir::Atom& atom = indices.atom(term);
     if (atom.kind == ir::Atom::Kind::Digit && atom.of == counter) return Digit{atom.divisor, atom.extent};
-    if (atom.kind == ir::Atom::Kind::Clamp) return contiguous_digit(indices, atom.of, counter);
+    if (atom.kind == ir::Atom::Kind::Clamp) return contiguous_digit(indices, atom.of, counter, step);
     const std::vector<ir::Term>& whole = indices.sum(counter).terms;
     if (!whole.empty() && term.atom == whole.front().atom) return Digit{1, atom.extent};
   }

@@ -34,8 +34,9 @@ struct Digit {
   bool operator==(const Digit&) const = default;
 };
 
-/// The part of `counter` along which `index` runs through consecutive elements, if there is one.
-std::optional<Digit> contiguous_digit(const ir::Indices& indices, ir::Index index, ir::Index counter);
+/// The part of `counter` along which `index` runs through elements `step` apart, if there is one.
+std::optional<Digit> contiguous_digit(const ir::Indices& indices, ir::Index index, ir::Index counter,
+                                      std::int64_t step = 1);
 
 /// Whether an input is too large to be served from a cache while `extent` elements are computed.
 inline bool is_streamed(const ir::Node& input, std::int64_t extent) { return input.size() > extent / 8; }

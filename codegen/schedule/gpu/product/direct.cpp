@@ -15,6 +15,8 @@ constexpr std::int64_t max_results = 256;
 constexpr std::int64_t max_depth_for_any_size = 2;
 constexpr int max_lanes = 4;
 constexpr std::int64_t min_busy_results = 4096;  // for each processor, even with vectors
+// With one vector for each thread, workgroups would end sooner than a GPU can start them.
+constexpr std::int64_t max_turns = 4;
 // Each step waits for its loads.
 constexpr int max_depth_at_once = 8;
 
@@ -60,15 +62,18 @@ Schedule write_direct(const Problem& problem, const Product& product) {
   const bool has_vectors = product.rows * product.columns > max_results || is_busy;
   const int lanes = has_vectors ? lanes_dividing(problem, product.columns, max_lanes) : 1;
   const std::int64_t vectors = product.size() / lanes;
-  const Value vector = b.add(b.mul(writer.workgroup_id(), threads), writer.thread_id());
-  b.when(writer.is_within(vector, vectors, threads, Role::Count), [&] {
+  const bool is_vast = product.size() >= max_turns * max_turns * min_busy_results * problem.target.processors;
+  const std::int64_t share = threads * (is_vast ? max_turns : 1);
+  const Value first = b.add(b.mul(writer.workgroup_id(), share), writer.thread_id());
+  const Value end = b.apply(ir::Op::Min, {b.add(first, share), writer.size(vectors, Role::Count)});
+  b.repeat(first, end, threads, [&](Value vector) {
     const ir::Index at = writer.aligned_run(vector, lanes, product.size());
     Evaluator evaluator(writer);
     product.store(writer, evaluator, std::array{Position{at}}, std::array{sums_at(writer, product, at)});
   });
   Schedule schedule;
   schedule.description = product.description() + ": a thread for each result";
-  schedule.launches.push_back(writer.finish(ir::ceil_div(vectors, threads)));
+  schedule.launches.push_back(writer.finish(ir::ceil_div(vectors, share)));
   return schedule;
 }
 
@@ -76,7 +81,8 @@ Schedule write_direct(const Problem& problem, const Product& product) {
 
 Candidates direct_products(const Problem& problem, const Product& product) {
   const bool is_small = product.rows * product.columns <= max_results;
-  if (product.depth > (is_small ? max_depth : max_depth_for_any_size)) return {};
+  if (product.depth > (is_small ? max_depth : max_depth_for_any_size) || (!is_small && product.is_stored_turned))
+    return {};
   return {[&] { return write_direct(problem, product); }};
 }
 
