@@ -127,14 +127,25 @@ std::optional<Ranges::Range> Ranges::select(const ir::Node& node, Index at) {
                b_.apply(Op::Or, {from_a, from_b})};
 }
 
+// A remainder is taken to have all its values, as it does where the rows of a block are the queries of several heads.
 std::optional<Ranges::Range> Ranges::index_range(Index at) {
-  Value low = writer_.value(at), high = low;
-  for (const ir::Term& term : writer_.indices().sum(at).terms) {
+  ir::Indices& indices = writer_.indices();
+  std::vector<std::pair<Value, std::int64_t>> reaches;
+  for (const ir::Term& term : std::vector(indices.sum(at).terms)) {
     if (!varies(term)) continue;
-    if (!spans_.contains(term.atom)) return std::nullopt;
-    Value& end = term.coefficient < 0 ? low : high;
-    end = b_.add(end, term.coefficient == 1 ? spans_[term.atom]
-                                            : b_.mul(spans_[term.atom], writer_.size(term.coefficient, Role::Stride)));
+    if (const auto span = spans_.find(term.atom); span != spans_.end()) {
+      reaches.emplace_back(span->second, term.coefficient);
+      continue;
+    }
+    const ir::Atom atom = indices.atom(term);
+    if (atom.kind != ir::Atom::Kind::Digit || atom.modulus == 0 || atom.divisor != 1) return std::nullopt;
+    at = indices.multiply_add(indices.modulo(atom.of, atom.modulus), -term.coefficient, at);
+    reaches.emplace_back(writer_.size(atom.modulus - 1, Role::Extent), term.coefficient);
+  }
+  Value low = writer_.value(at), high = low;
+  for (const auto& [span, step] : reaches) {
+    Value& end = step < 0 ? low : high;
+    end = b_.add(end, step == 1 ? span : b_.mul(span, writer_.size(step, Role::Stride)));
   }
   return Range{b_.cast(low, DType::I64), b_.cast(high, DType::I64), {}};
 }

@@ -69,6 +69,9 @@ TEST_SUITE("size classes") {
     for (const auto& [target, heads, words, launches] : {
              Row{"sm_90a", {BF16, 12, 1, 1024, 64}, "split in a cluster"},
              {"sm_90a", {BF16, 1, 1, 1 << 17, 128}, "keys split", 2},
+             {"sm_90a", {BF16, 8, 8, 32768, 128}, "on warpgroups", 2},
+             {"sm_90a", {BF16, 256, 8, 32768, 128}, "on warpgroups"},
+             {"sm_80", {BF16, 8, 64, 32768, 128}, "fragment tiles", 2},
              {"sm_90a", {F32, 48, 1024, 1024, 64}, "fragment tiles"},
              {"sm_80", {F32, 48, 1024, 1024, 64}, "register tiles"},
              {"sm_80", {BF16, 8, 4, 4096, 128}, "keys split", 2},

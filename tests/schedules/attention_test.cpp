@@ -54,12 +54,15 @@ Tensor padded(const Tensor& q, const Tensor& k) {
   return attend(q, k, {.mask = arange(k.shape()[1]) < lengths});
 }
 
-Tensors trained(const Tensors& in) {
+Tensors with_gradients(const Tensors& in, bool is_causal) {
   const Tensors leaves{require_grad(tamed(in[0])), require_grad(in[1]), require_grad(in[2])};
-  const Tensor result = attention(leaves[0], leaves[1], leaves[2], {.causal = true});
+  const Tensor result = attention(leaves[0], leaves[1], leaves[2], {.causal = is_causal});
   const Gradients gradients = backward(result, {.seed = tamed(flip(in[0], -1))});
   return {result, gradients[leaves[0]], gradients[leaves[1]], gradients[leaves[2]]};
 }
+
+Tensors trained(const Tensors& in) { return with_gradients(in, true); }
+Tensors trained_on_all_keys(const Tensors& in) { return with_gradients(in, false); }
 
 /// Each row's logits climb at their own rate, towards the first key or the last: some by more in a block than an
 /// exponential could take, and some by little.
@@ -131,6 +134,27 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(matmul(softmax(matmul(a, transpose(inputs[1])) / 64 + b), inputs[2])), brains,
               {{70, 64}, {140, 64}, {140, 128}, {140}});
     check_every_variant(batch);
+  }
+
+  TEST_CASE("every variant of attention whose keys are split among tiles") {
+    Batch batch;
+    batch.add(OF(attend(a, b, {.causal = true})), brains, {{4, 3, 64}, {1, 2100, 64}});
+    batch.add(OF(in_window(a, b)), halves, {{70, 24}, {1300, 24}});  // most splits see nothing
+    batch.add(OF(climbing(a, b)), halves, {{20, 16}, {1100, 16}});
+    batch.add(OF(padded(a, b)), floats, {{2, 19, 7}, {2, 1500, 7}});
+    batch.add({"trained", trained_on_all_keys}, halves, {{1200, 16}, {20, 16}, {20, 16}});
+    check_every_variant(batch);
+  }
+
+  TEST_CASE("heads that share their keys, with a few queries each") {
+    Batch batch;
+    for (const Shape& mask : {Shape{37}, {3, 37}, {6, 1, 37}, {2, 6, 3, 37}}) {
+      batch.add(OF(attend(a, inputs[1], {.causal = true, .mask = b})), floats, {{2, 6, 3, 8}, {2, 2, 37, 8}, mask});
+    }
+    batch.check();
+    const Tensor q = stored({6, 3, 8}), k = stored({2, 37, 8}), bias = stored({6, 1, 37}), all = repeat(k, 3, 0);
+    const AttentionOptions options{.causal = true, .mask = bias};
+    CHECK(max(abs(attention(q, k, k, options) - attention(q, all, all, options))).item<float>() < 1e-5);
   }
 
   TEST_CASE("every variant of attention whose peaks move far, or are read") {

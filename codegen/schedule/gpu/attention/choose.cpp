@@ -6,21 +6,22 @@ namespace ingot::codegen {
 namespace gpu {
 namespace {
 
-// With more, reading the keys again for every few rows costs more than a tile's empty rows do.
-constexpr std::int64_t max_decoded_rows = 16;
+// With more, reading the keys again for every few rows costs more than the empty rows of a tile do, or of a warpgroup.
+constexpr std::int64_t max_decoded_rows = 16, max_decoded_rows_beside_warpgroups = 4;
 
 // The last is a rival of another kind.
 Candidates candidates_for(const Problem& problem, const Attention& attention) {
-  const Candidates tiled = tiled_attention(problem, attention);
-  const bool has_few_rows = attention.rows <= max_decoded_rows;
-  Candidates favourites = has_few_rows ? decoding_attention(problem, attention) : hopper_attention(problem, attention);
-  if (favourites.empty()) {
-    favourites = tiled;
-    favourites.push_back(decoding_attention(problem, attention).front());
-  } else if (attention.rows > 1) {
-    favourites.push_back(tiled.front());
-  }
-  return favourites;
+  const Candidates warpgroups = hopper_attention(problem, attention);
+  const Candidates tiled = tiled_attention(problem, attention), decoding = decoding_attention(problem, attention);
+  const auto with_rival = [](Candidates favourites, const Candidates& rivals) {
+    favourites.push_back(rivals.front());
+    return favourites;
+  };
+  if (attention.rows == 1) return decoding;
+  if (warpgroups.empty())
+    return attention.rows <= max_decoded_rows ? with_rival(decoding, tiled) : with_rival(tiled, decoding);
+  if (attention.rows <= max_decoded_rows_beside_warpgroups) return with_rival(decoding, warpgroups);
+  return with_rival(warpgroups, attention.rows <= max_decoded_rows ? decoding : tiled);
 }
 
 }  // namespace

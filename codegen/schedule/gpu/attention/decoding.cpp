@@ -265,9 +265,8 @@ class Decoding {
       const Partial merged = merge_parts(parts, place, column);
       const Value row = b_.add(first_row_, place);
       if (!has_second_launch()) return finish_element(writer_, attention_, batch_, row, column, merged);
-      const Value among_all = b_.add(b_.mul(batch_, writer_.size(attention_.rows, Role::Rows)), row);
-      split_partials(writer_, attention_, layout_.splits, true)
-          .store(b_, b_.add(b_.mul(among_all, splits_), split_), column, merged);
+      const Value record = split_record(writer_, attention_, batch_, row, splits_, split_);
+      split_partials(writer_, attention_, layout_.splits, true).store(b_, record, column, merged);
     });
   }
 

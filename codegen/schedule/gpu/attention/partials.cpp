@@ -1,5 +1,7 @@
 #include "codegen/schedule/gpu/attention/partials.hpp"
 
+#include <fmt/core.h>
+
 namespace ingot::codegen::gpu {
 namespace {
 
@@ -9,6 +11,10 @@ using kir::Value;
 constexpr int merging_threads = 64;
 // The merge takes as long as its rounds of loads, one after another.
 constexpr std::int64_t most_splits_at_once = 32;
+
+bool are_merged_at_once(const Problem& problem, std::int64_t splits) {
+  return problem.is_exact() && splits <= most_splits_at_once;
+}
 
 std::int64_t scratch_size(const Attention& attention, std::int64_t splits) {
   return attention.batches * attention.rows * splits * (attention.width + Partials::state_size);
@@ -85,17 +91,45 @@ void finish_element(KernelWriter& writer, const Attention& attention, Value batc
   b.when(b.equal(column, 0), [&] { attention.store_row(writer, evaluator, whole_row, whole.state); });
 }
 
-Partials split_partials(KernelWriter& writer, const Attention& attention, std::int64_t splits, bool written) {
-  return {writer.scratch(0, attention.sum_type, scratch_size(attention, splits), written),
+std::int64_t choose_splits(const Problem& problem, const Attention& attention, int tile_rows, int block_keys,
+                           std::int64_t resident_tiles) {
+  constexpr std::int64_t min_keys = 1024, max_splits = 64;
+  constexpr std::int64_t starting = 256, merging = 512;  // in the time of one key
+  const std::int64_t tiles = attention.batches * ir::ceil_div(attention.rows, tile_rows);
+  // A mask may leave several tiles of one batch far less to do than is reckoned here.
+  const std::int64_t most_tiles = attention.rows > tile_rows ? resident_tiles / 2 : 2 * resident_tiles;
+  if (attention.keys < min_keys || tiles > most_tiles) return 1;
+  const auto time = [&](std::int64_t splits) {
+    const std::int64_t keys = ir::round_up(ir::ceil_div(attention.keys, splits), block_keys);
+    return ir::ceil_div(tiles * splits, resident_tiles) * (starting + keys) + (splits > 1 ? merging : 0);
+  };
+  std::int64_t best = 1;
+  for (std::int64_t splits = 2; splits <= max_splits; ++splits) {
+    const bool can_merge = splits % splits_at_once == 0 || are_merged_at_once(problem, splits);
+    if (can_merge && 10 * time(splits) < 9 * time(best)) best = splits;
+  }
+  return best;
+}
+
+Partials split_partials(KernelWriter& writer, const Attention& attention, std::int64_t splits, bool written,
+                        int number) {
+  return {writer.scratch(number, attention.sum_type, scratch_size(attention, splits), written),
           writer.size(attention.width, Role::Count)};
+}
+
+Value split_record(KernelWriter& writer, const Attention& attention, Value batch, Value row, Value splits,
+                   Value split) {
+  kir::Builder& b = writer.builder();
+  return b.add(b.mul(b.add(b.mul(batch, writer.size(attention.rows, Role::Rows)), row), splits), split);
 }
 
 void merge_splits(const Problem& problem, const Attention& attention, std::int64_t splits, Schedule& schedule) {
   KernelWriter writer(problem, "merge", merging_threads);
   kir::Builder& b = writer.builder();
-  const Partials partials = split_partials(writer, attention, splits, false);
+  const Partials partials =
+      split_partials(writer, attention, splits, false, static_cast<int>(schedule.scratch_bytes.size()));
   const Value count = writer.own_size(splits), rows = writer.own_size(attention.rows);
-  const int at_once = problem.is_exact() && splits <= most_splits_at_once ? static_cast<int>(splits) : splits_at_once;
+  const int at_once = are_merged_at_once(problem, splits) ? static_cast<int>(splits) : splits_at_once;
   const Value element = b.add(b.mul(writer.workgroup_id(), merging_threads), writer.thread_id());
   b.when(writer.is_within(element, attention.values.size(), merging_threads, Role::Rows), [&] {
     const Value row = b.quotient(element, partials.width), column = b.remainder(element, partials.width);
@@ -105,8 +139,9 @@ void merge_splits(const Problem& problem, const Attention& attention, std::int64
     const Value batch = b.quotient(row, rows);
     finish_element(writer, attention, batch, b.remainder(row, rows), column, whole);
   });
+  if (schedule.scratch_bytes.empty()) schedule.description += fmt::format(", merged from {} splits", splits);
   schedule.launches.push_back(writer.finish(ir::ceil_div(attention.values.size(), merging_threads)));
-  schedule.scratch_bytes = {scratch_size(attention, splits) * ir::size_of(attention.sum_type)};
+  schedule.scratch_bytes.push_back(scratch_size(attention, splits) * ir::size_of(attention.sum_type));
 }
 
 }  // namespace ingot::codegen::gpu

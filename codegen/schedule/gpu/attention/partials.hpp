@@ -44,9 +44,17 @@ void finish_element(KernelWriter& writer, const Attention& attention, kir::Value
 /// Splits that pass through a buffer come in multiples of this.
 inline constexpr int splits_at_once = 4;
 
-/// The scratch buffer, which has for each row of each batch a record for each split.
-Partials split_partials(KernelWriter& writer, const Attention& attention, std::int64_t splits, bool written);
-/// Adds that buffer to a schedule, and the launch that merges it and finishes.
+/// Into how many parts to cut the keys, where tiles of this many rows would leave processors idle. 1 if that does not
+/// pay.
+std::int64_t choose_splits(const Problem& problem, const Attention& attention, int tile_rows, int block_keys,
+                           std::int64_t resident_tiles);
+
+/// A scratch buffer, which has for each row of each batch a record for each split. A rider's is the second.
+Partials split_partials(KernelWriter& writer, const Attention& attention, std::int64_t splits, bool written,
+                        int number = 0);
+kir::Value split_record(KernelWriter& writer, const Attention& attention, kir::Value batch, kir::Value row,
+                        kir::Value splits, kir::Value split);
+/// Adds the next such buffer to a schedule, and the launch that merges it and finishes.
 void merge_splits(const Problem& problem, const Attention& attention, std::int64_t splits, Schedule& schedule);
 
 }  // namespace ingot::codegen::gpu

@@ -21,6 +21,7 @@ using kir::Value;
 using kir::Values;
 
 constexpr int loads_in_flight = 4;
+constexpr std::int64_t resident_workgroups = 2;
 
 class TiledAttention {
  public:
@@ -30,8 +31,9 @@ class TiledAttention {
       results_.push_back(b_.add_workgroup_array(shape.sum_type, shape.sums_size()));
     // Under a causal mask the last rows take longest, so they go first.
     const Value blocks = writer_.own_size(row_blocks_), last = b_.add(blocks, -1);
-    batch_ = b_.quotient(writer_.workgroup_id(), blocks);
-    first_row_ = b_.mul(b_.sub(last, b_.remainder(writer_.workgroup_id(), blocks)), shape.rows);
+    const Value tile = b_.quotient(writer_.workgroup_id(), split_count_);
+    batch_ = b_.quotient(tile, blocks);
+    first_row_ = b_.mul(b_.sub(last, b_.remainder(tile, blocks)), shape.rows);
   }
 
   // The loop carries a thread's peak, its part of the total, and its sums, in order of their slabs of columns.
@@ -45,11 +47,15 @@ class TiledAttention {
       const auto take = [&] { return take_keys(first_key, so_far); };
       return hidden ? b_.choose(hidden, [&] { return so_far; }, take) : take();
     };
-    const Values found = b_.loop(zero_, writer_.size(attention_.keys, Role::Columns), side_, initial, step);
+    const Value end = writer_.size(attention_.keys, Role::Columns);
+    const Values found = b_.loop(b_.mul(split_, side_), end, b_.mul(split_count_, side_), initial, step);
     finish({found[0], found[1]}, sums_in(found));
-    return Schedule::of(fmt::format("{}: {} tiles, {} rows by {} keys", attention_.description(),
-                                    shape_.uses_fragments ? "fragment" : "register", shape_.rows, shape_.side),
-                        writer_.finish(attention_.batches * row_blocks_));
+    Schedule schedule =
+        Schedule::of(fmt::format("{}: {} tiles, {} rows by {} keys", attention_.description(),
+                                 shape_.uses_fragments ? "fragment" : "register", shape_.rows, shape_.side),
+                     writer_.finish(attention_.batches * row_blocks_ * splits_));
+    if (splits_ > 1) merge_splits(writer_.problem(), attention_, splits_, schedule);
+    return schedule;
   }
 
  private:
@@ -210,7 +216,9 @@ class TiledAttention {
         b_.when(b_.both(is_column, row_exists(row)), [&] {
           const Partial whole{{b_.load(peaks_, y), of_row(Op::Add, totals_, y)},
                               b_.load(results_[0], result_index(y, x))};
-          finish_element(writer_, attention_, batch_, row, column, whole);
+          if (splits_ == 1) return finish_element(writer_, attention_, batch_, row, column, whole);
+          const Value record = split_record(writer_, attention_, batch_, row, split_count_, split_);
+          split_partials(writer_, attention_, splits_, true).store(b_, record, column, whole);
         });
       });
       b_.barrier();
@@ -223,6 +231,10 @@ class TiledAttention {
   kir::Builder& b_ = writer_.builder();
   std::unique_ptr<Blocks> blocks_ = Blocks::make(writer_, shape_);
   std::int64_t row_blocks_ = ir::ceil_div(attention_.rows, shape_.rows);
+  std::int64_t splits_ = choose_splits(writer_.problem(), attention_, shape_.rows, shape_.side,
+                                       resident_workgroups* writer_.problem().target.processors);
+  Value split_count_ = splits_ > 1 ? writer_.own_size(splits_) : writer_.integer(1);
+  Value split_ = b_.remainder(writer_.workgroup_id(), split_count_);  // which take turns at the blocks of keys
   int slabs_ = static_cast<int>(ir::ceil_div(head_room(writer_.problem(), attention_.width), shape_.side));
   int lanes_ = shape_.lanes(shape_.sum_type), runs_ = shape_.rows * shape_.side / shape_.threads / lanes_;
   Value zero_ = writer_.integer(0), side_ = writer_.integer(shape_.side), thread_ = writer_.thread_id();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/schedule/gpu/attention/hopper/shifts.hpp"
+#include "codegen/schedule/gpu/attention/partials.hpp"
 
 namespace ingot::codegen::gpu::hopper {
 namespace {
@@ -12,8 +13,8 @@ constexpr int keys_in_flight = 256;                    // which matter more than
 constexpr int signal_bytes = 2 * kir::tile_alignment;  // of two rings, each before its tiles
 constexpr int spare_registers = 24;                    // beside sums, scores and weights
 constexpr std::size_t max_candidates = 4;
-// With fewer, most of a warpgroup's product would be padding.
-constexpr std::int64_t min_rows = 17, min_keys = 17;
+// With fewer, most of a warpgroup's product would be padding. For a few rows that still hides behind loading the keys.
+constexpr std::int64_t min_rows = 2, min_keys = 17;
 
 FactorTile tile_of(const Product& product, const Factor& factor, int outer, std::int64_t depth) {
   return {&product, factor, as_mapped_in_place(product, factor), outer,
@@ -102,6 +103,7 @@ std::vector<Blocking> choose_blockings(const Problem& problem, const Attention& 
   std::vector<Blocking> fitting;
   for (Blocking blocking : likely) {
     const AttentionTiles tiles(problem, attention, blocking);
+    blocking.splits = choose_splits(problem, attention, blocking.rows(), blocking.keys, problem.target.processors);
     const bool has_rows = blocking.rows() - block_rows < attention.rows;
     if (has_rows && (may_keep_shifts || !blocking.keeps_shifts) && fits_registers(tiles, blocking) &&
         count_stages(problem, tiles, blocking) && fitting.size() < max_candidates)

@@ -12,6 +12,7 @@ struct Blocking {
   /// values, which keeps the matrix unit busy for as long as the other needs for its weights.
   bool keeps_shifts = false;
   int stages = 0, query_stages = 1;
+  std::int64_t splits = 1;  ///< sweeps that share the keys of a tile of rows, and leave their parts to be merged
 
   int rows() const { return consumers * block_rows; }
 };

@@ -152,8 +152,15 @@ class KernelBuilder {
       return start.values();
     };
     const Running end = start.with(b_.choose(b_.less(sweep.first_block, sweep.end_block), see_keys, see_nothing));
-    for (std::size_t i = 0; const Attention* result : results_of(attention_)) {
-      finish_rows(writer_, *result, own_block(sweep, sweep.first_block), end.rows.sums[i++], end.rows.states);
+    const ScoreBlock block = own_block(sweep, sweep.first_block);
+    for (int i = 0; const Attention* result : results_of(attention_)) {
+      if (sweep.split) {
+        store_partial_rows(writer_, *result, block, end.rows.sums[i], end.rows.states,
+                           split_partials(writer_, *result, blocking_.splits, true, i), sweeps_.splits(), sweep.split);
+      } else {
+        finish_rows(writer_, *result, block, end.rows.sums[i], end.rows.states);
+      }
+      ++i;
     }
     return end.turn;
   }
@@ -259,10 +266,14 @@ Candidates hopper_attention(const Problem& problem, const Attention& attention) 
   Candidates candidates;
   for (const hopper::Blocking& blocking : hopper::choose_blockings(problem, attention)) {
     candidates.emplace_back([&problem, &attention, blocking] {
-      return Schedule::of(
+      Schedule schedule = Schedule::of(
           fmt::format("{} on warpgroups: blocks of {} x {}, {} stages{}", attention.description(), blocking.rows(),
                       blocking.keys, blocking.stages, blocking.keeps_shifts ? ", keeping shifts" : ""),
           hopper::KernelBuilder(problem, attention, blocking).write());
+      for (const Attention* result : hopper::results_of(attention)) {
+        if (blocking.splits > 1) merge_splits(problem, *result, blocking.splits, schedule);
+      }
+      return schedule;
     });
   }
   return candidates;

@@ -45,6 +45,12 @@ Runs runs_of_four(KernelWriter& writer, Value sums, std::size_t half) {
   return runs;
 }
 
+/// Empty without a softmax.
+RowState state_of_row(KernelWriter& writer, const Attention& attention, const RowState& own) {
+  if (!attention.has_softmax()) return {};
+  return {Exponents(writer, attention).natural(own.peak), across_row(writer.builder(), ir::Op::Add, own.total)};
+}
+
 }  // namespace
 
 Values Rows::after(Values values) const {
@@ -73,8 +79,7 @@ void finish_rows(KernelWriter& writer, const Attention& attention, const ScoreBl
   const int lanes = lanes_dividing(attention.width, 4), padded_width = 2 * b.type(sums).lanes;
   const ir::Index batch = writer.variable(block.batch, attention.batches);
   for (std::size_t half = 0; half < states.size(); ++half) {
-    const RowState state{Exponents(writer, attention).natural(states[half].peak),
-                         attention.has_softmax() ? across_row(b, ir::Op::Add, states[half].total) : Value{}};
+    const RowState state = state_of_row(writer, attention, states[half]);
     const Runs runs = lanes == 4 ? runs_of_four(writer, sums, half) : runs_in_place(writer, sums, half, lanes);
     const Value row = row_in(writer, block, half);
     b.when(b.less(row, writer.size(attention.rows, Role::Rows)), [&] {
@@ -90,6 +95,26 @@ void finish_rows(KernelWriter& writer, const Attention& attention, const ScoreBl
       const Position whole_row{writer.indices().multiply_add(batch, attention.rows, in_batch)};
       attention.finish(writer, evaluator, whole_row, state, positions, runs.sums);
       b.when(b.equal(runs.first, 0), [&] { attention.store_row(writer, evaluator, whole_row, state); });
+    });
+  }
+}
+
+void store_partial_rows(KernelWriter& writer, const Attention& attention, const ScoreBlock& block, Value sums,
+                        const std::array<RowState, 2>& states, const Partials& partials, Value splits, Value split) {
+  kir::Builder& b = writer.builder();
+  const int lanes = lanes_dividing(attention.width, 2), padded_width = 2 * b.type(sums).lanes;
+  for (std::size_t half = 0; half < states.size(); ++half) {
+    const RowState state = state_of_row(writer, attention, states[half]);
+    const Runs runs = runs_in_place(writer, sums, half, lanes);
+    const Value row = row_in(writer, block, half);
+    b.when(b.less(row, writer.size(attention.rows, Role::Rows)), [&] {
+      const Value record = split_record(writer, attention, block.batch, row, splits, split);
+      for (std::size_t i = 0; i < runs.sums.size(); ++i) {
+        const Value column = b.mul(b.add(runs.first, runs.distances[i]), lanes);
+        b.store(partials.memory, partials.index(b, record, column), runs.sums[i], lanes,
+                writer.is_within(column, attention.width, padded_width, Role::Extent));
+      }
+      partials.store_state(b, record, state, b.equal(runs.first, 0));
     });
   }
 }

@@ -1,5 +1,6 @@
 // The two rows that a thread of a consumer has a part of.
 #pragma once
+#include "codegen/schedule/gpu/attention/partials.hpp"
 #include "codegen/schedule/masks.hpp"
 
 namespace ingot::codegen::gpu::hopper {
@@ -23,5 +24,10 @@ kir::Value across_row(kir::Builder& b, ir::Op op, kir::Value value);
 /// Runs the epilogue of one result.
 void finish_rows(KernelWriter& writer, const Attention& attention, const ScoreBlock& block, kir::Value sums,
                  const std::array<RowState, 2>& states);
+
+/// Leaves what one of several splits has found for a later launch.
+void store_partial_rows(KernelWriter& writer, const Attention& attention, const ScoreBlock& block, kir::Value sums,
+                        const std::array<RowState, 2>& states, const Partials& partials, kir::Value splits,
+                        kir::Value split);
 
 }  // namespace ingot::codegen::gpu::hopper
