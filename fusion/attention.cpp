@@ -13,22 +13,15 @@ using ir::NodeId;
 using ir::Op;
 
 constexpr std::size_t max_scores = 2;
-// Keeps the search linear, and the kernel's innermost loop small.
-constexpr std::size_t max_members = 64;
 
 // The kernel computes in its factors' types, which 8-bit floats are not for.
 bool is_wide_float(DType dtype) { return ir::is_float(dtype) && !ir::is_fp8(dtype); }
 
-// And behind reshapes. Only casts between float types count.
-NodeId behind_casts(const ir::Graph& graph, NodeId id) {
-  for (std::size_t steps = 0; steps < max_members; ++steps) {
-    const ir::Node& node = graph[id];
-    const bool is_cast =
-        node.op == Op::Cast && is_wide_float(node.dtype) && is_wide_float(graph[node.operand_ids[0]].dtype);
-    if (!is_cast && node.op != Op::Reshape) break;
-    id = node.operand_ids[0];
-  }
-  return id;
+/// Whether a node is zero wherever this operand is.
+bool is_factor(const ir::Graph& graph, const ir::Node& node, int operand) {
+  if (node.op != Op::Select || operand == 0) return node.op == Op::Mul || (node.op == Op::Div && operand == 0);
+  const ir::Node& otherwise = graph[node.operand_ids[3 - operand]];
+  return otherwise.op == Op::Literal && otherwise.bits == 0;
 }
 
 class Finder {
@@ -117,7 +110,7 @@ class Finder {
     if (found.softmax) members.insert(graph_[found.softmax->peak].operand_ids[0]);
     if (total != ir::no_node) members.insert(graph_[total].operand_ids[0]);
     for (const NodeId id : members) {
-      if (members.size() > max_members) return false;
+      if (members.size() > max_attention_members) return false;
       found.inner.push_back(id);
       if (graph_[id].op == Op::Matmul) {
         found.scores.insert(found.scores.begin(), id);
@@ -142,7 +135,7 @@ class Finder {
       }
     }
     for (const NodeId id : behind) {
-      if (behind.size() > max_members) return false;
+      if (behind.size() > max_attention_members) return false;
       for (const NodeId operand : graph_[id].operands()) {
         if (keeps_elements(graph_[id]) && id > softmax.peak && graph_[operand].size() == rows) behind.insert(operand);
       }
@@ -192,6 +185,17 @@ class Finder {
 
 }  // namespace
 
+NodeId behind_casts(const ir::Graph& graph, NodeId id) {
+  for (std::size_t steps = 0; steps < max_attention_members; ++steps) {
+    const ir::Node& node = graph[id];
+    const bool is_cast =
+        node.op == Op::Cast && is_wide_float(node.dtype) && is_wide_float(graph[node.operand_ids[0]].dtype);
+    if (!is_cast && node.op != Op::Reshape) break;
+    id = node.operand_ids[0];
+  }
+  return id;
+}
+
 std::vector<Attention> find_attentions(const ir::Graph& graph, const std::vector<bool>& apart) {
   const Finder finder(graph);
   const auto is_apart = [&](NodeId id) { return apart[id]; };
@@ -210,8 +214,10 @@ bool can_ride_with(const ir::Graph& graph, const Attention& rider, const Attenti
   if (one.shape != other.shape || graph[one.operand_ids[1]].dtype != graph[other.operand_ids[1]].dtype) return false;
   std::set<NodeId, std::greater<>> factors{behind_casts(graph, attention.weights)};
   for (const NodeId id : factors) {
-    if (graph[id].op != Op::Mul || std::ranges::count(attention.inner, id) == 0) continue;
-    for (const NodeId operand : graph[id].operands()) factors.insert(behind_casts(graph, operand));
+    if (std::ranges::count(attention.inner, id) == 0) continue;
+    for (int k = 0; k < graph[id].arity(); ++k) {
+      if (is_factor(graph, graph[id], k)) factors.insert(behind_casts(graph, graph[id].operand_ids[k]));
+    }
   }
   return factors.contains(behind_casts(graph, rider.weights));
 }

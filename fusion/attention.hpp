@@ -13,6 +13,8 @@ namespace ingot::fusion {
 
 /// The most that a score sums over, and that a result is wide.
 inline constexpr std::int64_t max_head_width = 256;
+/// Of the nodes between its products. That keeps the search linear, and the kernel's innermost loop small.
+inline constexpr std::size_t max_attention_members = 64;
 
 /// `exp(logits - maximum(peak, floor))`, which may then be multiplied or divided by a value of its row. Casts between
 /// float types are passed over. What is not there is no node.
@@ -33,6 +35,9 @@ struct Attention {
   std::vector<ir::NodeId> rows;        ///< the softmax's values of whole rows, which the kernel can also store
   ir::NodeId log_total = ir::no_node;  ///< the one of those that is `shift + log(total)`
 };
+
+/// And behind reshapes. Only casts between float types count.
+ir::NodeId behind_casts(const ir::Graph& graph, ir::NodeId id);
 
 /// Those that have no node marked in `apart`.
 std::vector<Attention> find_attentions(const ir::Graph& graph, const std::vector<bool>& apart);

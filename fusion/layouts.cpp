@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
+#include <utility>
 
 #include "fusion/optimization.hpp"
 #include "fusion/products.hpp"
@@ -348,7 +349,14 @@ std::vector<bool> Rewritten::for_new_nodes(const std::vector<bool>& marks) const
   return result;
 }
 
-Rewritten sink_permutes(const ir::Graph& graph, const std::vector<bool>& alone) { return Sinker(graph, alone).run(); }
+Rewritten sink_permutes(const Rewritten& given, const std::vector<bool>& alone) {
+  const std::vector<bool> is_alone = given.for_new_nodes(alone);
+  Rewritten result = Sinker(given.graph, is_alone).run();
+  for (NodeId& origin : result.origins) origin = given.origins[origin];
+  const std::vector<NodeId> renamed = std::exchange(result.renamed, {});
+  for (const NodeId id : given.renamed) result.renamed.push_back(renamed[id]);
+  return result;
+}
 
 bool is_strided(ir::Indices& indices, ir::Index at, ir::Index counter, const Shape& shape) {
   const ir::Index element = indices.multiply_add(indices.variable(shape[-2]), shape[-1], indices.variable(shape[-1]));

@@ -22,7 +22,7 @@ struct Rewritten {
 /// order of axes and is not `alone`. So it joins the product's kernel, and what it stores keeps the product's layout: a
 /// chain of convolutions stays channels-last. Likewise a Permute whose windows are reduced, or several of whose axes
 /// are, and one that is turned back later or has whole lines gathered.
-Rewritten sink_permutes(const ir::Graph& graph, const std::vector<bool>& alone);
+Rewritten sink_permutes(const Rewritten& given, const std::vector<bool>& alone);
 
 /// Whether an index takes even steps along each of the last two axes of a shape, as `counter` goes through that.
 bool is_strided(ir::Indices& indices, ir::Index at, ir::Index counter, const Shape& shape);

@@ -45,6 +45,17 @@ std::vector<Access> accesses(const ir::Graph& graph, ir::Indices& indices, std::
   return found;
 }
 
+std::vector<std::vector<ir::NodeId>> find_readers(const ir::Graph& graph) {
+  std::vector<std::vector<ir::NodeId>> readers(graph.nodes.size());
+  for (ir::NodeId id = graph.size() - 1; id >= 0; --id) {
+    if (readers[id].empty() && !std::ranges::binary_search(graph.outputs, id)) continue;
+    for (const ir::NodeId operand : graph[id].operands()) {
+      if (readers[operand].empty() || readers[operand].back() != id) readers[operand].push_back(id);
+    }
+  }
+  return readers;
+}
+
 ir::NodeId behind_turns(const ir::Graph& graph, ir::NodeId id) {
   while (graph[id].op == ir::Op::Permute || graph[id].op == ir::Op::Reshape) id = graph[id].operand_ids[0];
   return id;

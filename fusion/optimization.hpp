@@ -52,6 +52,9 @@ std::vector<Access> accesses(const ir::Graph& graph, ir::Indices& indices, std::
 std::vector<Access> reads(const ir::Graph& graph, ir::Indices& indices, std::span<const ir::NodeId> roots,
                           ir::Index at);
 
+/// For each node, those that read it and that an output needs, from the last to the first.
+std::vector<std::vector<ir::NodeId>> find_readers(const ir::Graph& graph);
+
 /// The first node behind a chain of Permutes and Reshapes, which may be empty.
 ir::NodeId behind_turns(const ir::Graph& graph, ir::NodeId id);
 /// The element of a node that element `at` of that first one becomes.

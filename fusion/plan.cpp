@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "fusion/attention_gradients.hpp"
 #include "fusion/column_sums.hpp"
 #include "fusion/grouping.hpp"
 #include "fusion/layouts.hpp"
@@ -125,7 +126,8 @@ void restore_names(const Rewritten& rewritten, Plan& plan) {
 
 Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone) {
   if (ir::has_calls(graph)) fail(Error::Kind::Unsupported, "a graph with custom calls is planned only as it runs");
-  Rewritten rewritten = unroll_reductions(split_products(sink_permutes(graph, alone), alone), alone);
+  Rewritten rewritten = sink_permutes(recompute_scores(graph, target, alone), alone);
+  rewritten = unroll_reductions(split_products(std::move(rewritten), alone), alone);
   Simplified simplified = simplify(rewritten.graph);
   const std::vector<bool> is_alone = rewritten.for_new_nodes(alone);
 

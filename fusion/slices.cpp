@@ -23,14 +23,7 @@ using Splits = std::map<NodeId, Split>;  // by product
 class Finder {
  public:
   Finder(const ir::Graph& graph, const std::vector<bool>& alone)
-      : graph_(graph), alone_(alone), readers_(graph.nodes.size()) {
-    for (NodeId id = graph.size() - 1; id >= 0; --id) {
-      if (readers_[id].empty() && !is_output(id)) continue;
-      for (const NodeId operand : graph[id].operands()) {
-        if (readers_[operand].empty() || readers_[operand].back() != id) readers_[operand].push_back(id);
-      }
-    }
-  }
+      : graph_(graph), alone_(alone), readers_(find_readers(graph)) {}
 
   Splits find() const {
     Splits splits;
@@ -111,7 +104,7 @@ class Finder {
 
   const ir::Graph& graph_;
   const std::vector<bool>& alone_;
-  std::vector<std::vector<NodeId>> readers_;  // only those that an output needs
+  std::vector<std::vector<NodeId>> readers_;
 };
 
 /// The whole values stay in the graph, unread, since a handle may hold them.

@@ -6,6 +6,7 @@ namespace ingot {
 
 Tensor dropout(Operand x, double probability) {
   const auto formula = [=](const Tensor& v) {
+    if (probability == 0) return v;
     const Tensor dropped = bernoulli(probability, v.shape(), {.device = v.device()});
     const double scale = probability < 1 ? 1 / (1 - probability) : 0;
     return where(dropped, literal(0), v * scale);

@@ -81,7 +81,7 @@ class MaskReader {
       const Value first = operand(0, fill);
       return either(first, operand(1, fill));
     }
-    if (fill == Fill::Zero) return {};
+    if (fill == Fill::Zero) return node.op == Op::Div ? operand(0, fill) : Value{};
     if (node.op == Op::Sub) return operand(0, fill);
     if (node.op == Op::Fma) return operand(2, fill);
     const bool scales = (node.op == Op::Mul || node.op == Op::Div) && ir::is_constant(graph_[node.operand_ids[1]].op);

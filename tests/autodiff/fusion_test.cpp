@@ -215,6 +215,59 @@ TEST_SUITE("kernels: gradients") {
     for (std::size_t i = 0; i < found.size(); ++i) check_close(found[i], expected[i], 1e-4);
   }
 
+  TEST_CASE("attention that is written out is trained with no stored score, on warpgroups") {
+    using Change = Tensor (*)(const Tensor& scores, const Tensor& is_past);
+    const std::vector<Change> changes{
+        [](const Tensor& scores, const Tensor&) { return scores / 4; },
+        [](const Tensor& scores, const Tensor& is_past) { return where(is_past, scores * 0.25, -INFINITY); },
+        [](const Tensor& scores, const Tensor& is_past) { return tanh(scores / 16) * 4 + where(is_past, 0, -1e4); },
+        // The last row is all masked.
+        [](const Tensor& scores, const Tensor& is_past) {
+          return masked_fill(astype(scores, DType::F32) / 4, transpose(is_past), -1e9);
+        }};
+    constexpr std::int64_t length = 150;
+    const auto sample = [] { return stored_normal({2, length, 16}, DType::F16); };
+    const Tensors inputs{sample(), sample(), sample(), sample()};
+    for (const Change change : changes) {
+      const auto by_hand = [&](const Tensors& in) {
+        const Tensor key = arange(length, {.device = in[0].device()});
+        const Tensor scores = change(matmul(in[0], transpose(in[1])), key <= expand_dims(key, 1));
+        return matmul(astype(softmax(scores), DType::F16), in[2]);
+      };
+      const Tensors expected = with_gradients(by_hand, inputs, "host");
+      const Counter counter;
+      const Tensors found = with_gradients(by_hand, inputs, default_device());
+      if (gpu_target() != nullptr && gpu_target()->has_warpgroups) {
+        CHECK(counter.launches() == 4);
+        CHECK(counter.allocations() == 7);  // four results, and three numbers for each row
+      }
+      for (std::size_t i = 0; i < found.size(); ++i) check_close(found[i], expected[i], 1e-2);
+    }
+  }
+
+  TEST_CASE("so it is between projections, but its scores are stored if a bias learns or they are read") {
+    enum class Use : std::uint8_t { None, Bias, Read };
+    const auto half = [](const Shape& shape, double scale) {
+      return contiguous(randn(shape, {.dtype = DType::F16}) * scale);
+    };
+    const Tensors inputs{half({2, 40, 32}, 1), half({96, 32}, 0.15), half({32, 32}, 1), half({40}, 1),
+                         half({2, 40, 32}, 1)};
+    for (const Use use : {Use::None, Use::Bias, Use::Read}) {
+      const auto block = [&](const Tensors& in) {
+        const Tensors qkv = unstack(permute(reshape(linear(in[0], in[1]), {2, 40, 3, 2, 16}), {2, 0, 3, 1, 4}));
+        const Tensor scores = matmul(qkv[0], transpose(qkv[1])) / 4;
+        const Tensor weights = softmax(use == Use::Bias ? scores + in[3] : scores);
+        const Tensor mixed = linear(flatten(transpose(matmul(weights, qkv[2]), 1, 2), 2), in[2]);
+        return mixed + expand_dims(use == Use::Read ? in[3] * max(weights, {1, 2}) : in[3], -1);
+      };
+      const Tensors expected = with_gradients(block, inputs, "host");
+      const Counter counter;
+      const Tensors found = with_gradients(block, inputs, default_device());
+      if (use == Use::None && gpu_target() != nullptr && gpu_target()->has_warpgroups) CHECK(counter.launches() <= 12);
+      for (std::size_t i = 0; i < found.size(); ++i) check_close(found[i], expected[i], 2e-2);
+    }
+  }
+
   TEST_CASE("checkpoints lower the peak of memory, and leave the gradients equal") {
     const Tensor x = contiguous(randn({256, 16}));
     const Tensor weight = require_grad(contiguous(randn({16, 16}) / 4));

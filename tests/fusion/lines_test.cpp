@@ -2,8 +2,7 @@
 #include <doctest/doctest.h>
 
 #include "ingot/ingot.hpp"
-#include "runtime/context.hpp"
-#include "runtime/driver.hpp"
+#include "tests/support/capabilities.hpp"
 #include "tests/support/sample.hpp"
 #include "tests/support/values.hpp"
 
@@ -93,9 +92,8 @@ TEST_SUITE("kernels: storage") {
   }
 
   TEST_CASE("on a GPU, the scans and reductions of short rows are one launch") {
-    const auto* driver = dynamic_cast<const runtime::Driver*>(&default_device().context().hardware());
-    if (driver == nullptr || driver->target().kind != ir::Target::Kind::Gpu || driver->target().subgroup_size < 8)
-      return say_skipped("this needs a GPU with subgroups");
+    const ir::Target* gpu = gpu_target();
+    if (gpu == nullptr || gpu->subgroup_size < 8) return say_skipped("this needs a GPU with subgroups");
     const Tensor x = stored({64, 300}), y = stored({64, 300});
     const auto check_one_launch = [](const std::function<Tensor()>& formula) {
       const Counter counter;

@@ -3,9 +3,8 @@
 
 #include "ingot/ingot.hpp"
 #include "ir/types.hpp"
-#include "runtime/context.hpp"
-#include "runtime/driver.hpp"
 #include "tests/schedules/variants.hpp"
+#include "tests/support/capabilities.hpp"
 
 namespace ingot::test {
 namespace {
@@ -14,9 +13,9 @@ using enum DType;
 
 /// A batch that is large enough for patches on this GPU.
 std::int64_t filling_batch() {
-  const auto* driver = dynamic_cast<const runtime::Driver*>(&default_device().context().hardware());
-  if (driver == nullptr || driver->target().kind != ir::Target::Kind::Gpu) return 1;
-  return ir::ceil_div(driver->target().processors, 4);
+  const ir::Target* gpu = gpu_target();
+  if (gpu == nullptr) return 1;
+  return ir::ceil_div(gpu->processors, 4);
 }
 
 Tensor depthwise(const Tensor& x, const Tensor& weight, std::int64_t stride = 1) {

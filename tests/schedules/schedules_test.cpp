@@ -4,11 +4,10 @@
 #include <cmath>
 
 #include "ingot/ingot.hpp"
-#include "runtime/context.hpp"
-#include "runtime/driver.hpp"
 #include "runtime/testing.hpp"
 #include "tests/schedules/cpu_schedules.hpp"
 #include "tests/schedules/variants.hpp"
+#include "tests/support/capabilities.hpp"
 
 namespace ingot::test {
 namespace {
@@ -222,12 +221,11 @@ TEST_SUITE("kernels: schedules") {
   }
 
   TEST_CASE("rows that each processor reads again from its cache") {
-    const auto* driver = dynamic_cast<const runtime::Driver*>(&default_device().context().hardware());
-    if (driver == nullptr || driver->target().kind != ir::Target::Kind::Gpu || driver->target().max_cluster_size > 1 ||
-        driver->target().processors > 200) {
+    const ir::Target* gpu = gpu_target();
+    if (gpu == nullptr || gpu->max_cluster_size > 1 || gpu->processors > 200) {
       return say_skipped("this needs a GPU without clusters, and few enough processors to fill quickly");
     }
-    const std::int64_t rows = driver->target().processors + 1;
+    const std::int64_t rows = gpu->processors + 1;
     Batch batch;
     batch.add(OF(less_its_sum(astype(a, F32) + b, {1}) * max(a, {1}, keepdims)), {F16}, {{rows, 16411}, {16411}});
     if (rows < 20) batch.add(OF(softmax(a + b)), {F16, Plain, relative}, {{rows, 40960}, {rows, 40960}});
