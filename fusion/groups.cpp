@@ -78,7 +78,8 @@ bool Groups::try_order(GroupId producer, std::span<const GroupId> consumers) {
     level = std::max(level, groups_[consumer].level + 1);
     feeds_larger |= groups_[consumer].size() >= std::max(min_large_size, 16 * groups_[producer].size());
   }
-  feeds_larger &= groups_[producer].size() < min_large_size;
+  // Attention does far more than the size of its result says.
+  feeds_larger &= groups_[producer].size() < min_large_size && !groups_[producer].attends;
   if (feeds_larger && !groups_[producer].feeds_larger && !groups_[producer].outputs.empty()) return false;
   if (!try_raise(producer, level, consumers)) return false;
   groups_[producer].feeds_larger |= feeds_larger;

@@ -215,6 +215,26 @@ TEST_SUITE("kernels: gradients") {
     for (std::size_t i = 0; i < found.size(); ++i) check_close(found[i], expected[i], 1e-4);
   }
 
+  TEST_CASE("attention of few queries over many keys stores no score for its gradients") {
+    if (!generates_kernels()) return say_skipped("this device does not fuse");
+    const Tensor q = require_grad(stored_normal({20, 64})), k = require_grad(stored_normal({1 << 14, 64}));
+    const Tensor result = attention(q, k, k);
+    const Gradients gradients = backward(result, {.seed = detach(q)});
+    const std::string plan = explain({result, gradients[q], gradients[k]});
+    CHECK_MESSAGE(plan.find("writes    f32[20, 16384]") == std::string::npos, plan);
+  }
+
+  TEST_CASE("a depthwise convolution's kernel writes its activation, and the mask for the gradients") {
+    if (!generates_kernels()) return say_skipped("this device does not fuse");
+    const Tensor x = require_grad(stored_normal({4, 64, 64, 64})), weight = require_grad(stored_normal({64, 1, 5, 5}));
+    const Tensor result = relu(conv(x, weight, {.padding = 2, .groups = 64}));
+    const Gradients gradients = backward(result, {.seed = detach(x)});
+    const std::string plan = explain({result, gradients[x], gradients[weight]});
+    CHECK_MESSAGE(
+        !std::regex_search(plan, std::regex(R"(writes +f32\[4, 64, 64, [\d, ]*64(, 1)*\] from conv.*for kernel)")),
+        plan);
+  }
+
   TEST_CASE("attention that is written out is trained with no stored score, on warpgroups") {
     using Change = Tensor (*)(const Tensor& scores, const Tensor& is_past);
     const std::vector<Change> changes{

@@ -17,10 +17,12 @@ Candidates candidates_for(const Problem& problem, const Attention& attention) {
     favourites.push_back(rivals.front());
     return favourites;
   };
-  if (attention.rows == 1) return decoding;
+  // A small batch is short of workgroups, of which decoding has more in one launch.
+  const bool is_small = 2 * attention.batches < problem.target.processors;
+  if (attention.rows == 1) return is_small || warpgroups.empty() ? decoding : with_rival(decoding, warpgroups);
   if (warpgroups.empty())
     return attention.rows <= max_decoded_rows ? with_rival(decoding, tiled) : with_rival(tiled, decoding);
-  if (attention.rows <= max_decoded_rows_beside_warpgroups) return with_rival(decoding, warpgroups);
+  if (is_small && attention.rows <= max_decoded_rows_beside_warpgroups) return with_rival(decoding, warpgroups);
   return with_rival(warpgroups, attention.rows <= max_decoded_rows ? decoding : tiled);
 }
 

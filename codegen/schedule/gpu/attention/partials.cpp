@@ -2,13 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace ingot::codegen::gpu {
 namespace {
 
 using ir::Op;
 using kir::Value;
 
-constexpr int merging_threads = 64;
+// A large merge would wait for its many workgroups to start.
+constexpr int few_merging_threads = 64, many_merging_threads = 256;
 // The merge takes as long as its rounds of loads, one after another.
 constexpr std::int64_t most_splits_at_once = 32;
 
@@ -94,14 +97,15 @@ void finish_element(KernelWriter& writer, const Attention& attention, Value batc
 std::int64_t choose_splits(const Problem& problem, const Attention& attention, int tile_rows, int block_keys,
                            std::int64_t resident_tiles) {
   constexpr std::int64_t min_keys = 1024, max_splits = 64;
-  constexpr std::int64_t starting = 256, merging = 512;  // in the time of one key
+  constexpr std::int64_t starting = 256, merging = 512, records_per_key = 20;  // by the time that one key takes
   const std::int64_t tiles = attention.batches * ir::ceil_div(attention.rows, tile_rows);
   // A mask may leave several tiles of one batch far less to do than is reckoned here.
   const std::int64_t most_tiles = attention.rows > tile_rows ? resident_tiles / 2 : 2 * resident_tiles;
   if (attention.keys < min_keys || tiles > most_tiles) return 1;
   const auto time = [&](std::int64_t splits) {
     const std::int64_t keys = ir::round_up(ir::ceil_div(attention.keys, splits), block_keys);
-    return ir::ceil_div(tiles * splits, resident_tiles) * (starting + keys) + (splits > 1 ? merging : 0);
+    const std::int64_t merge = merging + attention.batches * attention.rows * splits / records_per_key;
+    return ir::ceil_div(tiles * splits, resident_tiles) * (starting + keys) + (splits > 1 ? merge : 0);
   };
   std::int64_t best = 1;
   for (std::int64_t splits = 2; splits <= max_splits; ++splits) {
@@ -124,6 +128,10 @@ Value split_record(KernelWriter& writer, const Attention& attention, Value batch
 }
 
 void merge_splits(const Problem& problem, const Attention& attention, std::int64_t splits, Schedule& schedule) {
+  const bool is_large =
+      problem.is_exact() && attention.values.size() >= many_merging_threads * 4 * problem.target.processors;
+  const int merging_threads =
+      is_large ? std::min(many_merging_threads, problem.target.max_workgroup_size) : few_merging_threads;
   KernelWriter writer(problem, "merge", merging_threads);
   kir::Builder& b = writer.builder();
   const Partials partials =

@@ -13,8 +13,8 @@ constexpr int keys_in_flight = 256;                    // which matter more than
 constexpr int signal_bytes = 2 * kir::tile_alignment;  // of two rings, each before its tiles
 constexpr int spare_registers = 24;                    // beside sums, scores and weights
 constexpr std::size_t max_candidates = 4;
-// With fewer, most of a warpgroup's product would be padding. For a few rows that still hides behind loading the keys.
-constexpr std::int64_t min_rows = 2, min_keys = 17;
+// With fewer, most of a warpgroup's product would be padding. Empty rows still hide behind loading the keys.
+constexpr std::int64_t min_keys = 17;
 
 FactorTile tile_of(const Product& product, const Factor& factor, int outer, std::int64_t depth) {
   return {&product, factor, as_mapped_in_place(product, factor), outer,
@@ -62,8 +62,7 @@ bool fits_registers(const AttentionTiles& tiles, const Blocking& blocking) {
 
 bool has_use_for_warpgroups(const Problem& problem, const Attention& attention) {
   const DType dtype = attention.values.factor_type;
-  return problem.target.has_warpgroups && ir::is_half(dtype) && attention.rows >= min_rows &&
-         attention.keys >= min_keys &&
+  return problem.target.has_warpgroups && ir::is_half(dtype) && attention.keys >= min_keys &&
          std::ranges::count(attention.scores, dtype, &Product::factor_type) == std::ssize(attention.scores);
 }
 

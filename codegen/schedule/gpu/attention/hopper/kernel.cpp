@@ -65,7 +65,7 @@ class KernelBuilder {
         writer_(problem, "hopper", (1 + blocking.consumers) * warpgroup_size),
         b_(writer_.builder()),
         sweeps_(writer_, attention, blocking),
-        baton_(chains() ? std::optional<Baton>(std::in_place, writer_) : std::nullopt),
+        baton_(takes_turns(problem) ? std::optional<Baton>(std::in_place, writer_) : std::nullopt),
         queries_(writer_, tiles_.queries, {blocking.query_stages, blocking.consumers}),
         keys_(writer_, tiles_.keys, {blocking.stages, blocking.consumers, 1, tiles_.vectors.empty() ? 0 : warp_size}),
         vectors_(writer_, attention, tiles_.vectors, blocking.keys, blocking.stages) {
@@ -188,6 +188,10 @@ class KernelBuilder {
   }
 
   bool chains() const { return blocking_.keeps_shifts; }
+  // In a sweep of two blocks, waiting for the other consumer costs more than it gains.
+  bool takes_turns(const Problem& problem) const {
+    return chains() && (!problem.is_exact() || attention_.keys > std::int64_t{2} * blocking_.keys);
+  }
 
   Value stage_before(const Turn& turn) {
     return b_.add(b_.select(b_.equal(turn.stage, 0), b_.like(turn.stage, blocking_.stages), turn.stage), -1);
