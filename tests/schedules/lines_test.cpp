@@ -3,6 +3,7 @@
 
 #include "ingot/ingot.hpp"
 #include "tests/schedules/batch.hpp"
+#include "tests/support/capabilities.hpp"
 
 namespace ingot::test {
 namespace {
@@ -112,6 +113,14 @@ TEST_SUITE("kernels: schedules") {
     Batch batch;
     for (const Shape& shape : {Shape{301, 3, 1}, {40, 10, 1}, {9, 50, 3}})
       batch.add(OF(cumsum(a, 1) + 1), {F32}, {shape});
+    batch.check();
+  }
+
+  TEST_CASE("scans of very many short lines") {
+    const std::int64_t processors = gpu_target() == nullptr ? 1 : gpu_target()->processors;
+    Batch batch;
+    batch.add(OF(cumsum(a, 1)), {I32}, {{processors * 2051, 5}});
+    batch.add(OF(cummax(a, 1) - a), {F16}, {{processors * 515, 33}});
     batch.check();
   }
 

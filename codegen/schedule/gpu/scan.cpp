@@ -31,6 +31,7 @@ struct ScanLayout {
   int spacing = 1;  ///< lines that lie side by side in neighbouring threads
   int members = 1;  ///< threads on one line
   int items = 1, lanes = 1;
+  int rounds = 1;  ///< short lines that a team loads at once
   std::int64_t part_tiles = 1;
 
   std::int64_t tile_vectors() const { return std::int64_t{members} * items; }
@@ -38,7 +39,7 @@ struct ScanLayout {
   std::int64_t tiles() const { return ir::ceil_div(vectors(), tile_vectors()); }
   std::int64_t parts() const { return ir::ceil_div(tiles(), part_tiles); }
   std::int64_t teams() const { return threads / members; }
-  std::int64_t blocks() const { return ir::ceil_div(lines.count(), teams()); }
+  std::int64_t blocks() const { return ir::ceil_div(lines.count(), teams() * rounds); }
 };
 
 int power_within(std::int64_t wanted, std::int64_t lowest, std::int64_t highest) {
@@ -63,6 +64,9 @@ ScanLayout choose_layout(const Problem& problem) {
   const bool has_enough = lines.count() * fewest >= full_workgroups * threads * target.processors;
   layout.members = lines.inner > 1 && has_enough ? fewest : most;
   layout.items = static_cast<int>(std::min<std::int64_t>(ir::ceil_div(vectors, layout.members), most_items));
+  const bool is_short = problem.is_exact() && layout.tiles() == 1 && layout.members == fewest;
+  if (is_short && lines.count() * fewest >= full_workgroups * threads * target.processors * max_items)
+    layout.rounds = most_items / layout.items;
 
   layout.part_tiles = layout.tiles();
   if (layout.blocks() < min_workgroups * target.processors && layout.tiles() > min_split_tiles) {
@@ -106,9 +110,13 @@ class ScanKernel {
     const Value team =
         b_.add(b_.mul(b_.quotient(row, layout_.members), layout_.spacing), b_.remainder(thread, layout_.spacing));
     member_ = b_.remainder(row, layout_.members);
-    line_ = b_.add(b_.mul(block, layout_.teams()), team);
     vectors_ = writer_.own_size(layout_.vectors());
-    if (!writer_.problem().divides(layout_.teams(), layout_.lines.count())) {
+    take_line(b_.add(b_.mul(block, layout_.teams() * layout_.rounds), team));
+  }
+
+  void take_line(Value line) {
+    line_ = line;
+    if (!writer_.problem().divides(layout_.teams() * layout_.rounds, layout_.lines.count())) {
       is_real_ = b_.less(line_, writer_.own_size(layout_.lines.count()));
     }
   }
@@ -185,7 +193,17 @@ class ScanKernel {
     return team_.across_members(b_.loop(member_, part_, step, {accumulator_.identity()}, add_some)[0]).total;
   }
 
+  void write_rounds() {
+    std::vector<std::vector<Position>> lines;
+    for (int round = 0; round < layout_.rounds; ++round) {
+      if (round > 0) take_line(b_.add(line_, layout_.teams()));
+      terms_at(lines.emplace_back(positions(writer_.integer(0))));
+    }
+    for (const std::vector<Position>& line : lines) scan_tile(line, accumulator_.identity());
+  }
+
   void write_results() {
+    if (layout_.rounds > 1) return write_rounds();
     walk(is_split() ? earlier_parts() : accumulator_.identity(),
          [&](std::span<const Position> positions, Value carry) { return scan_tile(positions, carry); });
   }
@@ -214,8 +232,9 @@ class ScanKernel {
 Schedule scan(const Problem& problem) {
   const ScanLayout layout = choose_layout(problem);
   Schedule schedule;
-  schedule.description = fmt::format("scan in {} parts, by {} threads {} apart, at {} x {} a thread", layout.parts(),
-                                     layout.members, layout.spacing, layout.items, layout.lanes);
+  schedule.description =
+      fmt::format("scan in {} parts, by {} threads {} apart, at {} x {} x {} a thread", layout.parts(), layout.members,
+                  layout.spacing, layout.rounds, layout.items, layout.lanes);
   if (layout.parts() > 1) {
     schedule.scratch_bytes = {layout.lines.count() * layout.parts() * ir::size_of(anchor_of(problem).dtype)};
     schedule.launches.push_back(ScanKernel(problem, layout, ScanKernel::Job::Totals).write());
