@@ -43,9 +43,11 @@ Tensor by_hand(Variant variant, const Tensor& q, const Tensor& k, const Tensor& 
 
 Tensors causal(const Tensors& in) { return {attention(in[0], in[1], in[2], {.causal = true})}; }
 
-Tensors causal_train(const Tensors& in) {
+Tensors causal_by_hand(const Tensors& in) { return {by_hand(Variant::Plain, in[0], in[1], in[2])}; }
+
+Tensors trained(Tensors (*attend)(const Tensors&), const Tensors& in) {
   const Tensors leaves{require_grad(in[0]), require_grad(in[1]), require_grad(in[2])};
-  const Tensor result = causal(leaves)[0];
+  const Tensor result = attend(leaves)[0];
   const Gradients gradients = backward(result, {.seed = in[3]});
   return {result, gradients[leaves[0]], gradients[leaves[1]], gradients[leaves[2]]};
 }
@@ -152,12 +154,16 @@ std::vector<Workload> attention_workloads(Scale scale) {
         .flops = static_cast<double>(2 * batch * heads * (length * length - unseen * unseen) * width)};
   };
   // The backward pass needs five products where the forward one has two.
-  Workload train = workload("attention_train", Variant::Plain, causal_train);
-  train.inputs.push_back(train.inputs.front());
-  train.flops *= 3.5;
+  const auto training = [&](const char* name, Tensors (*attend)(const Tensors&)) {
+    Workload train = workload(name, Variant::Plain, std::bind_front(trained, attend));
+    train.inputs.push_back(train.inputs.front());
+    train.flops *= 3.5;
+    return train;
+  };
   return {workload("attention_by_hand", Variant::Plain),
           workload("attention", Variant::Plain, causal),
-          train,
+          training("attention_train", causal),
+          training("attention_by_hand_train", causal_by_hand),
           workload("attention_window", Variant::Window),
           workload("attention_alibi", Variant::Alibi),
           workload("attention_softcap", Variant::Softcap)};

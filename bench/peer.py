@@ -121,7 +121,7 @@ def workload_inputs(device: str) -> dict[str, Inputs]:
         "lstm_steps": Inputs([(32, 16, 256), (16, 256), (16, 256), (512, 1024), (1024,)], act),
         **(quantized_inputs() if gpu else {}),
         **dict.fromkeys(["attention_by_hand", "attention"], Inputs([heads] * 3, act)),
-        "attention_train": Inputs([heads] * 4, act, trains=True),
+        **dict.fromkeys(["attention_train", "attention_by_hand_train"], Inputs([heads] * 4, act, trains=True)),
         **dict.fromkeys(["attention_window", "attention_alibi", "attention_softcap"], Inputs([heads] * 3, act)),
         "gpt2_train": Inputs([(16, 1024)], act),
         "gpt2_decode": Inputs([(1, 1)], act),

@@ -103,7 +103,7 @@ WORKLOADS: dict[str, Callable[..., object]] = {
     "linear_gelu": lambda x, w, b: F.gelu(F.linear(x, w, b)),
     "gated_mlp": lambda x, u, g: F.silu(F.linear(x, g)) * F.linear(x, u),
     "lstm_steps": lstm_steps,
-    "attention_by_hand": attention_by_hand,
+    **dict.fromkeys(["attention_by_hand", "attention_by_hand_train"], attention_by_hand),
     **dict.fromkeys(["attention", "attention_train"], partial(F.scaled_dot_product_attention, is_causal=True)),
 }
 

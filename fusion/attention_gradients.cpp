@@ -171,16 +171,17 @@ class Rewriter {
                result_.renamed[id]);
   }
 
-  NodeId recomputed_transposed(NodeId id) {
+  NodeId recomputed_transposed(NodeId id, std::size_t depth = 0) {
     if (const auto known = transposed_.find(id); known != transposed_.end()) return known->second;
-    if (is_transposition(old_[id])) return viewed_transposed(id);
+    const bool regroups = old_[id].op == Op::Reshape && !has_matrices_of(old_[old_[id].operand_ids[0]], old_[id]);
+    if (regroups || is_transposition(old_[id]) || depth > max_attention_members) return viewed_transposed(id);
     ir::Node node = old_[id];
     node.held = node.is_apart = false;
     node.shape = with_last_two_swapped(node.shape);
     for (int k = 0; k < node.arity(); ++k) {
       const NodeId operand = node.operand_ids[k];
       const bool is_score = node.op != Op::Matmul && from_product_[operand] && has_matrices_of(old_[operand], old_[id]);
-      node.operand_ids[k] = is_score ? recomputed_transposed(operand) : viewed_transposed(operand);
+      node.operand_ids[k] = is_score ? recomputed_transposed(operand, depth + 1) : viewed_transposed(operand);
     }
     if (node.op == Op::Matmul) std::swap(node.operand_ids[0], node.operand_ids[1]);
     return transposed_[id] = add(node);

@@ -125,7 +125,7 @@ class AxisMap {
   Tensor readers(Device device) const {
     const double count = mode_ == Bicubic ? 4 : mode_ == Linear ? 2 : 1, spread = ratio_ == 0 ? 0 : 1 / ratio_;
     const auto size = static_cast<double>(size_);
-    const double rounding = std::ldexp(size + count * spread, -20);
+    const double rounding = std::ldexp(size + count * spread, position_type_ == DType::F64 ? -50 : -21);
     const double length = ratio_ == 0 ? size : std::min(size, std::floor(count * spread + 2 * rounding) + 1);
     const double shift = is_centred_ ? 0.5 : 0, reach = std::floor(count / 2) - (is_nearest(mode_) ? 0 : shift);
     const Tensor first = ceil((numbers(extent_, device) - reach) * spread - (shift + rounding));

@@ -288,6 +288,20 @@ TEST_SUITE("kernels: gradients") {
     }
   }
 
+  TEST_CASE("weights that are transposed together with a product of another shape keep their places") {
+    const auto sample = [](const Shape& shape) { return stored_normal(shape, DType::F16); };
+    const Tensors inputs{sample({2, 40, 16}), sample({2, 24, 16}), sample({2, 8}), sample({8, 960})};
+    const auto results = [&](Device device) {
+      const Tensor q = to(inputs[0], device), k = to(inputs[1], device);
+      const Tensor gate = reshape(matmul(to(inputs[2], device), to(inputs[3], device)), {2, 40, 24});
+      const Tensor weights = softmax(matmul(q, transpose(k)) / 4);
+      const Tensors both{matmul(weights, k), matmul(transpose(weights * gate), q)};
+      eval(both);
+      return both;
+    };
+    check_close(results(default_device())[1], results("host")[1], 1e-2);
+  }
+
   TEST_CASE("checkpoints lower the peak of memory, and leave the gradients equal") {
     const Tensor x = contiguous(randn({256, 16}));
     const Tensor weight = require_grad(contiguous(randn({16, 16}) / 4));

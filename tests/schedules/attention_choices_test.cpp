@@ -112,6 +112,15 @@ TEST_SUITE("size classes") {
       CHECK_MESSAGE(schedules.size() == 1, target.architecture);
     }
   }
+
+  TEST_CASE("heads that share their keys take few kernels as those grow") {
+    if (!is_first_device()) return;
+    const ir::Target& target = codegen::find_target("sm_90a").target;
+    std::set<ir::Hash> kernels;
+    for (const std::int64_t keys : {3, 17, 18, 33, 34, 65, 66, 129, 1023, 1024, 1025, 4099, 8192, 100'001})
+      kernels.insert(kir::hash(schedule_of({BF16, 8, 8, keys, 64}, target, Sizes::Generic).launches[0].kernel));
+    CHECK(kernels.size() <= 3);  // a short cache, and a long one of odd or even length
+  }
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "codegen/schedule/gpu/attention/partials.hpp"
 #include "codegen/schedule/gpu/attention/schedules.hpp"
 
 namespace ingot::codegen {
@@ -11,7 +12,9 @@ constexpr std::int64_t max_decoded_rows = 16, max_decoded_rows_beside_warpgroups
 
 // The last is a rival of another kind.
 Candidates candidates_for(const Problem& problem, const Attention& attention) {
-  const Candidates warpgroups = hopper_attention(problem, attention);
+  // A cache that grows would meet a new kernel for warpgroups at each size of a tile.
+  const bool is_growing = !problem.is_exact() && attention.rows <= max_decoded_rows && attention.keys < min_split_keys;
+  const Candidates warpgroups = is_growing ? Candidates() : hopper_attention(problem, attention);
   const Candidates tiled = tiled_attention(problem, attention), decoding = decoding_attention(problem, attention);
   const auto with_rival = [](Candidates favourites, const Candidates& rivals) {
     favourites.push_back(rivals.front());

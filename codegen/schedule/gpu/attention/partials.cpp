@@ -96,12 +96,12 @@ void finish_element(KernelWriter& writer, const Attention& attention, Value batc
 
 std::int64_t choose_splits(const Problem& problem, const Attention& attention, int tile_rows, int block_keys,
                            std::int64_t resident_tiles) {
-  constexpr std::int64_t min_keys = 1024, max_splits = 64;
+  constexpr std::int64_t max_splits = 64;
   constexpr std::int64_t starting = 256, merging = 512, records_per_key = 20;  // by the time that one key takes
   const std::int64_t tiles = attention.batches * ir::ceil_div(attention.rows, tile_rows);
   // A mask may leave several tiles of one batch far less to do than is reckoned here.
   const std::int64_t most_tiles = attention.rows > tile_rows ? resident_tiles / 2 : 2 * resident_tiles;
-  if (attention.keys < min_keys || tiles > most_tiles) return 1;
+  if (attention.keys < min_split_keys || tiles > most_tiles) return 1;
   const auto time = [&](std::int64_t splits) {
     const std::int64_t keys = ir::round_up(ir::ceil_div(attention.keys, splits), block_keys);
     const std::int64_t merge = merging + attention.batches * attention.rows * splits / records_per_key;

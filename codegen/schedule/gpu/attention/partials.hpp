@@ -44,6 +44,8 @@ void finish_element(KernelWriter& writer, const Attention& attention, kir::Value
 /// Splits that pass through a buffer come in multiples of this.
 inline constexpr int splits_at_once = 4;
 
+inline constexpr std::int64_t min_split_keys = 1024;
+
 /// Into how many parts to cut the keys, where tiles of this many rows would leave processors idle. 1 if that does not
 /// pay.
 std::int64_t choose_splits(const Problem& problem, const Attention& attention, int tile_rows, int block_keys,
