@@ -7,7 +7,6 @@
 #include <limits>
 
 #include "autodiff/rules.hpp"
-#include "ingot/manipulation.hpp"
 #include "ingot/products.hpp"
 #include "ingot/reductions.hpp"
 #include "ingot/views.hpp"
@@ -76,14 +75,11 @@ struct Attention {
   bool causal;
   double scale;
   std::optional<double> softcap;
-  std::int64_t queries;  ///< of one head. The rows may be those of several
 
   Tensor is_past(const Inputs& in, Rows rows) const {
-    const std::int64_t count = in.q.shape()[-2], keys = in.k.shape()[-2];
+    const std::int64_t queries = in.q.shape()[-2], keys = in.k.shape()[-2];
     const Device device = in.q.device();
-    const Shape along = rows == Rows::Queries ? Shape{count, 1} : Shape{count};
-    const Tensor query = count == queries ? iota(call, along, device)
-                                          : reshaped(call, tile(iota(call, queries, device), count / queries), along);
+    const Tensor query = iota(call, rows == Rows::Queries ? Shape{queries, 1} : Shape{queries}, device);
     const Tensor key = iota(call, rows == Rows::Queries ? Shape{keys} : Shape{keys, 1}, device);
     return key <= (keys == queries ? query : query + (keys - queries));
   }
@@ -211,31 +207,23 @@ Attention checked_options(const Call& call, const AttentionOptions& options, con
   if (!std::isfinite(scale)) call.refuse("the scale {} is not finite", scale);
   if (!std::isfinite(cap) || cap <= 0) call.refuse("the soft cap {} is not a positive number", cap);
   // A single query is the last one, which sees every key.
-  return {call, options.causal && q.shape()[-2] > 1, scale, options.softcap, q.shape()[-2]};
+  return {call, options.causal && q.shape()[-2] > 1, scale, options.softcap};
 }
 
-/// Gives the heads that share their keys an axis of their own. A few queries rather join them in the rows, so
+/// Gives the heads that share their keys an axis of their own. For a single query that is the axis of the rows, so
 /// that the keys are read once.
 Inputs grouped(const Call& call, const Inputs& in) {
   const int axis = in.q.rank() - 3;
   if (axis < 0 || in.q.shape()[axis] == in.k.shape()[axis]) return in;
-  constexpr std::int64_t max_joined_queries = 32;
-  const std::int64_t groups = in.k.shape()[axis], queries = in.q.shape()[-2], sharers = in.q.shape()[axis] / groups;
-  const auto joined = [&](const Tensor& x) {
-    if (!x.defined() || x.shape()[axis] * x.shape()[-2] == 1) return x;
-    const std::int64_t own_groups = x.shape()[axis] == 1 ? 1 : groups;
-    const Tensor whole = broadcasted(call, x, spliced(x.shape(), axis, 2, {own_groups * sharers, queries}));
-    return reshaped(call, whole, spliced(x.shape(), axis, 2, {own_groups, sharers * queries}));
+  const bool is_single = in.q.shape()[-2] == 1;
+  if (!is_single) check_rank(call, in.q.rank() + 1);
+  const auto regrouped = [&](const Tensor& x) {
+    const std::int64_t heads = x.shape()[axis], groups = heads == 1 ? 1 : in.k.shape()[axis];
+    return reshaped(call, x, spliced(x.shape(), axis, is_single ? 2 : 1, {groups, heads / groups}));
   };
-  if (queries <= max_joined_queries) return {joined(in.q), in.k, in.v, joined(in.mask)};
-
-  check_rank(call, in.q.rank() + 1);
-  const auto split = [&](const Tensor& x) {
-    if (!x.defined()) return x;
-    const std::int64_t heads = x.shape()[axis], own_groups = heads == 1 ? 1 : groups;
-    return reshaped(call, x, spliced(x.shape(), axis, 1, {own_groups, heads / own_groups}));
-  };
-  return {split(in.q), split(in.k), split(in.v), split(in.mask)};
+  const Tensor mask = in.mask.defined() ? regrouped(in.mask) : Tensor();
+  if (is_single) return {regrouped(in.q), in.k, in.v, mask};
+  return {regrouped(in.q), regrouped(in.k), regrouped(in.v), mask};
 }
 
 }  // namespace

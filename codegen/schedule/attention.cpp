@@ -56,6 +56,22 @@ Attention::Attention(const Problem& problem, const std::vector<fusion::Attention
       sum_type(values.sum_type),
       graph_(problem.graph()) {
   for (const NodeId score : parts.scores) scores.emplace_back(problem, score, std::vector{score});
+  if (found.size() == 1) join_heads_that_share_keys();
+}
+
+// With few rows each, so that the keys are read once.
+void Attention::join_heads_that_share_keys() {
+  constexpr std::int64_t max_rows = 32, max_heads = 128;
+  if (rows > max_rows) return;
+  for (std::int64_t count = std::min(batches, max_heads); count > 1; --count) {
+    const auto shares = [&](const Product& product) { return product.shares_right_factors(count); };
+    if (!shares(values) || !std::ranges::all_of(scores, shares)) continue;
+    values.join_batches(count);
+    for (Product& score : scores) score.join_batches(count);
+    batches = values.batches;
+    rows = values.rows;
+    return;
+  }
 }
 
 std::string Attention::description() const {

@@ -20,7 +20,7 @@ class Attention {
   Attention(const Problem& problem, const std::vector<fusion::Attention>& found, std::size_t number);
 
   const fusion::Attention parts;
-  const Product values;  ///< its left factor is never evaluated
+  Product values;  ///< its left factor is never evaluated
   std::vector<Product> scores;
   std::int64_t batches, rows, keys, width;
   DType sum_type;
@@ -53,6 +53,7 @@ class Attention {
   void store_row(KernelWriter& writer, Evaluator& evaluator, const Position& row, const RowState& state) const;
 
  private:
+  void join_heads_that_share_keys();
   void bind(KernelWriter& writer, Evaluator& evaluator, const RowState& state) const;
 
   const ir::Graph& graph_;

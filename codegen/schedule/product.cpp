@@ -126,9 +126,30 @@ std::string Product::description() const {
          ir::to_string({depth, columns});
 }
 
+bool Product::shares_right_factors(std::int64_t count) const {
+  if (batches % count != 0 || graph_[left.node].size() != batches * rows * depth) return false;
+  ir::Indices indices;
+  const Index within = indices.variable(count);
+  const Index batch = indices.multiply_add(indices.variable(batches / count), count, within);
+  return std::ranges::all_of(rights, [&](const Factor& right) {
+    const Index at = factor_index(indices, right, batch, indices.variable(columns), indices.variable(depth));
+    const Index behind = behind_views(indices, graph_, right.node, at).second;
+    return indices.substitute(behind, within, indices.constant(0)) == behind;
+  });
+}
+
+void Product::join_batches(std::int64_t count) {
+  joined_ *= count;
+  batches /= count;
+  left.outer = rows *= count;
+}
+
 Index Product::factor_index(ir::Indices& indices, const Factor& factor, Index batch, Index outer,
                             Index along_depth) const {
-  const Index matrix = ir::batch_index(indices, graph_, graph_[factor.product], factor.is_left ? 0 : 1, batch);
+  const Index first = indices.multiply_add(batch, joined_, indices.constant(0));
+  const Index matrix = factor.is_left && joined_ > 1
+                           ? batch
+                           : ir::batch_index(indices, graph_, graph_[factor.product], factor.is_left ? 0 : 1, first);
   if (factor.is_left) return indices.multiply_add(indices.multiply_add(matrix, rows, outer), depth, along_depth);
   return indices.multiply_add(indices.multiply_add(matrix, depth, along_depth), columns, outer);
 }

@@ -42,6 +42,11 @@ class Product {
   int siblings() const { return static_cast<int>(rights.size()); }
   std::string description() const;  ///< "4 x bf16[128, 64] @ 2 x [64, 256]"
 
+  /// Whether each run of this many batches has a left factor for each, and the same right ones for all.
+  bool shares_right_factors(std::int64_t count) const;
+  /// Makes such a run one batch.
+  void join_batches(std::int64_t count);
+
   ir::Index factor_index(ir::Indices& indices, const Factor& factor, ir::Index batch, ir::Index outer,
                          ir::Index along_depth) const;
   ir::Index result_index(ir::Indices& indices, ir::Index batch, ir::Index row, ir::Index column) const;
@@ -63,6 +68,7 @@ class Product {
   Factor describe(ir::NodeId product, bool is_left) const;
 
   const ir::Graph& graph_;
+  std::int64_t joined_ = 1;
   std::vector<ir::NodeId> outputs_;
   std::vector<ir::NodeId> bases_;  // what is evaluated for each output: itself, unless it is turned
 };

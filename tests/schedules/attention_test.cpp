@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "ingot/ingot.hpp"
+#include "tests/codegen/kernels.hpp"
 #include "tests/schedules/batch.hpp"
 #include "tests/schedules/variants.hpp"
 
@@ -151,10 +152,17 @@ TEST_SUITE("kernels: schedules") {
     for (const Shape& mask : {Shape{37}, {3, 37}, {6, 1, 37}, {2, 6, 3, 37}}) {
       batch.add(OF(attend(a, inputs[1], {.causal = true, .mask = b})), floats, {{2, 6, 3, 8}, {2, 2, 37, 8}, mask});
     }
+    batch.add(OF(matmul(softmax(matmul(a, transpose(repeat(b, 4, 1))) / 8), repeat(b, 4, 1))), halves,
+              {{2, 8, 2, 16}, {2, 2, 70, 16}});
+    batch.add(OF(matmul(softmax(matmul(a, transpose(repeat(b, 2, 0))) / 8), tile(b, {2, 1, 1}))), floats,
+              {{4, 1, 16}, {2, 70, 16}});
+    batch.add({"trained", trained}, halves, {{4, 20, 16}, {2, 37, 16}, {2, 37, 16}});
     batch.check();
-    const Tensor q = stored({6, 3, 8}), k = stored({2, 37, 8}), bias = stored({6, 1, 37}), all = repeat(k, 3, 0);
+    const Tensor q = stored({6, 3, 8}), k = stored({2, 37, 8}), bias = stored({6, 1, 37}),
+                 all = contiguous(repeat(k, 3, 0));
     const AttentionOptions options{.causal = true, .mask = bias};
     CHECK(max(abs(attention(q, k, k, options) - attention(q, all, all, options))).item<float>() < 1e-5);
+    CHECK(occurrences(explain({attention(q, k, k)}), "attention of 2 x 9 rows") == 1);
   }
 
   TEST_CASE("every variant of attention whose peaks move far, or are read") {
