@@ -89,8 +89,8 @@ BUGS = [
     Bug(
         "a plan's key omits which inputs may be overwritten",
         "runtime/window.cpp",
-        "standing.owns_buffer << 3",
-        "0",
+        "*byte++ = std::bit_cast<unsigned char>(standing);",
+        "Standing keyed = standing; keyed.owns_buffer = false; *byte++ = std::bit_cast<unsigned char>(keyed);",
         "a plan that overwrote its input does not serve one whose buffer*",
     ),
     Bug(

@@ -303,7 +303,9 @@ class Chooser {
     const std::int64_t work = domain_.size() / blocks;
     const std::int64_t threads = blocks * layout_.workgroup_size();
     // Centred sums of many rows take long to combine, and so many registers that a processor has fewer threads.
-    const bool is_heavy = has_centred_sums() && layout_.row_lanes() > 1;
+    // With half as many rows it depends on the shape.
+    const bool is_heavy =
+        has_centred_sums() && layout_.row_lanes() > 1 && (layout_.row_lanes() > 4 || tries_otherwise());
     const std::int64_t enough = is_heavy ? machine_threads() / 3 : machine_threads() * (is_multipass_ ? 1 : 2);
     if (threads >= enough || work <= min_shared_elements) return;
 
