@@ -7,8 +7,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <vector>
 
 #include "ir/fail.hpp"
+#include "runtime/cpu/memory.hpp"
 
 namespace ingot::runtime::cpu {
 namespace {
@@ -40,6 +42,34 @@ class OwnArena final : public CallersArena {
   tbb::task_arena arena_;
 };
 
+/// The tasks of a launch. A thread takes those of its own share in order, and then helps with the others'. So
+/// successive kernels give it the same part of a tensor, which is still in its caches.
+class Shares {
+ public:
+  Shares(std::int64_t tasks, int threads) : shares_(threads) {
+    for (int thread = 0; Share& share : shares_) {
+      share.next.store(tasks * thread / threads, std::memory_order_relaxed);
+      share.end = tasks * ++thread / threads;
+    }
+  }
+
+  void work(int thread, const std::function<void(std::int64_t)>& task) {
+    for (std::size_t turn = 0; turn < shares_.size(); ++turn) {
+      auto& [next, end] = shares_[(thread + turn) % shares_.size()];
+      if (next >= end) continue;
+      for (std::int64_t number = next++; number < end; number = next++) task(number);
+    }
+  }
+
+ private:
+  struct alignas(cache_line_bytes) Share {
+    std::atomic<std::int64_t> next;
+    std::int64_t end = 0;
+  };
+
+  std::vector<Share> shares_;
+};
+
 // A flush knows what an Error leaves spoiled.
 void run_on(Executor& executor, int count, const std::function<void(int)>& task) try {
   executor.run(count, task);
@@ -60,18 +90,17 @@ void Threads::use(int count, std::shared_ptr<Executor> executor) {
 
 void Threads::share_out(std::int64_t tasks, const std::function<void(std::int64_t)>& task) const {
   const std::shared_ptr<Executor> executor = (std::scoped_lock(mutex_), executor_);
-  // Taking tasks one by one evens threads out better than stealing ranges of them does.
-  std::atomic<std::int64_t> next = 0;
+  const int threads = std::max(1, static_cast<int>(std::min<std::int64_t>(tasks, executor->threads())));
+  Shares shares(tasks, threads);
   std::atomic_flag has_failed;
   std::exception_ptr failure;
-  const auto work = [&](int /*thread*/) {
+  const auto work = [&](int thread) {
     try {
-      for (std::int64_t number = next++; number < tasks; number = next++) task(number);
+      shares.work(thread, task);
     } catch (...) {
       if (!has_failed.test_and_set()) failure = std::current_exception();
     }
   };
-  const auto threads = static_cast<int>(std::min<std::int64_t>(tasks, executor->threads()));
   if (threads > 1) run_on(*executor, threads, std::cref(work));
   if (!failure) work(0);  // a pool that is cancelled may return with nothing run
   if (failure) std::rethrow_exception(failure);
