@@ -77,20 +77,14 @@ class Emitter {
       single_lanes_[result.id] = &instruction;
     } else {
       values_[result.id] = compute(instruction, kernel_.type(result));
-      values_[result.id].step = step_of(instruction);
+      values_[result.id].offsets = find_offsets(instruction);
     }
   }
 
-  std::optional<ir::Bits> step_of(const kir::Instruction& instruction) const {
-    if (instruction.code == Code::Ramp) return 1;
-    if (instruction.code == Code::Splat) return 0;
-    if (instruction.code != Code::Scalar) return std::nullopt;
-    const Operand& a = values_[instruction.operands.front().id];
-    const Operand& b = values_[instruction.operands.back().id];
-    if (!a.step || !b.step) return std::nullopt;
-    if (instruction.op == ir::Op::Add) return *a.step + *b.step;
-    if (instruction.op == ir::Op::Mul && b.constant) return *a.step * *b.constant;
-    return std::nullopt;
+  Offsets find_offsets(const kir::Instruction& instruction) const {
+    std::vector<const Offsets*> given;
+    for (const kir::Value value : instruction.operands) given.push_back(&values_[value.id].offsets);
+    return offsets_of(kernel_, instruction, given);
   }
 
   Operand compute(const kir::Instruction& instruction, kir::Type type) {

@@ -1,7 +1,8 @@
 #include "codegen/mlir/memory.hpp"
 
 #include <algorithm>
-#include <cstdlib>
+#include <bit>
+#include <utility>
 
 #include "ir/fail.hpp"
 
@@ -10,8 +11,10 @@ namespace {
 
 // Narrower stores have no form that passes the caches.
 constexpr int least_streamed_bytes = 16;
-// Up to this step, loading every element and shuffling beats loading lane by lane.
-constexpr int longest_shuffled_step = 8;
+// Up to these average steps between lanes, a shuffle and an access to all elements beat going lane by lane.
+constexpr int longest_shuffled_step = 8, longest_masked_step = 4;
+// Narrower instruction sets have only slow masked stores.
+constexpr int least_spreading_bytes = 64, least_spread_lanes = 8;
 
 kir::Type in_memory(kir::Type type) { return {type.dtype == DType::Bool ? DType::U8 : type.dtype, type.lanes}; }
 
@@ -21,9 +24,20 @@ Operand from_memory(Printer& out, const Operand& loaded, DType dtype) {
 
 int alignment_of(const kir::Instruction& access) { return static_cast<int>(access.immediate); }
 
-std::optional<std::int64_t> step_of(const Operand& index) {
-  if (!index.step) return std::nullopt;
-  return ir::to_integer(ir::from_integer(static_cast<std::int64_t>(*index.step), index.type.dtype), index.type.dtype);
+/// Whether the lanes are known to lie within so many times their count of elements.
+bool is_close(const Operand& index, int spread) {
+  return index.offsets.is_known() && index.offsets.span() <= std::int64_t{spread} * index.type.lanes;
+}
+
+/// For each element from the lowest lane's on, in whole vectors, the lane that lies there, or the count of lanes.
+/// Empty if two lanes have one element.
+std::vector<int> lanes_by_place(const Operand& index) {
+  const int count = index.type.lanes;
+  std::vector<int> lanes(std::bit_ceil<std::size_t>(index.offsets.span()), count);
+  for (int lane = 0; const int place : index.offsets.above_lowest()) {
+    if (std::exchange(lanes[place], lane++) != count) return {};
+  }
+  return lanes;
 }
 
 }  // namespace
@@ -71,12 +85,13 @@ Memories::Address Memories::offset(const Address& from, DType dtype, std::int64_
 
 // Most processors' gather and scatter instructions are slower than one access for each lane.
 std::vector<Memories::Address> Memories::lane_addresses(kir::Memory memory, const Operand& index) {
-  const std::optional<std::int64_t> step = step_of(index);
+  const std::vector<std::int64_t>& offsets = index.offsets.lanes;
   std::vector<Address> addresses;
   addresses.reserve(index.type.lanes);
   for (int lane = 0; lane < index.type.lanes; ++lane) {
-    addresses.push_back(step && lane > 0 ? offset(addresses[0], kernel_.dtype(memory), lane * *step)
-                                         : address(memory, out_.lane(index, lane)));
+    addresses.push_back(!offsets.empty() && lane > 0
+                            ? offset(addresses[0], kernel_.dtype(memory), offsets[lane] - offsets[0])
+                            : address(memory, out_.lane(index, lane)));
   }
   return addresses;
 }
@@ -85,19 +100,17 @@ Operand Memories::read(const Address& from, kir::Type type) {
   return out_.define(type, "llvm.load {} {{alignment = {}}} : !llvm.ptr -> {}", from.name, from.alignment, spell(type));
 }
 
-Operand Memories::read_strided(kir::Memory memory, const Operand& index, int step, kir::Type type) {
-  const int lowest = step < 0 ? type.lanes - 1 : 0;
-  const kir::Type spanned{type.dtype, (type.lanes - 1) * std::abs(step) + 1};
-  const Operand all = read(address(memory, out_.lane(index, lowest)), spanned);
-  std::vector<int> lanes(type.lanes);
-  for (int lane = 0; lane < type.lanes; ++lane) lanes[lane] = (lane - lowest) * step;
-  return out_.shuffle(all, all, lanes);
+Memories::Address Memories::lowest_address(kir::Memory memory, const Operand& index) {
+  return address(memory, out_.lane(index, index.offsets.lowest_lane()));
 }
 
 Operand Memories::read_all(const kir::Instruction& instruction, const Operand& index, kir::Type type) {
   if (index.type.lanes == 1) return read(address(instruction.memory, index, alignment_of(instruction)), type);
-  if (const auto step = step_of(index); step && *step != 0 && std::abs(*step) <= longest_shuffled_step) {
-    return read_strided(instruction.memory, index, static_cast<int>(*step), type);
+  if (is_close(index, longest_shuffled_step)) {
+    const kir::Type spanned{type.dtype, static_cast<int>(index.offsets.span())};
+    const Operand all = read(lowest_address(instruction.memory, index), spanned);
+    return spanned.lanes == 1 ? out_.pack(std::vector(type.lanes, all))
+                              : out_.shuffle(all, all, index.offsets.above_lowest());
   }
   std::vector<Operand> lanes;
   for (const Address& from : lane_addresses(instruction.memory, index)) lanes.push_back(read(from, {type.dtype}));
@@ -111,13 +124,25 @@ Operand Memories::read_masked(const Address& from, kir::Type type, const Operand
                      spell(mask.type), spell(type));
 }
 
-Operand Memories::read_masked_strided(kir::Memory memory, const Operand& index, int step, kir::Type type,
-                                      const Operand& mask) {
-  std::vector<int> spread(static_cast<std::size_t>(type.lanes) * step, type.lanes), picked(type.lanes);
-  for (int lane = 0; lane < type.lanes; ++lane) spread[picked[lane] = lane * step] = lane;
-  const Operand wide_mask = out_.shuffle(mask, out_.constant(mask.type, 0), spread);
-  const Operand all = read_masked(address(memory, out_.lane(index, 0)), {type.dtype, type.lanes * step}, wide_mask);
-  return out_.shuffle(all, all, picked);
+Operand Memories::read_some(const kir::Instruction& instruction, const Operand& index, kir::Type type,
+                            const Operand& mask) {
+  const std::vector<int> places =
+      is_close(index, longest_masked_step) && index.type.lanes > 1 ? lanes_by_place(index) : std::vector<int>{};
+  if (places.empty()) return read_masked(address(instruction.memory, index, alignment_of(instruction)), type, mask);
+  const Operand spread = out_.shuffle(mask, out_.constant(mask.type, 0), places);
+  const Operand all = read_masked(lowest_address(instruction.memory, index), {type.dtype, spread.type.lanes}, spread);
+  return out_.shuffle(all, all, index.offsets.above_lowest());
+}
+
+bool Memories::write_spread(kir::Memory memory, const Operand& index, const Operand& value, const Operand& mask) {
+  if (index.type.lanes < least_spread_lanes || target_.vector_bytes < least_spreading_bytes ||
+      !is_close(index, longest_shuffled_step))
+    return false;
+  const std::vector<int> places = lanes_by_place(index);
+  if (places.empty()) return false;
+  write_masked(lowest_address(memory, index), out_.shuffle(value, value, places),
+               out_.shuffle(mask, out_.constant(mask.type, 0), places));
+  return true;
 }
 
 void Memories::write(const Address& to, const Operand& value, bool is_streamed) {
@@ -135,6 +160,7 @@ void Memories::write_all(const kir::Instruction& instruction, const Operand& ind
     write(address(memory, index, alignment_of(instruction)), value, is_streamed);
     return;
   }
+  if (write_spread(memory, index, value, out_.constant({DType::Bool, index.type.lanes}, 1))) return;
   const std::vector<Address> addresses = lane_addresses(memory, index);
   for (std::size_t lane = 0; lane < addresses.size(); ++lane) write(addresses[lane], out_.lane(value, lane), false);
 }
@@ -150,14 +176,7 @@ Operand Memories::load(const kir::Instruction& instruction, std::span<const Oper
   const Operand& index = operands[0];
   if (operands.size() == 1) return from_memory(out_, read_all(instruction, index, type), result.dtype);
   const Operand& mask = operands[1];
-  if (mask.type.lanes > 1) {
-    if (const auto step = index.type.lanes > 1 ? step_of(index) : std::nullopt; step && (*step == 2 || *step == 4)) {
-      return from_memory(out_, read_masked_strided(instruction.memory, index, static_cast<int>(*step), type, mask),
-                         result.dtype);
-    }
-    const Address from = address(instruction.memory, index, alignment_of(instruction));
-    return from_memory(out_, read_masked(from, type, mask), result.dtype);
-  }
+  if (mask.type.lanes > 1) return from_memory(out_, read_some(instruction, index, type, mask), result.dtype);
   const Operand loaded = out_.define(type, "scf.if {} -> ({}) {{", mask.name, spell(type));
   out_.line("scf.yield {} : {}", read_all(instruction, index, type).name, spell(type));
   out_.line("}} else {{");
@@ -173,6 +192,7 @@ void Memories::store(const kir::Instruction& instruction, std::span<const Operan
   if (operands.size() == 2) {
     write_all(instruction, index, value);
   } else if (operands[2].type.lanes > 1) {
+    if (write_spread(instruction.memory, index, value, operands[2])) return;
     write_masked(address(instruction.memory, index, alignment_of(instruction)), value, operands[2]);
   } else {
     out_.line("scf.if {} {{", operands[2].name);

@@ -30,16 +30,18 @@ class Memories {
   Operand read_parameter(std::size_t number);
   Address address(kir::Memory memory, const Operand& index, int alignment = 1);
   Address offset(const Address& from, DType dtype, std::int64_t elements);
+  Address lowest_address(kir::Memory memory, const Operand& index);
   std::vector<Address> lane_addresses(kir::Memory memory, const Operand& index);
 
   Operand read(const Address& from, kir::Type type);
-  Operand read_strided(kir::Memory memory, const Operand& index, int step, kir::Type type);
   Operand read_all(const kir::Instruction& instruction, const Operand& index, kir::Type type);
   Operand read_masked(const Address& from, kir::Type type, const Operand& mask);
-  Operand read_masked_strided(kir::Memory memory, const Operand& index, int step, kir::Type type, const Operand& mask);
+  Operand read_some(const kir::Instruction& instruction, const Operand& index, kir::Type type, const Operand& mask);
   void write(const Address& to, const Operand& value, bool is_streamed);
   void write_all(const kir::Instruction& instruction, const Operand& index, const Operand& value);
   void write_masked(const Address& to, const Operand& value, const Operand& mask);
+  /// Stores lanes that lie close together with a shuffle and a mask. False if they are better stored otherwise.
+  bool write_spread(kir::Memory memory, const Operand& index, const Operand& value, const Operand& mask);
 
   Printer& out_;
   const kir::Kernel& kernel_;

@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "codegen/kir/kernel.hpp"
+#include "codegen/mlir/offsets.hpp"
 
 namespace ingot::codegen::mlir {
 
@@ -16,7 +16,7 @@ struct Operand {
   std::string name;
   kir::Type type;
   std::optional<ir::Bits> constant = {};  ///< in every lane
-  std::optional<ir::Bits> step = {};      ///< from each lane of an integer vector to the next, modulo its width
+  Offsets offsets = {};
 };
 
 /// Bool is i1, and a half type is the i16 of its bits.
