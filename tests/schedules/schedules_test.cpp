@@ -67,6 +67,34 @@ TEST_SUITE("kernels: schedules") {
     }
   }
 
+  TEST_CASE("rows with seams of concats in them") {
+    for (const std::int64_t length : {5, 64, 301}) {
+      const Shape image{3, 41, length};
+      Batch batch;
+      batch.add(OF(pad(a, {0, 2, 3}, {0, 1, 4}, PadMode::Reflect)), {F32, Plain}, {image});
+      batch.add(OF(pad(a, {0, 0, 1}, {0, 2, 1}, PadMode::Edge) * 2), {F16, Plain}, {image});
+      batch.add(OF(pad(a, {0, 1, 2}, {0, 0, 1}, PadMode::Wrap)), {U8}, {image});
+      batch.add(OF(roll(a, {2, 3}, {1, 2}) + flip(roll(a, -1, 2), {2})), {I64}, {image});
+      batch.add(OF(slice(concat({a, b, a}, 2), 2, {1, {}, 2})), {F32, Plain}, {image, {3, 41, 7}});
+      batch.add(OF(concat({a, b, a, b, a, b, a, b, a}, 2)), {I16}, {image, {3, 41, 1}});
+      check_each_alone(batch);
+    }
+  }
+
+  TEST_CASE("axes so short that they repeat within a vector") {
+    for (const std::int64_t length : {2, 3, 4, 8}) {
+      const Shape points{5, 96, length};
+      Batch batch;
+      batch.add(OF(a * b), {F32, Plain}, {points, {96, 1}});
+      batch.add(OF(flip(a, {2}) - b), {I16}, {points, {length}});
+      batch.add(OF(stack({a, -b}, 3)), {BF16, Plain}, {points, points});
+      batch.add(OF(repeat(a, 4, 2)), {Bool}, {points});
+      batch.add(OF(take(a, astype(b, I32)) * 2), {F64}, {{5, length}, {480}});
+      batch.add(OF(less_its_sum(a, {2})), {F32}, {{5, 97, length}});
+      check_each_alone(batch);
+    }
+  }
+
   TEST_CASE("every shape of the CPU's transposed tiles") {
     if (!runs_cpu_schedules()) return;
     constexpr int shapes = 3;
@@ -202,6 +230,8 @@ TEST_SUITE("kernels: schedules") {
     Batch batch;
     batch.add(OF(astype(a, F64)), {U8}, {{2'100'003}});
     batch.add(OF(a - sum(a, {1}, keepdims)), {I8}, {{2099, 1001}});
+    batch.add(OF(pad(astype(a, F64), {0, 3}, {0, 2})), {U8}, {{4099, 512}});
+    batch.add(OF(concat({astype(a, F64), astype(b, F64)}, 1)), {U8}, {{8209, 224}, {8209, 37}});
     batch.add(OF(matmul(a, b) + 1), {I64}, {{2053, 3}, {3, 1024}});
     batch.add(OF(matmul(a, b) + 1), {I64}, {{2053, 3}, {3, 1027}});
     batch.check();
@@ -287,6 +317,16 @@ TEST_SUITE("kernels: schedules") {
     }
     batch.check();
     check_every_variant(batch);
+  }
+
+  TEST_CASE("rows that alternate in short pieces, in many strips or parts") {
+    if (!runs_cpu_schedules()) return;
+    for (const Shape& shape : {Shape{3, 150, 32, 10}, {1, 70, 1500, 3}, {1, 5000, 5, 12}, {7, 90, 9, 2}}) {
+      Batch batch;
+      batch.add(OF(less_its_sum(a, {1, 3}), min(a, {1, 3})), {F32}, {shape});
+      batch.add(OF(sum(a - max(a, {1, 3}, keepdims), {1, 3}, keepdims) + b), {I32}, {shape, {shape[2], 1}});
+      check_each_alone(batch);
+    }
   }
 
   TEST_CASE("variances and softmaxes of rows that no registers hold") {

@@ -1,8 +1,10 @@
 // Reduces a strip of neighbouring rows at once, one in each lane. The strip's partial results lie in workgroup memory,
-// and take in a few columns at a time, so that memory is read nearly in order.
+// and take in a few columns at a time, so that memory is read nearly in order. A row whose elements come in short
+// pieces may take a lane for each element of a piece.
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "codegen/schedule/cpu/prefetch.hpp"
 #include "codegen/schedule/cpu/schedules.hpp"
@@ -35,6 +37,8 @@ bool has_streams(const Problem& problem, const Runs& rows) {
 }
 
 struct Strips {
+  const fusion::Domain& domain;  ///< whose rows are the lanes
+  std::int64_t piece;            ///< how many of them make one of the problem's rows
   Runs rows;
   Tiling tiling;  ///< a tile is one strip of each of its runs
   Cut columns;
@@ -69,16 +73,50 @@ class StripWriter {
     for (std::size_t pass = 0; pass < stage_.end_pass(); ++pass) {
       const bool is_earlier = pass < stage_.first_pass();
       for_each(writer_, vectors_, [&](Value vector) {
-        save(pass, vector, is_earlier ? stage_.load_total(pass, place(run, vector), lanes_) : identity(pass));
+        save(pass, slot(vector), is_earlier ? stage_.load_total(pass, place(run, vector), lanes_) : identity(pass));
       });
-      if (is_earlier) continue;
-      write_pass(pass, run);
-      if (!stage_.is_split()) continue;
-      for_each(writer_, vectors_,
-               [&](Value vector) { stage_.store_part(pass, part_, place(run, vector), restore(pass, vector)); });
+      if (!is_earlier) write_pass(pass, run);
+      if (is_earlier || !stage_.is_split()) {
+        fold_pieces(pass);
+        continue;
+      }
+      for_each(writer_, vectors_, [&](Value vector) {
+        stage_.store_part(pass, part_, place(run, vector), restore(pass, slot(vector), lanes_));
+      });
     }
+    if (strips_.piece > 1) return store_rows_of_pieces(run);
     visit_strip(run, stage_.end_pass(),
                 [&](Value /*unused*/, const Step& rows) { evaluator_.store(stage_.row_outputs(), {&rows.at, 1}); });
+  }
+
+  /// Visits the slot at which each piece of the strip begins.
+  void for_pieces_of_strip(const std::function<void(Value)>& body) {
+    const Value end = b_.apply(ir::Op::Min, {b_.mul(vectors_.end, lanes_), writer_.integer(strips_.rows.width)});
+    for_steps(writer_, writer_.integer(0), b_.sub(end, b_.mul(vectors_.begin, lanes_)), strips_.piece, body);
+  }
+
+  // Leaves a row's result in all of its lanes.
+  void fold_pieces(std::size_t pass) {
+    if (strips_.piece == 1 || arrays_[pass].empty()) return;
+    const Reducer& reducer = stage_.reducer(pass);
+    for_pieces_of_strip([&](Value first) {
+      const Range slots{first, b_.add(first, strips_.piece), strips_.piece};
+      const Values total = loop(writer_, slots, reducer.identity(1), [&](Value at, const Values& state) {
+        return reducer.combine(state, restore(pass, at, 1));
+      });
+      for_each(writer_, slots, [&](Value at) { save(pass, at, total); });
+    });
+  }
+
+  void store_rows_of_pieces(Value run) {
+    if (stage_.row_outputs().empty()) return;
+    for_pieces_of_strip([&](Value first) {
+      for (std::size_t pass = 0; pass < stage_.end_pass(); ++pass)
+        stage_.reducer(pass).finish(evaluator_, restore(pass, first, 1));
+      const Value lane = b_.add(b_.add(b_.mul(run, strips_.rows.width), b_.mul(vectors_.begin, lanes_)), first);
+      const Position row{writer_.variable(b_.quotient(lane, strips_.piece), domain_.rows() / strips_.piece)};
+      evaluator_.store(stage_.row_outputs(), {&row, 1});
+    });
   }
 
   void write_pass(std::size_t pass, Value run) {
@@ -107,7 +145,7 @@ class StripWriter {
     visit_strip(run, pass, [&](Value vector, const Step& rows) {
       const Values block =
           fold_columns([&](Value column, const Values& state) { return add_column(pass, rows, column, state); });
-      save(pass, vector, stage_.reducer(pass).combine(restore(pass, vector), block));
+      save(pass, slot(vector), stage_.reducer(pass).combine(restore(pass, slot(vector), lanes_), block));
     });
   }
 
@@ -116,7 +154,9 @@ class StripWriter {
     const ir::Index column = writer_.variable(counter, domain_.columns());
     const Position at{domain_.element(writer_.indices(), rows.point, column), rows.at.mask};
     Streams::prefetch(writer_, stage_.roots(pass), at.index);
-    const Values element = reducer.element(evaluator_, at, column, lanes_);
+    ir::Indices& indices = writer_.indices();
+    const ir::Index in_row = indices.multiply_add(column, strips_.piece, indices.modulo(rows.point, strips_.piece));
+    const Values element = reducer.element(evaluator_, at, in_row, lanes_);
     evaluator_.store(stage_.pass(pass).outputs, {&at, 1});
     return reducer.combine(state, element);
   }
@@ -125,7 +165,7 @@ class StripWriter {
   void visit_strip(Value run, std::size_t pass, const std::function<void(Value, const Step&)>& body) {
     for_each(writer_, vectors_, [&](Value vector) {
       for (std::size_t earlier = 0; earlier < pass; ++earlier) {
-        stage_.reducer(earlier).finish(evaluator_, restore(earlier, vector));
+        stage_.reducer(earlier).finish(evaluator_, restore(earlier, slot(vector), lanes_));
       }
       sweep_.visit(run, vector, same_element, {}, [&](const Step& rows) {
         body(vector, rows);
@@ -143,13 +183,13 @@ class StripWriter {
 
   Value slot(Value vector) { return b_.mul(b_.sub(vector, vectors_.begin), lanes_); }
 
-  void save(std::size_t pass, Value vector, const Values& state) {
-    for (std::size_t i = 0; i < state.size(); ++i) b_.store(arrays_[pass][i], slot(vector), state[i], lanes_);
+  void save(std::size_t pass, Value at, const Values& state) {
+    for (std::size_t i = 0; i < state.size(); ++i) b_.store(arrays_[pass][i], at, state[i], b_.type(state[i]).lanes);
   }
 
-  Values restore(std::size_t pass, Value vector) {
+  Values restore(std::size_t pass, Value at, int lanes) {
     Values state;
-    for (const kir::Memory array : arrays_[pass]) state.push_back(b_.load(array, slot(vector), lanes_, lanes_));
+    for (const kir::Memory array : arrays_[pass]) state.push_back(b_.load(array, at, lanes, lanes));
     return state;
   }
 
@@ -157,7 +197,7 @@ class StripWriter {
   const Strips& strips_;
   KernelWriter& writer_ = stage_.writer();
   kir::Builder& b_ = writer_.builder();
-  const fusion::Domain& domain_ = *writer_.problem().optimization.domain;
+  const fusion::Domain& domain_ = strips_.domain;
   int lanes_ = strips_.rows.lanes;
   Evaluator evaluator_{writer_};
   Sweep sweep_{writer_, strips_.rows, false};
@@ -166,19 +206,13 @@ class StripWriter {
   Range columns_{}, vectors_{};
 };
 
-std::int64_t strip_capacity(const Problem& problem) {
-  constexpr std::int64_t most_state_bytes = 16;  // an extreme and its column
-  const auto reductions = std::ranges::count_if(problem.graph().nodes, ir::is_reduction, &ir::Node::op);
-  std::int64_t capacity = widest_strip;
-  while (capacity * reductions * most_state_bytes > problem.target.workgroup_memory_bytes) capacity /= 2;
-  return capacity;
-}
-
-Strips cut_strips(const Problem& problem, const Runs& rows) {
-  const fusion::Domain& domain = *problem.optimization.domain;
+Strips cut_strips(const Problem& problem, const fusion::Domain& domain, const Runs& rows) {
   const std::int64_t tasks = tasks_for(problem, rows.cost * static_cast<double>(domain.size()));
   const std::int64_t threads = problem.target.processors;
-  const std::int64_t capacity = strip_capacity(problem);
+  const std::int64_t piece = domain.rows() / problem.optimization.domain->rows();
+  // A strip is a multiple of this, so that no piece lies in two.
+  const std::int64_t unit = std::lcm(piece, rows.lanes);
+  const std::int64_t capacity = strip_capacity(problem) / unit * unit;
   const bool rereads = order_passes(problem.optimization).passes.size() > 1;
   const std::int64_t cached_width = cached_elements / domain.columns();
   const std::int64_t width = rereads && cached_width >= narrowest_strip ? cached_width : capacity;
@@ -197,13 +231,22 @@ Strips cut_strips(const Problem& problem, const Runs& rows) {
       std::min({tiling.vectors.pieces(), threads, ir::ceil_div(rows.width, narrowest_strip),
                 ir::ceil_div(least_tasks_per_thread * threads, parts * rows.count)});
   tiling.vectors = Cut::into(ir::round_up(strips, wanted_strips), rows.vectors());
-  return {rows, tiling, Cut::into(parts, domain.columns()), capacity};
+  tiling.vectors.step = ir::round_up(tiling.vectors.step, unit / rows.lanes);
+  return {domain, piece, rows, tiling, Cut::into(parts, domain.columns()), capacity};
 }
 
 }  // namespace
 
-Schedule schedule_across_rows(const Problem& problem, const Runs& rows) {
-  const Strips strips = cut_strips(problem, rows);
+std::int64_t strip_capacity(const Problem& problem) {
+  constexpr std::int64_t most_state_bytes = 16;  // an extreme and its column
+  const auto reductions = std::ranges::count_if(problem.graph().nodes, ir::is_reduction, &ir::Node::op);
+  std::int64_t capacity = widest_strip;
+  while (capacity * reductions * most_state_bytes > problem.target.workgroup_memory_bytes) capacity /= 2;
+  return capacity;
+}
+
+Schedule schedule_across_rows(const Problem& problem, const fusion::Domain& domain, const Runs& rows) {
+  const Strips strips = cut_strips(problem, domain, rows);
   const Stage::Layout layout{strips.columns.pieces(), rows.count * rows.vectors() * rows.lanes};
   Schedule result =
       schedule_stages(problem, "columns", layout, [&](Stage& stage) { return StripWriter(stage, strips).write(); });
@@ -211,8 +254,9 @@ Schedule schedule_across_rows(const Problem& problem, const Runs& rows) {
     result.variants = Streams::variants;
   }
   result.description =
-      fmt::format("across {} runs of {} rows, in strips of {} vectors of {} lanes and {} parts; {} tasks", rows.count,
-                  rows.width, strips.tiling.vectors.step, rows.lanes, layout.parts, result.launches[0].workgroups);
+      fmt::format("across {} runs of {} rows{}, in strips of {} vectors of {} lanes and {} parts; {} tasks", rows.count,
+                  rows.width, strips.piece > 1 ? fmt::format(" that join {} at a time", strips.piece) : "",
+                  strips.tiling.vectors.step, rows.lanes, layout.parts, result.launches[0].workgroups);
   return result;
 }
 

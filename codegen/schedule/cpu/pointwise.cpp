@@ -2,9 +2,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "codegen/schedule/cpu/prefetch.hpp"
 #include "codegen/schedule/cpu/schedules.hpp"
+#include "codegen/schedule/cpu/seams.hpp"
 #include "codegen/schedule/cpu/sweep.hpp"
 #include "codegen/schedule/cpu/transpose.hpp"
 #include "codegen/schedule/evaluator.hpp"
@@ -12,23 +14,41 @@
 namespace ingot::codegen::cpu {
 namespace {
 
+/// Does these vectors of one segment of a run.
+void write_segment(KernelWriter& writer, std::span<const ir::NodeId> outputs, const Runs& runs, const Segment& segment,
+                   kir::Value run, const Range& vectors) {
+  const std::int64_t width = segment.runs.width;
+  const auto element_at = [&](ir::Indices& indices, ir::Index point) {
+    if (width == runs.width) return point;
+    return indices.multiply_add(indices.divide(point, width), runs.width,
+                                indices.add(indices.modulo(point, width), segment.start));
+  };
+  Sweep sweep(writer, segment.runs, true, std::gcd(segment.start, runs.width) % segment.runs.lanes == 0);
+  const Prefetcher prefetcher(writer, outputs);
+  for_each(writer, sweep.widen(vectors), [&](kir::Value vector) {
+    sweep.visit(run, vector, element_at, outputs, [&](const Step& step) {
+      prefetcher.fetch_beyond(step.at.index);
+      Evaluator(writer).store(outputs, {&step.at, 1});
+      return kir::Values{};
+    });
+  });
+}
+
 /// Returns how many tasks it takes.
 std::int64_t write_runs(KernelWriter& writer, std::span<const ir::NodeId> outputs, const Runs& runs) {
   kir::Builder& b = writer.builder();
-  Sweep sweep(writer, runs, true);
   const std::int64_t tasks = tasks_for(writer.problem(), runs.cost * static_cast<double>(runs.count * runs.width));
   const Tiling tiling = Tiling::into(tasks, runs.count, runs.vectors());
-  const Prefetcher prefetcher(writer, outputs);
+  // Runs that are shared out among tasks are long, so their seams matter little.
+  const std::vector<Segment> segments =
+      tiling.vectors.pieces() == 1 ? cut_at_seams(writer.problem(), outputs, runs) : std::vector<Segment>{{0, runs}};
   b.when(b.less(writer.workgroup_id(), writer.own_size(tiling.tiles())), [&] {
     const Tile tile = TaskNumber(writer).take(tiling);
     for_each(writer, tile.runs, [&](kir::Value run) {
-      for_each(writer, sweep.widen(tile.vectors), [&](kir::Value vector) {
-        sweep.visit(run, vector, same_element, outputs, [&](const Step& step) {
-          prefetcher.fetch_beyond(step.at.index);
-          Evaluator(writer).store(outputs, {&step.at, 1});
-          return kir::Values{};
-        });
-      });
+      for (const Segment& segment : segments) {
+        const Range vectors = segments.size() == 1 ? tile.vectors : whole(writer, segment.runs.vectors());
+        write_segment(writer, outputs, runs, segment, run, vectors);
+      }
     });
   });
   return tiling.tiles();

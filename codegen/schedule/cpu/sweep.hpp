@@ -21,7 +21,8 @@ class Sweep {
   using Body = std::function<kir::Values(const Step&)>;
 
   /// With `may_stream`, large outputs pass the caches by, for which vectors are shifted until they are aligned.
-  Sweep(KernelWriter& writer, const Runs& runs, bool may_stream);
+  /// Unless `starts_aligned`, that is also needed where the runs are whole vectors.
+  Sweep(KernelWriter& writer, const Runs& runs, bool may_stream, bool starts_aligned = true);
 
   /// A range of a run's vectors, with one more at the run's end if they are shifted.
   Range widen(const Range& vectors);

@@ -33,7 +33,7 @@ Runs runs_along(const Work& work, const Factor& factor, Axis axis) {
     const Index line = indices.variable(extent_of(work, factor, other(axis)));
     return element_of(indices, work, factor, axis, batch, line, along);
   };
-  return choose_runs(work.problem, std::array{factor.node}, extent_of(work, factor, axis), element_at);
+  return choose_runs(work.problem, std::array{factor.node}, extent_of(work, factor, axis), element_at, false);
 }
 
 std::optional<PackedFactor> packed_along(const Work& work, const Factor& factor, Axis axis) {

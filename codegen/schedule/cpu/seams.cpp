@@ -1,0 +1,90 @@
+#include "codegen/schedule/cpu/seams.hpp"
+
+#include <numeric>
+#include <optional>
+
+#include "ir/access.hpp"
+#include "ir/add_once.hpp"
+
+namespace ingot::codegen::cpu {
+namespace {
+
+// Each segment has its own copy of the code.
+constexpr int most_segments = 8, most_copied_cost = 400;
+
+/// The operand of a concat that this condition picks, if its range tells.
+std::optional<int> side_of(const ir::Indices& indices, const ir::Below& first) {
+  if (indices.highest(first.index) < first.bound) return 0;
+  return indices.lowest(first.index) >= first.bound ? std::optional(1) : std::nullopt;
+}
+
+/// A value of `along` at which the side changes, if the first and the last differ.
+std::optional<std::int64_t> find_change(ir::Indices& indices, const ir::Below& first, ir::Index along) {
+  const auto side_at = [&](std::int64_t place) {
+    return side_of(indices, {indices.substitute(first.index, along, indices.constant(place)), first.bound});
+  };
+  std::int64_t before = 0, after = indices.highest(along);
+  const std::optional<int> side = side_at(before);
+  if (!side || side_at(after) != 1 - *side) return std::nullopt;
+  while (after - before > 1) {
+    const std::int64_t middle = std::midpoint(before, after);
+    (side_at(middle) == side ? before : after) = middle;
+  }
+  return after;
+}
+
+/// Some seam within a segment, counted from its start.
+std::optional<std::int64_t> find_seam(const ir::Graph& graph, std::span<const ir::NodeId> roots, const Runs& runs,
+                                      const Segment& segment) {
+  ir::Indices indices;
+  const ir::Index along = indices.variable(segment.runs.width);
+  const ir::Index element =
+      indices.multiply_add(indices.variable(runs.count), runs.width, indices.add(along, segment.start));
+  std::vector<std::vector<ir::Index>> read_at(graph.nodes.size());
+  for (const ir::NodeId root : roots) read_at[root] = {element};
+  for (ir::NodeId id = graph.size() - 1; id >= 0; --id) {
+    const ir::Node& node = graph[id];
+    for (const ir::Index index : read_at[id]) {
+      std::optional<int> side;
+      if (node.op == ir::Op::Concat) {
+        const ir::Below first = ir::in_first_part(indices, graph, node, index);
+        if (const std::optional<std::int64_t> seam = find_change(indices, first, along)) return seam;
+        side = side_of(indices, first);
+      }
+      for (int k = 0; k < node.arity(); ++k) {
+        if (side.value_or(k) == k)
+          ir::add_once(read_at[node.operand_ids[k]], ir::operand_index(indices, graph, node, k, index));
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Segment> cut_at_seams(const Problem& problem, std::span<const ir::NodeId> roots, const Runs& runs) {
+  const ir::Graph& graph = problem.graph();
+  if (problem.sizes != Sizes::Exact || std::ranges::count(graph.nodes, ir::Op::Concat, &ir::Node::op) == 0)
+    return {{0, runs}};
+  const auto segment = [&](std::int64_t start, std::int64_t width) {
+    return Segment{start,
+                   {.count = runs.count, .width = width, .lanes = std::min(runs.lanes, lanes_for(problem, width))}};
+  };
+  const int most = std::min(most_segments, most_copied_cost / arithmetic_cost(graph, roots));
+  std::vector<Segment> segments{{0, runs}};
+  for (auto whole = segments.begin(); whole != segments.end();) {
+    const std::optional<std::int64_t> seam = find_seam(graph, roots, runs, *whole);
+    if (!seam) {
+      ++whole;
+      continue;
+    }
+    if (std::ssize(segments) >= most) return {{0, runs}};
+    const Segment front = segment(whole->start, *seam);
+    *whole = segment(whole->start + *seam, whole->runs.width - *seam);
+    whole = segments.insert(whole, front);
+  }
+  const auto has_whole_vectors = [&](const Segment& each) { return each.runs.width % runs.lanes == 0; };
+  return std::ranges::all_of(segments, has_whole_vectors) ? std::vector<Segment>{{0, runs}} : segments;
+}
+
+}  // namespace ingot::codegen::cpu
