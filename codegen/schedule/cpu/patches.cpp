@@ -29,6 +29,14 @@ struct Patch {
   }
 };
 
+// With only one or two, each addition waits for the one before.
+std::int64_t count_vectors(const Problem& problem, const Planes& planes) {
+  const auto up_to = [&](std::int64_t most) {
+    return largest_divisor(planes.height, std::min(most, affordable_results(problem, planes)));
+  };
+  return up_to(most_vectors) > 2 ? up_to(most_vectors) : up_to(problem.target.vector_registers / 4);
+}
+
 void write_patch(KernelWriter& writer, const Patch& patch, const Step& step) {
   std::vector<Position> places;
   places.reserve(patch.vectors);
@@ -50,8 +58,7 @@ std::optional<Schedule> schedule_patches(const Problem& problem, double most_cos
   const std::optional<Planes> planes = reduced_planes(problem);
   if (!planes || domain.size() < least_elements || planes->size < domain.columns()) return std::nullopt;
   const bool is_downwards = planes->width <= narrow_width && planes->width < planes->height;
-  const std::int64_t most = std::min(most_vectors, affordable_results(problem, *planes));
-  const Patch patch{*planes, is_downwards, is_downwards ? planes->width : largest_divisor(planes->height, most)};
+  const Patch patch{*planes, is_downwards, is_downwards ? planes->width : count_vectors(problem, *planes)};
   const Runs runs =
       choose_runs(problem, fusion::roots_of_size(problem.graph(), domain.size()), planes->size / patch.vectors,
                   [&](ir::Indices& indices, ir::Index point) {

@@ -27,15 +27,6 @@ std::int64_t extent_of(const Work& work, const Factor& factor, Axis axis) {
 
 Axis other(Axis axis) { return axis == Axis::Depth ? Axis::Outer : Axis::Depth; }
 
-Runs runs_along(const Work& work, const Factor& factor, Axis axis) {
-  const auto element_at = [&](ir::Indices& indices, Index along) {
-    const Index batch = indices.variable(work.product.batches);
-    const Index line = indices.variable(extent_of(work, factor, other(axis)));
-    return element_of(indices, work, factor, axis, batch, line, along);
-  };
-  return choose_runs(work.problem, std::array{factor.node}, extent_of(work, factor, axis), element_at, false);
-}
-
 std::optional<PackedFactor> packed_along(const Work& work, const Factor& factor, Axis axis) {
   return axis == Axis::Depth ? as_packed(work.problem.graph(), work.product, {&factor, 1}) : std::nullopt;
 }
@@ -57,6 +48,15 @@ Walk walk_along(const Work& work, const Factor& factor, Axis axis, std::int64_t 
 }
 
 }  // namespace
+
+Runs runs_along(const Work& work, const Factor& factor, Axis axis) {
+  const auto element_at = [&](ir::Indices& indices, Index along) {
+    const Index batch = indices.variable(work.product.batches);
+    const Index line = indices.variable(extent_of(work, factor, other(axis)));
+    return element_of(indices, work, factor, axis, batch, line, along);
+  };
+  return choose_runs(work.problem, std::array{factor.node}, extent_of(work, factor, axis), element_at, false);
+}
 
 Axis reading_axis(const Work& work, const Factor& factor) {
   if (packed_along(work, factor, Axis::Depth)) return Axis::Depth;
@@ -90,6 +90,8 @@ Scaled Reader::read_packed(Index batch, Value line, const Stretch& stretch) cons
 }
 
 void Reader::prefetch(Index batch, Value line, const Stretch& stretch) const {
+  // The indices of short pieces of windows take longer than memory, from which few of them come.
+  if (walk_.runs.count > 1 && is_short(work_, walk_.runs)) return;
   const Index at = element(batch, line, stretch);
   if (is_packed_) return prefetch_codes(writer_, factor_, at);
   for (const auto& [input, index] : foreseeable_accesses(writer_, std::array{factor_.node}, at)) {

@@ -7,6 +7,8 @@ namespace ingot::codegen::cpu {
 
 enum class Axis : std::uint8_t { Outer, Depth };
 
+Runs runs_along(const Work& work, const Factor& factor, Axis axis);
+inline bool is_short(const Work& work, const Runs& runs) { return runs.width < 2 * work.granule(); }
 /// The axis along which a factor is cheaper to read.
 Axis reading_axis(const Work& work, const Factor& factor);
 

@@ -25,11 +25,17 @@ struct Skinny {
   std::int64_t block_depth, most_outer;    ///< that the workgroup's arrays have room for
 };
 
+// Short runs take a single register at a time. That leaves room for more sums, which then share the arithmetic of their indices.
+int largest_group(const Work& work, const Factor& large) {
+  if (!work.problem.is_exact() || reading_axis(work, large) == Axis::Depth) return usual_group;
+  return is_short(work, runs_along(work, large, Axis::Outer)) ? work.problem.target.vector_registers / 2 : usual_group;
+}
+
 // The small factors and the sums each get half of the L1 cache.
 Skinny plan_skinny(const Work& work, bool left_is_large) {
   std::span<const Factor> larges = work.product.rights, smalls{&work.product.left, 1};
   if (left_is_large) std::swap(larges, smalls);
-  const Grouping grouping(work.problem, smalls[0].outer, most_skinny_lines);
+  const Grouping grouping(work.problem, smalls[0].outer, most_skinny_lines, largest_group(work, larges[0]));
   const auto length_for = [&](std::int64_t count) {
     const std::int64_t granule = work.granule(), half = work.elements(work.problem.target.level1_cache_bytes / 2);
     return std::max(granule, half / (count * grouping.most_lines) / granule * granule);

@@ -10,7 +10,6 @@ namespace {
 using kir::Value;
 using kir::Values;
 
-constexpr int largest_group = 4;
 // Lines that several groups read must not push each other out of their set of the L1 cache.
 constexpr int lines_read_once = 16, lines_read_again = 8;
 // A prefetch reaches at least this far ahead, however short the lines are.
@@ -18,15 +17,15 @@ constexpr std::int64_t prefetched_bytes = 4096, prefetched_codes = 8192;
 
 // For each line of a group. Half of the registers hold sums.
 int sum_registers(const Work& work) {
-  return std::min(work.problem.target.vector_registers / 2 / largest_group, widest_registers);
+  return std::min(work.problem.target.vector_registers / 2 / usual_group, widest_registers);
 }
 
 }  // namespace
 
-Grouping::Grouping(const Problem& problem, std::int64_t lines, std::int64_t bound) {
-  const std::int64_t groups = ir::ceil_div(lines, largest_group);
+Grouping::Grouping(const Problem& problem, std::int64_t lines, std::int64_t bound, int largest) {
+  const std::int64_t groups = ir::ceil_div(lines, largest);
   const bool is_known = problem.is_exact() || lines == 1;
-  group = static_cast<int>(is_known ? ir::ceil_div(lines, groups) : largest_group);
+  group = static_cast<int>(is_known ? ir::ceil_div(lines, groups) : largest);
   most_lines = is_known || groups == 1 ? groups * group : ir::round_up(bound, group);
 }
 
@@ -51,7 +50,7 @@ void Streamer::clear(const Lines& sums, Value count, Value length) const {
 void Streamer::multiply(const Factor& factor, const Patch& patch, const Lines& packed, Value count,
                         const Lines& sums) const {
   const Axis axis = reading_axis(work_, factor);
-  const Reader reader(writer_, work_, factor, axis, work_.granule(), axis == Axis::Depth ? 1 : sum_registers(work_));
+  const Reader reader(writer_, work_, factor, axis, work_.granule(), axis == Axis::Depth || group_ > usual_group ? 1 : sum_registers(work_));
   const Value zero = writer_.integer(0);
   const auto for_groups = [&](Value depth, Value outer, const std::function<void(const Group&, const Group&)>& body) {
     for_steps(writer_, zero, count, group_,

@@ -4,9 +4,11 @@
 
 namespace ingot::codegen::cpu {
 
+inline constexpr int usual_group = 4;
+
 /// How so many packed lines are taken: a group at a time, in registers.
 struct Grouping {
-  Grouping(const Problem& problem, std::int64_t lines, std::int64_t bound);
+  Grouping(const Problem& problem, std::int64_t lines, std::int64_t bound, int largest = usual_group);
 
   int group;
   std::int64_t most_lines;  ///< that arrays need room for. A Generic kernel serves all counts up to `bound`
