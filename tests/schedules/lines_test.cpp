@@ -172,6 +172,8 @@ TEST_SUITE("kernels: schedules") {
     batch.add(top<4, 0>, {I32, Edges}, {{160, 7}});
     batch.add(top<5>, {BF16}, {{2, 20'000}});
     batch.add(OF(topk(a * 0, 6).indices), {I16}, {{3, 100}});
+    batch.add(OF(topk(a * 0, 6).indices, topk(~(a * 0), 9).indices), {U32}, {{3, 3001}});  // the first and last keys
+    batch.add(top<7>, {F64, Edges}, {{3, 1500}});
     batch.check();
   }
 

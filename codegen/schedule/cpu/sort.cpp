@@ -1,5 +1,5 @@
 // A task sorts one line after another in its own scratch: it drops the keys that cannot be among those wanted, and
-// orders the rest by rank if they are few, or else digit by digit.
+// picks a few from the rest one by one, or orders them by rank if they are few, or else digit by digit.
 #include "codegen/schedule/sort.hpp"
 #include "codegen/kir/folds.hpp"
 
@@ -22,6 +22,8 @@ constexpr int radix_bits = 8, radix = 1 << radix_bits;
 constexpr std::int64_t max_ranked_vectors = 12;
 // The lowest keys of smaller groups let too many others through.
 constexpr std::int64_t min_group_size = 8;
+// So few are picked one by one, each in a pass over the keys. Sifting those first pays if the passes are longer in all.
+constexpr std::int64_t max_picked = 16, min_keys_for_each_pick = 4, max_unsifted_vectors = 512;
 // The instructions for one key.
 constexpr double sorting_cost = 60;
 // Each task has scratch of its own.
@@ -37,15 +39,7 @@ class LineSorter {
   LineSorter(const Problem& problem, const Cut& lines) : problem_(problem), lines_(lines) {}
 
   Schedule write() {
-    for_each(writer_, TaskNumber(writer_).take(lines_), [&](Value line) {
-      Pairs pairs = load(line);
-      if (from_.length >= min_group_size * ir::round_up(to_.length, lanes_)) pairs = sift(pairs);
-      if (2 * to_.length < from_.length && from_.length > max_ranked()) pairs = select(pairs);
-      const auto ranked = [&] { return Values{rank(pairs)}; };
-      const auto distributed = [&] { return Values{sort_by_digits(pairs)}; };
-      const bool is_short = problem_.is_exact() && from_.length <= max_ranked();
-      store(line, (is_short ? ranked() : b_.choose(b_.less(pairs.count, max_ranked() + 1), ranked, distributed))[0]);
-    });
+    for_each(writer_, TaskNumber(writer_).take(lines_), [&](Value line) { store(line, order(load(line))); });
     Schedule result{
         fmt::format("sort, {} tasks", lines_.pieces()),
         {},
@@ -56,6 +50,19 @@ class LineSorter {
 
  private:
   std::int64_t max_ranked() const { return max_ranked_vectors * lanes_; }
+  /// This and the three ways that it chooses from return where the sorted positions begin.
+  Value order(Pairs pairs) {
+    const bool picks = to_.length <= max_picked && min_keys_for_each_pick * to_.length <= from_.length;
+    if (picks && to_.length * ir::ceil_div(from_.length, lanes_) <= max_unsifted_vectors) return pick(pairs);
+    if (from_.length >= min_group_size * ir::round_up(to_.length, lanes_)) pairs = sift(pairs);
+    if (picks) return pick(pairs);
+    if (2 * to_.length < from_.length && from_.length > max_ranked()) pairs = select(pairs);
+    if (problem_.is_exact() && from_.length <= max_ranked()) return rank(pairs);
+    const auto ranked = [&] { return Values{rank(pairs)}; };
+    const auto distributed = [&] { return Values{sort_by_digits(pairs)}; };
+    return b_.choose(b_.less(pairs.count, max_ranked() + 1), ranked, distributed)[0];
+  }
+
   /// With room for a vector past the last key.
   std::int64_t half_size() const { return ir::round_up(from_.length, lanes_) + lanes_; }
   std::int64_t scratch_size() const { return 2 * half_size() * lines_.pieces(); }
@@ -180,7 +187,34 @@ class LineSorter {
     return {keep_up_to(highest, pairs.first, zero, pairs.count, zero), longer};
   }
 
-  /// These two return where the sorted positions begin.
+  /// The lowest key that comes after the one at `last_place`, and its first place.
+  Values find_next(const Pairs& pairs, Value last_key, Value last_place) {
+    const Value end = b_.mul(b_.quotient(b_.add(pairs.count, -1), lanes_), lanes_);
+    const Values nothing{b_.splat(highest_key(writer_), lanes_), b_.splat(pairs.count, lanes_)};
+    // Backwards, so that the first of equal keys is left.
+    const Values lowest = count_up(pairs.count, lanes_, nothing, [&](Value done, const Values& so_far) {
+      const Value first = b_.sub(end, done), places = b_.add(first, b_.ramp(writer_.index_type(), lanes_));
+      const Value keys = b_.load(keys_, at(pairs.first, first), lanes_, lanes_);
+      const Value follows_tie = b_.both(b_.equal(keys, last_key), b_.less(last_place, places));
+      const Value follows = b_.apply(Op::Or, {b_.less(last_key, keys), follows_tie});
+      const Value wins = b_.both(follows, b_.apply(Op::Le, {keys, so_far[0]}));
+      return Values{b_.select(wins, keys, so_far[0]), b_.select(wins, places, so_far[1])};
+    });
+    const Value key = fold_lanes(b_, Op::Min, lowest[0]);
+    return {key, fold_lanes(b_, Op::Min, b_.select(b_.equal(lowest[0], key), lowest[1], pairs.count))};
+  }
+
+  Value pick(const Pairs& pairs) {
+    b_.store(keys_, at(pairs.first, pairs.count), b_.splat(highest_key(writer_), lanes_));
+    const Values none{b_.integer(key_type(problem_), 0), writer_.integer(-1)};
+    count_up(writer_.own_size(to_.length), 1, none, [&](Value i, const Values& last) {
+      Values next = find_next(pairs, last[0], last[1]);
+      b_.store(positions_, at(other_half(pairs.first), i), b_.load(positions_, at(pairs.first, next[1])));
+      return next;
+    });
+    return other_half(pairs.first);
+  }
+
   Value rank(const Pairs& pairs) {
     const DType index = writer_.index_type();
     b_.store(keys_, at(pairs.first, pairs.count), b_.splat(highest_key(writer_), lanes_));

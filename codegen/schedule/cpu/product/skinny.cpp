@@ -25,7 +25,8 @@ struct Skinny {
   std::int64_t block_depth, most_outer;    ///< that the workgroup's arrays have room for
 };
 
-// Short runs take a single register at a time. That leaves room for more sums, which then share the arithmetic of their indices.
+// Short runs take a single register at a time. That leaves room for more sums, which then share the arithmetic of their
+// indices.
 int largest_group(const Work& work, const Factor& large) {
   if (!work.problem.is_exact() || reading_axis(work, large) == Axis::Depth) return usual_group;
   return is_short(work, runs_along(work, large, Axis::Outer)) ? work.problem.target.vector_registers / 2 : usual_group;

@@ -50,7 +50,8 @@ void Streamer::clear(const Lines& sums, Value count, Value length) const {
 void Streamer::multiply(const Factor& factor, const Patch& patch, const Lines& packed, Value count,
                         const Lines& sums) const {
   const Axis axis = reading_axis(work_, factor);
-  const Reader reader(writer_, work_, factor, axis, work_.granule(), axis == Axis::Depth || group_ > usual_group ? 1 : sum_registers(work_));
+  const Reader reader(writer_, work_, factor, axis, work_.granule(),
+                      axis == Axis::Depth || group_ > usual_group ? 1 : sum_registers(work_));
   const Value zero = writer_.integer(0);
   const auto for_groups = [&](Value depth, Value outer, const std::function<void(const Group&, const Group&)>& body) {
     for_steps(writer_, zero, count, group_,
