@@ -224,7 +224,7 @@ Strips cut_strips(const Problem& problem, const fusion::Domain& domain, const Ru
   // Where even the narrowest strips leave threads idle, it is a strip that must fit the cache for its passes to stay
   // whole.
   const bool has_few_strips = rows.count * ir::ceil_div(rows.width, narrowest_strip) < threads;
-  const std::int64_t rows_at_once = has_few_strips ? std::min(rows.width, narrowest_strip) : 1;
+  const std::int64_t rows_at_once = has_few_strips ? ir::ceil_div(std::min(rows.width, narrowest_strip), piece) : 1;
   const std::int64_t parts = std::min(parts_for(problem, tasks, rows.count * strips, rows_at_once), most_parts);
   Tiling tiling = Tiling::into(ir::ceil_div(tasks, parts), rows.count, rows.vectors());
   const std::int64_t wanted_strips =

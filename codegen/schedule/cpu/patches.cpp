@@ -11,7 +11,7 @@ namespace ingot::codegen::cpu {
 namespace {
 
 // More would compile for longer, and spill where a vector is two registers.
-constexpr std::int64_t most_vectors = 4;
+constexpr std::int64_t usual_vectors = 4;
 // Planes this narrow are taken downwards, as a depthwise weight's gradient is.
 constexpr std::int64_t narrow_width = 7;
 constexpr std::int64_t least_elements = 1 << 16;
@@ -29,12 +29,12 @@ struct Patch {
   }
 };
 
-// With only one or two, each addition waits for the one before.
+// They must divide the height. In just one or two vectors each addition would wait for the last, so more are tried.
 std::int64_t count_vectors(const Problem& problem, const Planes& planes) {
   const auto up_to = [&](std::int64_t most) {
     return largest_divisor(planes.height, std::min(most, affordable_results(problem, planes)));
   };
-  return up_to(most_vectors) > 2 ? up_to(most_vectors) : up_to(problem.target.vector_registers / 4);
+  return up_to(usual_vectors) > 2 ? up_to(usual_vectors) : up_to(problem.target.vector_registers / 4);
 }
 
 void write_patch(KernelWriter& writer, const Patch& patch, const Step& step) {

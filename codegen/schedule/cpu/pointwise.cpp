@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "codegen/schedule/cpu/prefetch.hpp"
 #include "codegen/schedule/cpu/schedules.hpp"
@@ -23,7 +22,7 @@ void write_segment(KernelWriter& writer, std::span<const ir::NodeId> outputs, co
     return indices.multiply_add(indices.divide(point, width), runs.width,
                                 indices.add(indices.modulo(point, width), segment.start));
   };
-  Sweep sweep(writer, segment.runs, true, std::gcd(segment.start, runs.width) % segment.runs.lanes == 0);
+  Sweep sweep(writer, segment.runs, true, width < runs.width);
   const Prefetcher prefetcher(writer, outputs);
   for_each(writer, sweep.widen(vectors), [&](kir::Value vector) {
     sweep.visit(run, vector, element_at, outputs, [&](const Step& step) {

@@ -10,8 +10,9 @@ namespace {
 constexpr double fold_cost = 2;
 // A patch shares its loads and has no index arithmetic for its columns, neither of which these costs count.
 constexpr double patch_allowance = 2;
-// Longer pieces of a row are read well enough one at a time. These costs leave out that shorter ones are not.
+// Longer pieces of a row are read well enough one at a time.
 constexpr std::int64_t longest_piece = 32;
+// Shorter ones waste part of each cache line, which these costs do not count.
 constexpr double piece_allowance = 1.25;
 // Of joining one lane's result to its row's.
 constexpr double join_cost = 8;

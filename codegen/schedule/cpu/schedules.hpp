@@ -18,7 +18,7 @@ bool fits_one_vector(const Problem& problem, const Runs& columns);
 /// A reduction with a row of `domain` in each lane. `rows` are the runs of one column. The domain is the problem's, or
 /// the same with its innermost axis kept, whose results are then joined.
 Schedule schedule_across_rows(const Problem& problem, const fusion::Domain& domain, const Runs& rows);
-/// The lanes that it can take at once. They must include some whole pieces in whole vectors.
+/// The most lanes of a strip. The lanes that are joined, and those of a vector, need a common multiple within it.
 std::int64_t strip_capacity(const Problem& problem);
 
 /// A reduction that reads its inputs many times, unless an element would cost more instructions than this.

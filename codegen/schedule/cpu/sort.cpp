@@ -22,8 +22,10 @@ constexpr int radix_bits = 8, radix = 1 << radix_bits;
 constexpr std::int64_t max_ranked_vectors = 12;
 // The lowest keys of smaller groups let too many others through.
 constexpr std::int64_t min_group_size = 8;
-// So few are picked one by one, each in a pass over the keys. Sifting those first pays if the passes are longer in all.
-constexpr std::int64_t max_picked = 16, min_keys_for_each_pick = 4, max_unsifted_vectors = 512;
+// A pass over the keys for each wanted one beats ordering them all, if the wanted ones are few, and a small share.
+constexpr std::int64_t max_picked = 16, min_keys_for_each_pick = 4;
+// Where those passes would read more vectors than this, the keys are sifted first.
+constexpr std::int64_t max_unsifted_vectors = 512;
 // The instructions for one key.
 constexpr double sorting_cost = 60;
 // Each task has scratch of its own.

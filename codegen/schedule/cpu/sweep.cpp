@@ -25,15 +25,15 @@ void stream_output(KernelWriter& writer, ir::NodeId output, bool streams) {
   writer.builder().kernel().parameters[memory.index].is_streamed = streams && is_aligned;
 }
 
-Sweep::Sweep(KernelWriter& writer, const Runs& runs, bool may_stream, bool starts_aligned)
-    : writer_(writer), runs_(runs), is_whole_(writer.problem().divides(runs.lanes, runs.width)) {
-  const bool is_aligned = is_whole_ && starts_aligned;
-  streams_ =
-      may_stream && has_large_outputs(writer.problem()) && (is_aligned || runs.vectors() >= least_shifted_vectors);
-  is_shifted_ = streams_ && !is_aligned;
-  is_whole_ &= !is_shifted_;
-  if (!is_whole_) width_ = writer.own_size(runs.width);
-}
+Sweep::Sweep(KernelWriter& writer, const Runs& runs, bool may_stream, bool shares_lines)
+    : writer_(writer),
+      runs_(runs),
+      is_whole_(writer.problem().divides(runs.lanes, runs.width) &&
+                !(shares_lines && has_large_outputs(writer.problem()))),
+      streams_(may_stream && has_large_outputs(writer.problem()) &&
+               (is_whole_ || runs.vectors() >= least_shifted_vectors)),
+      is_shifted_(streams_ && !is_whole_),
+      width_(is_whole_ ? Value{} : writer.own_size(runs.width)) {}
 
 Range Sweep::widen(const Range& vectors) {
   if (!is_shifted_) return vectors;
@@ -57,8 +57,7 @@ Values Sweep::visit(Value run, Value vector, const ElementAt& element_at, std::s
   const int lanes = runs_.lanes;
   const ir::Index run_index = writer_.variable(run, runs_.count);
   for (const ir::NodeId output : stored) {
-    const bool was_streamed = b.kernel().parameters[writer_.buffer(output).index].is_streamed;
-    stream_output(writer_, output, streams_ || was_streamed);
+    if (streams_) stream_output(writer_, output);
   }
   if (is_whole_) {
     const ir::Index here = point(run_index, writer_.aligned_run(vector, lanes, runs_.width));

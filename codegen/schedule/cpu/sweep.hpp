@@ -21,8 +21,8 @@ class Sweep {
   using Body = std::function<kir::Values(const Step&)>;
 
   /// With `may_stream`, large outputs pass the caches by, for which vectors are shifted until they are aligned.
-  /// Unless `starts_aligned`, that is also needed where the runs are whole vectors.
-  Sweep(KernelWriter& writer, const Runs& runs, bool may_stream, bool starts_aligned = true);
+  /// With `shares_lines`, other stores fill the cache lines at the ends of a run, so those are never streamed.
+  Sweep(KernelWriter& writer, const Runs& runs, bool may_stream, bool shares_lines = false);
 
   /// A range of a run's vectors, with one more at the run's end if they are shifted.
   Range widen(const Range& vectors);

@@ -57,9 +57,7 @@ class TransposedWriter {
     const std::int64_t tasks = tiles * plane_cut.pieces();
     b_.when(b_.less(writer_.workgroup_id(), writer_.own_size(tasks)), [&] {
       TaskNumber task(writer_);
-      // Downwards first, so that the threads read the same rows of a transposed input between them.
-      const Range runs = task.take(down);
-      const Tile tile{runs, task.take(across)};
+      const Tile tile = task.take(Tiling{down, across});
       for_each(writer_, task.take(plane_cut), [&](Value plane) {
         const Index index = writer_.variable(plane, planes);
         const Coordinates at{indices_.divide(index, shape_.middle), {}, indices_.modulo(index, shape_.middle), {}};

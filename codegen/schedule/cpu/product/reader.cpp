@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/schedule/cpu/prefetch.hpp"
+#include "codegen/schedule/patch.hpp"
 
 namespace ingot::codegen::cpu {
 namespace {
@@ -91,7 +92,7 @@ Scaled Reader::read_packed(Index batch, Value line, const Stretch& stretch) cons
 
 void Reader::prefetch(Index batch, Value line, const Stretch& stretch) const {
   // The indices of short pieces of windows take longer than memory, from which few of them come.
-  if (walk_.runs.count > 1 && is_short(work_, walk_.runs)) return;
+  if (walk_.runs.count > 1 && is_short(work_, walk_.runs) && has_windows(work_.problem.graph())) return;
   const Index at = element(batch, line, stretch);
   if (is_packed_) return prefetch_codes(writer_, factor_, at);
   for (const auto& [input, index] : foreseeable_accesses(writer_, std::array{factor_.node}, at)) {

@@ -27,16 +27,19 @@ struct Skinny {
 
 // Short runs take a single register at a time. That leaves room for more sums, which then share the arithmetic of their
 // indices.
-int largest_group(const Work& work, const Factor& large) {
-  if (!work.problem.is_exact() || reading_axis(work, large) == Axis::Depth) return usual_group;
-  return is_short(work, runs_along(work, large, Axis::Outer)) ? work.problem.target.vector_registers / 2 : usual_group;
+int largest_group(const Work& work, std::span<const Factor> larges) {
+  const auto has_short_runs = [&](const Factor& large) {
+    return reading_axis(work, large) == Axis::Outer && is_short(work, runs_along(work, large, Axis::Outer));
+  };
+  const bool has_room = work.problem.is_exact() && std::ranges::all_of(larges, has_short_runs);
+  return has_room ? work.problem.target.vector_registers / 2 : usual_group;
 }
 
 // The small factors and the sums each get half of the L1 cache.
 Skinny plan_skinny(const Work& work, bool left_is_large) {
   std::span<const Factor> larges = work.product.rights, smalls{&work.product.left, 1};
   if (left_is_large) std::swap(larges, smalls);
-  const Grouping grouping(work.problem, smalls[0].outer, most_skinny_lines, largest_group(work, larges[0]));
+  const Grouping grouping(work.problem, smalls[0].outer, most_skinny_lines, largest_group(work, larges));
   const auto length_for = [&](std::int64_t count) {
     const std::int64_t granule = work.granule(), half = work.elements(work.problem.target.level1_cache_bytes / 2);
     return std::max(granule, half / (count * grouping.most_lines) / granule * granule);
