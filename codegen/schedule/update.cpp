@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "codegen/schedule/scan.hpp"
+#include "ir/access.hpp"
 
 namespace ingot::codegen {
 
@@ -20,11 +21,15 @@ Schedule copy_base(const Problem& problem) {
 }
 
 bool shares_indices(const Problem& problem) {
-  const ir::Node& update = anchor_of(problem);
-  const ir::Node& indices = problem.graph()[update.operand_ids[1]];
-  if (indices.op != Op::Broadcast || result_lines(problem).inner == 1) return false;
-  const ir::Node& given = problem.graph()[indices.operand_ids[0]];
-  return given.rank() == update.rank() && ir::stride_of(given.shape, update.axis) == 1;
+  const ir::Graph& graph = problem.graph();
+  const Lines from = operand_lines(problem);
+  if (from.inner == 1) return false;
+  ir::Indices indices;
+  const ir::Index row = indices.variable(from.outer * from.length);
+  ir::Index at = indices.multiply_add(row, from.inner, indices.variable(from.inner, ir::Lanes::Consecutive));
+  for (ir::NodeId id = anchor_of(problem).operand_ids[1]; ir::is_view(graph[id].op); id = graph[id].operand_ids[0])
+    at = ir::operand_index(indices, graph, graph[id], 0, at);
+  return indices.lanes(at) == ir::Lanes::Uniform;
 }
 
 // Integers add up to the same in any order.

@@ -36,6 +36,24 @@ TEST_SUITE("kernels: schedules") {
     }
   }
 
+  TEST_CASE("updates whose indices are repeated through several views") {
+    const auto added = [](const Tensors& in) -> Tensors {
+      const Tensor &base = in[0], &values = in[1];
+      const std::int64_t rows = values.shape()[0], width = values.shape()[1];
+      const Tensor indices = whole(column(values));
+      const Tensor along = broadcast_to(reshape(indices, {2, 1, rows / 2}), {2, width, rows / 2});
+      // The second repeats them across the ends of rows.
+      const Tensor across = broadcast_to(reshape(indices, {rows / 2, 1, 2}), {rows / 2, width, 2});
+      return {scatter_add(base, reshape(transpose(along), values.shape()), values, 0),
+              scatter_add(base, reshape(across, values.shape()), values, 0)};
+    };
+    for (const std::int64_t width : {37, 512}) {
+      Batch batch;
+      batch.add({"scatter_add", added}, {F32}, {{9, width}, {140'000 / width * 2, width}});
+      batch.check();
+    }
+  }
+
   TEST_CASE("updates of single elements") {
     Batch batch;
     for (const DType dtype : {F32, F64, I64, I8}) {
