@@ -83,6 +83,7 @@ class Emitter {
 
   Offsets find_offsets(const kir::Instruction& instruction) const {
     std::vector<const Offsets*> given;
+    given.reserve(instruction.operands.size());
     for (const kir::Value value : instruction.operands) given.push_back(&values_[value.id].offsets);
     return offsets_of(kernel_, instruction, given);
   }

@@ -56,6 +56,7 @@ std::int64_t Offsets::span() const { return std::ranges::max(lanes) - std::range
 
 std::vector<int> Offsets::above_lowest() const {
   std::vector<int> distances;
+  distances.reserve(lanes.size());
   for (const std::int64_t lowest = std::ranges::min(lanes); const std::int64_t lane : lanes)
     distances.push_back(static_cast<int>(lane - lowest));
   return distances;
