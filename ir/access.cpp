@@ -84,6 +84,11 @@ Below in_first_part(Indices& indices, const Graph& graph, const Node& concat, In
   return indices.below(coordinate(indices, at, concat.shape, concat.axis), first_extent);
 }
 
+std::optional<int> known_part(const Indices& indices, const Below& first) {
+  if (indices.highest(first.index) < first.bound) return 0;
+  return indices.lowest(first.index) >= first.bound ? std::optional(1) : std::nullopt;
+}
+
 std::optional<int> padded_operand(const Graph& graph, const Node& node) {
   if (node.op != Op::Concat) return std::nullopt;
   for (const int side : {0, 1}) {

@@ -23,6 +23,8 @@ Index joined_index(Indices& indices, const Graph& graph, const Node& concat, int
 
 /// When element `at` of a Concat comes from its first operand.
 Below in_first_part(Indices& indices, const Graph& graph, const Node& concat, Index at);
+/// The operand that such a condition picks, if the range of its index tells.
+std::optional<int> known_part(const Indices& indices, const Below& first);
 
 /// Of a Concat that has only zeros on one side: the number of the other operand.
 std::optional<int> padded_operand(const Graph& graph, const Node& node);

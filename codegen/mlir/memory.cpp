@@ -89,7 +89,7 @@ std::vector<Memories::Address> Memories::lane_addresses(kir::Memory memory, cons
   std::vector<Address> addresses;
   addresses.reserve(index.type.lanes);
   for (int lane = 0; lane < index.type.lanes; ++lane) {
-    addresses.push_back(!offsets.empty() && lane > 0
+    addresses.push_back(index.offsets.is_known() && lane > 0
                             ? offset(addresses[0], kernel_.dtype(memory), offsets[lane] - offsets[0])
                             : address(memory, out_.lane(index, lane)));
   }

@@ -125,8 +125,7 @@ Value Evaluator::concat(const ir::Node& node, const Position& at) {
   ir::Indices& indices = writer_.indices();
   kir::Builder& b = writer_.builder();
   const ir::Below first = ir::in_first_part(indices, graph_, node, at.index);
-  if (indices.highest(first.index) < first.bound) return operand(node, 0, at);
-  if (indices.lowest(first.index) >= first.bound) return operand(node, 1, at);
+  if (const std::optional<int> known = ir::known_part(indices, first)) return operand(node, *known, at);
 
   const Value along = writer_.value(first.index);
   const Value is_first = b.less(along, writer_.size(first.bound, Role::Extent));

@@ -12,16 +12,10 @@ namespace {
 // Each segment has its own copy of the code.
 constexpr int most_segments = 8, most_copied_cost = 400;
 
-/// The operand of a concat that this condition picks, if its range tells.
-std::optional<int> side_of(const ir::Indices& indices, const ir::Below& first) {
-  if (indices.highest(first.index) < first.bound) return 0;
-  return indices.lowest(first.index) >= first.bound ? std::optional(1) : std::nullopt;
-}
-
 /// A value of `along` at which the side changes, if the first and the last differ.
 std::optional<std::int64_t> find_change(ir::Indices& indices, const ir::Below& first, ir::Index along) {
   const auto side_at = [&](std::int64_t place) {
-    return side_of(indices, {indices.substitute(first.index, along, indices.constant(place)), first.bound});
+    return ir::known_part(indices, {indices.substitute(first.index, along, indices.constant(place)), first.bound});
   };
   std::int64_t before = 0, after = indices.highest(along);
   const std::optional<int> side = side_at(before);
@@ -49,7 +43,7 @@ std::optional<std::int64_t> find_seam(const ir::Graph& graph, std::span<const ir
       if (node.op == ir::Op::Concat) {
         const ir::Below first = ir::in_first_part(indices, graph, node, index);
         if (const std::optional<std::int64_t> seam = find_change(indices, first, along)) return seam;
-        side = side_of(indices, first);
+        side = ir::known_part(indices, first);
       }
       for (int k = 0; k < node.arity(); ++k) {
         if (side.value_or(k) == k)

@@ -189,6 +189,11 @@ class LineSorter {
     return {keep_up_to(highest, pairs.first, zero, pairs.count, zero), longer};
   }
 
+  /// Lets a vector be read past the last key.
+  void pad(const Pairs& pairs) {
+    b_.store(keys_, at(pairs.first, pairs.count), b_.splat(highest_key(writer_), lanes_));
+  }
+
   /// The lowest key that comes after the one at `last_place`, and its first place.
   Values find_next(const Pairs& pairs, Value last_key, Value last_place) {
     const Value end = b_.mul(b_.quotient(b_.add(pairs.count, -1), lanes_), lanes_);
@@ -207,7 +212,7 @@ class LineSorter {
   }
 
   Value pick(const Pairs& pairs) {
-    b_.store(keys_, at(pairs.first, pairs.count), b_.splat(highest_key(writer_), lanes_));
+    pad(pairs);
     const Values none{b_.integer(key_type(problem_), 0), writer_.integer(-1)};
     count_up(writer_.own_size(to_.length), 1, none, [&](Value i, const Values& last) {
       Values next = find_next(pairs, last[0], last[1]);
@@ -219,7 +224,7 @@ class LineSorter {
 
   Value rank(const Pairs& pairs) {
     const DType index = writer_.index_type();
-    b_.store(keys_, at(pairs.first, pairs.count), b_.splat(highest_key(writer_), lanes_));
+    pad(pairs);
     each(pairs.count, 1, [&](Value i) {
       const Value key = b_.load(keys_, at(pairs.first, i));
       const Value before =
