@@ -147,6 +147,8 @@ TEST_SUITE("kernels: schedules") {
     Batch batch;
     batch.add(OF(transpose(a)), {BF16, Plain}, {{3, 1400, 3}});
     batch.add(OF(transpose(a) + b), {F32, Plain}, {{2, 301, 17}, {2, 17, 301}});
+    batch.add(OF(transpose(a)), {BF16, Plain}, {{520, 24}});  // whose strips are padded
+    batch.add(OF(transpose(a)), {BF16, Plain}, {{303, 16}});
     batch.add(OF(transpose(a) + transpose(flip(b, 1))), {F64, Plain}, {{2051, 2}, {2051, 2}});
     batch.add(OF(permute(a, {3, 2, 1, 0})), {F16, Plain}, {{72, 3, 20, 5}});
     batch.add(OF(permute(a, {1, 3, 2, 0})), {U8}, {{190, 2, 4, 3}});

@@ -14,6 +14,7 @@ using ir::NodeId;
 using kir::Value;
 
 constexpr int threads = Transposition::threads;
+constexpr int min_strips = 8, min_columns = 32;
 
 /// Some neighbouring elements of the tile: where they are in the output, and in workgroup memory.
 struct Cell {
@@ -62,11 +63,11 @@ class TileWriter {
     std::vector<kir::Memory> tiles;
     for (const ViewedNode& turned : tiling_.turned) {
       const auto evaluate = [&](const Cell& cell) { return evaluator_.evaluate(turned.node, position(turned, cell)); };
-      tiles.push_back(
-          b_.add_workgroup_array(writer_.problem().graph()[turned.node].dtype, tiling_.tile_height * tiling_.pitch()));
+      tiles.push_back(b_.add_workgroup_array(writer_.problem().graph()[turned.node].dtype, tiling_.tile_size()));
       for (const Cell& cell : cells) evaluate(cell);
       for (const Cell& cell : cells)
-        b_.store(tiles.back(), cell.in_tile, b_.splat(evaluate(cell), tiling_.lanes_down), 1, cell.is_in_tile);
+        b_.store(tiles.back(), cell.in_tile, b_.splat(evaluate(cell), tiling_.lanes_down),
+                 tiling_.is_short ? tiling_.lanes_down : 1, cell.is_in_tile);
     }
     return tiles;
   }
@@ -79,8 +80,8 @@ class TileWriter {
     std::vector<Cell> result;
     for (int first = 0; first < count; first += threads) {
       const Value vector = b_.add(writer_.thread_id(), first);
-      if (down && tiling_.is_short) {
-        result.push_back(cell_over_columns(vector));
+      if (tiling_.is_short) {
+        result.push_back(down ? cell_over_columns(vector) : cell_in_strips(vector, line));
       } else {
         const Value along = b_.mul(b_.remainder(vector, line), lanes), beside = b_.quotient(vector, line);
         result.push_back(down ? cell(along, beside, lanes, 1) : cell(beside, along, 1, lanes));
@@ -92,14 +93,18 @@ class TileWriter {
     return result;
   }
 
-  Cell cell(Value y, Value x, int lanes_down, int lanes_across) {
+  Position in_output(Value y, Value x, int lanes_down, int lanes_across) {
     const Value row = b_.add(top_, y), column = b_.add(left_, x);
     const ir::Index row_index = writer_.aligned_run(b_.quotient(row, lanes_down), lanes_down, tiling_.height);
     const ir::Index column_index = writer_.aligned_run(b_.quotient(column, lanes_across), lanes_across, tiling_.width);
     const Value is_inside = b_.both(writer_.is_within(row, tiling_.height, tiling_.tile_height, Role::Rows),
                                     writer_.is_within(column, tiling_.width, tiling_.tile_width, Role::Columns));
+    return {element(row_index, column_index), {is_inside}};
+  }
+
+  Cell cell(Value y, Value x, int lanes_down, int lanes_across) {
     const Value lane = b_.ramp(writer_.index_type(), lanes_down * lanes_across);
-    return {{element(row_index, column_index), {is_inside}},
+    return {in_output(y, x, lanes_down, lanes_across),
             b_.add(b_.add(b_.mul(y, tiling_.pitch()), x), b_.mul(lane, lanes_down > 1 ? tiling_.pitch() : 1))};
   }
 
@@ -111,9 +116,19 @@ class TileWriter {
     const ir::Index at = writer_.aligned_run(in_matrix, lanes, area);
     const Value is_inside =
         writer_.is_within(in_matrix, area / lanes, height * tiling_.tile_width / lanes, Role::Count);
-    const Value each = b_.add(b_.mul(vector, lanes), b_.ramp(writer_.index_type(), lanes));
+    const Value first = b_.mul(vector, lanes);
     return {{element(indices.modulo(at, height), indices.divide(at, height)), {is_inside}},
-            b_.add(b_.mul(b_.remainder(each, height), tiling_.pitch()), b_.quotient(each, height))};
+            b_.add(first, b_.mul(b_.quotient(first, tiling_.strip()), tiling_.strip_padding()))};
+  }
+
+  // A subgroup takes a few rows of some strips, which are in different banks and still fill whole cache lines.
+  Cell cell_in_strips(Value vector, int strips) {
+    const int lanes = tiling_.lanes_across, together = std::min(strips, std::max(min_strips, min_columns / lanes));
+    const Value piece = b_.quotient(vector, together), y = b_.remainder(piece, tiling_.height);
+    const Value strip = b_.add(b_.mul(b_.quotient(piece, tiling_.height), together), b_.remainder(vector, together));
+    const Value first = b_.add(b_.mul(strip, tiling_.strip() + tiling_.strip_padding()), y);
+    return {in_output(y, b_.mul(strip, lanes), 1, lanes),
+            b_.add(first, b_.mul(b_.ramp(writer_.index_type(), lanes), tiling_.height))};
   }
 
   // The batch's digits are those that lie between the height's.

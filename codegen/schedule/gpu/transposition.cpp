@@ -96,6 +96,14 @@ void find_turned(const Problem& problem, std::int64_t extent, Transposition& til
   }
 }
 
+void choose_lanes(const Problem& problem, int most, Transposition& tiling) {
+  const auto lanes_along = [&](std::int64_t extent) {
+    return problem.is_exact() ? static_cast<int>(std::gcd(std::min(most, tiling.tile_width), extent)) : 1;
+  };
+  tiling.lanes_down = lanes_along(tiling.is_short ? tiling.height * tiling.width : tiling.height);
+  tiling.lanes_across = lanes_along(tiling.width);
+}
+
 }  // namespace
 
 std::optional<Transposition> find_transposition(const Problem& problem) {
@@ -116,22 +124,15 @@ std::optional<Transposition> find_transposition(const Problem& problem) {
   tiling.is_short = problem.is_exact() && tiling.height < tile_side;
   tiling.tile_height = tiling.is_short ? static_cast<int>(tiling.height) : tile_side;
   tiling.tile_width = side_for(tiling.width, power_of_two_above(tile_side * tile_side / tiling.tile_height));
-  const auto area = [&] { return tiling.tile_height * tiling.tile_width; };
-  while (tiling.tile_height * tiling.pitch() * bytes > problem.target.workgroup_memory_bytes ||
-         area() > threads * traffic.max_elements) {
-    if (area() < threads) return std::nullopt;
+  while (tiling.tile_height * tiling.tile_width >= threads) {
+    const int each = tiling.tile_height * tiling.tile_width / threads;
+    choose_lanes(problem, std::min(traffic.lanes, static_cast<int>(std::bit_floor<unsigned>(each))), tiling);
+    if (tiling.tile_size() * bytes <= problem.target.workgroup_memory_bytes &&
+        tiling.tile_height * tiling.tile_width <= threads * traffic.max_elements)
+      return tiling;
     (tiling.tile_height >= tiling.tile_width && !tiling.is_short ? tiling.tile_height : tiling.tile_width) /= 2;
   }
-  if (area() < threads) return std::nullopt;
-
-  const int lanes =
-      std::min({traffic.lanes, static_cast<int>(std::bit_floor<unsigned>(area() / threads)), tiling.tile_width});
-  const auto lanes_along = [&](std::int64_t extent) {
-    return problem.is_exact() ? static_cast<int>(std::gcd(lanes, extent)) : 1;
-  };
-  tiling.lanes_down = lanes_along(tiling.is_short ? tiling.height * tiling.width : tiling.height);
-  tiling.lanes_across = lanes_along(tiling.width);
-  return tiling;
+  return std::nullopt;
 }
 
 }  // namespace ingot::codegen::gpu

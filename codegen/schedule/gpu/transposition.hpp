@@ -29,11 +29,18 @@ struct Transposition {
   std::vector<ir::NodeId> inputs_in_place;
   int tile_height = 0, tile_width = 0;
   int lanes_down = 1, lanes_across = 1;
-  /// A tile has all of a short height, and vectors run on from one column into the next.
+  /// A tile has all of a short height, and lies column by column. Vectors run on from one column into the next.
   bool is_short = false;
 
   // The padding spreads a column of the tile over all banks.
   std::int64_t pitch() const { return tile_width + 1; }
+  /// Of a short tile: the columns that one thread writes out.
+  std::int64_t strip() const { return std::int64_t{lanes_across} * tile_height; }
+  /// What follows each of those, to make it an odd number of vectors long.
+  std::int64_t strip_padding() const { return strip() / 2 % lanes_down == 0 && strip() % 2 == 0 ? lanes_down : 0; }
+  std::int64_t tile_size() const {
+    return is_short ? (strip() + strip_padding()) * (tile_width / lanes_across) : tile_height * pitch();
+  }
 };
 
 std::optional<Transposition> find_transposition(const Problem& problem);
