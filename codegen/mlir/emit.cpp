@@ -1,9 +1,9 @@
 #include "codegen/mlir/emit.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "codegen/mlir/memory.hpp"
+#include "codegen/mlir/pairs.hpp"
 #include "codegen/mlir/scalar.hpp"
 #include "ir/fail.hpp"
 
@@ -13,12 +13,6 @@ namespace {
 
 using kir::Code;
 using Operands = std::vector<Operand>;
-
-std::vector<int> counting_from(std::uint64_t first, int count) {
-  std::vector<int> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), static_cast<int>(first));
-  return numbers;
-}
 
 class Emitter {
  public:
@@ -99,8 +93,9 @@ class Emitter {
       case Code::Scalar: return print_scalar(out_, instruction.op, given, type.dtype);
       case Code::Splat: return splat(given[0], type);
       case Code::Ramp: return out_.ramp(type);
-      case Code::Extract: return out_.shuffle(given[0], given[0], counting_from(instruction.immediate, type.lanes));
+      case Code::Extract: return out_.pick(given[0], static_cast<int>(instruction.immediate), type.lanes);
       case Code::Load: return memories_.load(instruction, given, type);
+      case Code::PairProducts: return print_pair_products(out_, given[0], given[1], given[2]);
       default: fail(Error::Kind::Internal, "internal error: a CPU has no subgroups or clusters");
     }
   }

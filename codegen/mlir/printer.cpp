@@ -81,6 +81,12 @@ Operand Printer::shuffle(const Operand& first, const Operand& second, std::span<
                 second.name, list, spell(first.type), spell(second.type));
 }
 
+Operand Printer::pick(const Operand& vector, int first, int count, int step) {
+  std::vector<int> lanes(count);
+  for (int i = 0; i < count; ++i) lanes[i] = first + i * step;
+  return shuffle(vector, vector, lanes);
+}
+
 Operand Printer::pack(std::span<const Operand> scalars) {
   if (scalars.size() == 1) return scalars[0];
   const kir::Type type{scalars[0].type.dtype, static_cast<int>(scalars.size())};

@@ -50,6 +50,8 @@ class Printer {
   Operand ramp(kir::Type type);
   /// The lanes of `second` are numbered after those of `first`.
   Operand shuffle(const Operand& first, const Operand& second, std::span<const int> lanes);
+  /// `count` of a vector's lanes.
+  Operand pick(const Operand& vector, int first, int count, int step = 1);
   Operand pack(std::span<const Operand> scalars);
 
   /// Adds a line before the function, once.

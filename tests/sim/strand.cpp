@@ -12,6 +12,20 @@ using kir::Code;
 using kir::Instruction;
 using kir::Value;
 
+namespace {
+
+Bits add_pairs(Bits left, Bits right, Bits sum, DType dtype) {
+  for (const int shift : {16, 0}) {
+    const auto half = [&](Bits pair) {
+      return ir::convert(pair >> shift & 0xffff, dtype == DType::F32 ? DType::BF16 : DType::I16, dtype);
+    };
+    sum = ir::apply(ir::Op::Add, dtype, dtype, sum, ir::apply(ir::Op::Mul, dtype, dtype, half(left), half(right)));
+  }
+  return sum;
+}
+
+}  // namespace
+
 Strand::Strand(Cluster& cluster, int first_thread, int threads)
     : cluster_(cluster), threads_(threads), frames_{{nullptr, &cluster.kernel.body, {first_thread, threads}}} {}
 
@@ -119,6 +133,10 @@ void Strand::compute(const Threads& active) {
     case Code::Extract:
       return c.fill(active, [=, x = c.operand(0)](int thread, int lane) { return x.at(thread)[immediate + lane]; });
     case Code::Pack: return c.fill(active, [&](int thread, int lane) { return c.operand(lane).data[thread]; });
+    case Code::PairProducts:
+      return c.fill(active, [x = c.operand(0), y = c.operand(1), sum = c.operand(2)](int thread, int lane) {
+        return add_pairs(x.at(thread)[lane], y.at(thread)[lane], sum.at(thread)[lane], sum.type.dtype);
+      });
     case Code::Scalar: break;
     default: throw Fault{"an instruction that the simulator lacks"};
   }

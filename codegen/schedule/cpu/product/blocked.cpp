@@ -7,6 +7,7 @@
 #include "codegen/schedule/cpu/product/blocking.hpp"
 #include "codegen/schedule/cpu/product/microkernel.hpp"
 #include "codegen/schedule/cpu/product/packer.hpp"
+#include "codegen/schedule/cpu/product/pairs.hpp"
 #include "codegen/schedule/cpu/product/schedules.hpp"
 #include "codegen/schedule/cpu/registers.hpp"
 
@@ -63,7 +64,11 @@ class BlockedWriter {
       packer_.pack(rights_[sibling], {batch_, kernel_.columns, block}, b_.mul(panels_, panel_),
                    {right_array_, Axis::Outer, panel_, place});
     }
+    for_steps(writer_, writer_.integer(0), b_.mul(panels_, product_.siblings()), 1,
+              [&](Value panel) { pair_up(writer_, work_, panel_at(panel), length_of(writer_, block)); });
   }
+
+  Panel panel_at(Value number) { return {right_array_, b_.mul(number, panel_size_), panel_, work_.has_pairs}; }
 
   void multiply_band(const Patch& band) {
     const Value strips = b_.quotient(b_.add(length_of(writer_, band.outer), strip_ - 1), strip_);
@@ -76,12 +81,12 @@ class BlockedWriter {
       const Value first_row = b_.add(band.outer.begin, b_.mul(strip, strip_));
       const Range rows = piece_of(writer_, band.outer, first_row, writer_.integer(strip_), strip_);
       const Value sums = b_.mul(b_.sub(first_row, kernel_.rows.begin), sums_pitch_);
+      const Strip left{left_array_, b_.mul(strip, strip_ * left_pitch_), strip_, left_pitch_, 1};
+      pair_up(writer_, work_, left, length_of(writer_, band.depth));
       for_steps(writer_, writer_.integer(0), all_panels, 1, [&](Value panel) {
         b_.when(b_.both(is_last, b_.less(panel, panels_)), [&] { prepare_epilogue(rows, panel); });
-        const Strip left{left_array_, b_.mul(strip, strip_ * left_pitch_), strip_, left_pitch_, 1};
-        const Panel right{right_array_, b_.mul(panel, panel_size_), panel_};
         const Value turn = b_.add(b_.mul(strip, all_panels), panel);
-        const Values products = multiply_and_prefetch(left, right, band, turn, b_.mul(strips, all_panels));
+        const Values products = multiply_and_prefetch(left, panel_at(panel), band, turn, b_.mul(strips, all_panels));
         accumulate(products, b_.add(sums, b_.mul(panel, strip_ * panel_)), band.depth);
       });
       b_.when(is_last, [&] { store_strip(rows, sums); });

@@ -12,16 +12,26 @@ Values zeros(kir::Builder& b, const Strip& strip, const Panel& panel) {
   return Values(strip.lines, b.splat(b.constant(b.kernel().dtype(panel.array), 0), panel.lanes));
 }
 
+Value add_pairs(kir::Builder& b, Value factor, Value vector, Value sum) {
+  const Value left = b.splat(b.bitcast(factor, DType::U32), b.type(sum).lanes);
+  return b.emit({.code = kir::Code::PairProducts, .operands = {left, b.bitcast(vector, DType::U32), sum}}, b.type(sum));
+}
+
 Values add_steps(KernelWriter& writer, const Strip& strip, const Panel& panel, Value begin, Value end,
                  const Values& initial) {
   kir::Builder& b = writer.builder();
+  if (panel.holds_pairs) {
+    begin = pairs_in(b, begin);
+    end = pairs_in(b, end);
+  }
   const Value strip_start = wide(b, strip.start), panel_start = wide(b, panel.start), first_step = wide(b, begin);
   return b.loop(first_step, wide(b, end), b.like(first_step, 1), initial, [&](Value step, Values sums) {
     const Value vector = b.load(panel.array, b.add(panel_start, b.mul(step, panel.lanes)), panel.lanes, panel.lanes);
     const Value first = b.add(strip_start, b.mul(step, strip.depth_pitch));
     for (int line = 0; line < strip.lines; ++line) {
       const Value factor = b.load(strip.array, b.add(first, line * strip.line_pitch));
-      sums[line] = multiply_add(b, writer.problem().target, factor, vector, sums[line]);
+      sums[line] = panel.holds_pairs ? add_pairs(b, factor, vector, sums[line])
+                                     : multiply_add(b, writer.problem().target, factor, vector, sums[line]);
     }
     return sums;
   });

@@ -19,7 +19,10 @@ struct Panel {
   kir::Memory array;
   kir::Value start;
   int lanes;
+  bool holds_pairs = false;  ///< as the strip then does too: see pairs.hpp
 };
+
+inline kir::Value pairs_in(kir::Builder& b, kir::Value depth) { return b.quotient(b.add(depth, 1), 2); }
 
 /// For each line of the strip, the sum of its elements times the panel's vectors.
 kir::Values multiply(KernelWriter& writer, const Strip& strip, const Panel& panel, kir::Value depth);
