@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "fusion/products.hpp"
@@ -12,7 +13,7 @@ namespace {
 using ir::NodeId;
 using ir::Op;
 
-constexpr std::size_t max_scores = 2;
+constexpr std::size_t max_scores = 2, max_scalings = 4;
 
 // The kernel computes in its factors' types, which 8-bit floats are not for.
 bool is_wide_float(DType dtype) { return ir::is_float(dtype) && !ir::is_fp8(dtype); }
@@ -41,9 +42,12 @@ class Finder {
     if (product.shape[-1] > max_head_width || left.size() / left.shape[-1] != product.size() / product.shape[-1])
       return std::nullopt;
 
-    Attention found{
-        .product = id, .scores = {}, .weights = product.operand_ids[0], .softmax = {}, .inner = {}, .rows = {}};
-    match_softmax(found, left.shape[-1]);
+    const Scaled scaled = behind_scalings(graph_, from_product_, product.operand_ids[0]);
+    Attention found;
+    found.product = id;
+    found.weights = product.operand_ids[0];
+    found.core = scaled.core;
+    match_softmax(found, scaled.scalings, left.shape[-1]);
     const NodeId total = found.softmax ? found.softmax->total : ir::no_node;
     if (!collect_inner(found, total) || !(found.softmax ? collect_rows(found) : has_shifted_exponential(found)))
       return std::nullopt;
@@ -71,17 +75,17 @@ class Finder {
            (node.rank() == 0 || node.shape[-1] == 1);
   }
 
-  void match_softmax(Attention& found, std::int64_t keys) const {
+  void match_softmax(Attention& found, const std::vector<Scaling>& scalings, std::int64_t keys) const {
     Softmax softmax;
-    NodeId exponential = plain(found.weights);
-    const ir::Node& last = graph_[exponential];
-    if (last.op == Op::Mul || last.op == Op::Div) {
-      const int side = last.op == Op::Mul && is_per_row(last, 0, keys) ? 0 : 1;
-      if (!is_per_row(last, side, keys)) return;
-      softmax.scale = last.operand_ids[side];
-      softmax.divides = last.op == Op::Div;
-      exponential = plain(last.operand_ids[1 - side]);
+    for (const auto& [id, operand] : scalings | std::views::reverse) {
+      if (softmax.scale == ir::no_node && is_per_row(graph_[id], operand, keys)) {
+        softmax.scale = graph_[id].operand_ids[operand];
+        softmax.divides = graph_[id].op == Op::Div;
+      } else {
+        softmax.gates.push_back({id, operand});
+      }
     }
+    const NodeId exponential = found.core;
     if (graph_[exponential].op != Op::Exp) return;
     const ir::Node& shifted = graph_[plain(graph_[exponential].operand_ids[0])];
     if (shifted.op != Op::Sub || !is_per_row(shifted, 1, keys)) return;
@@ -100,8 +104,21 @@ class Finder {
     if (const auto total = totals_.find(exponential);
         total != totals_.end() && graph_[total->second].size() == peak.size())
       softmax.total = total->second;
+    if (!has_independent_gates(softmax, graph_[logits].size())) return;
     found.weights = logits;
     found.softmax = softmax;
+  }
+
+  bool has_independent_gates(const Softmax& softmax, std::int64_t scores) const {
+    std::set<NodeId, std::greater<>> behind;
+    for (const auto& [id, operand] : softmax.gates) behind.insert(graph_[id].operand_ids[operand]);
+    for (const NodeId id : behind) {
+      const ir::Node& node = graph_[id];
+      if (id == softmax.peak || id == softmax.total || (from_product_[id] && node.size() == scores)) return false;
+      if (behind.size() > max_attention_members) return false;
+      if (!ir::needs_schedule(node.op)) behind.insert(node.operands().begin(), node.operands().end());
+    }
+    return true;
   }
 
   bool collect_inner(Attention& found, NodeId total) const {
@@ -196,6 +213,22 @@ NodeId behind_casts(const ir::Graph& graph, NodeId id) {
   return id;
 }
 
+Scaled behind_scalings(const ir::Graph& graph, const std::vector<bool>& from_product, NodeId id) {
+  Scaled scaled{behind_casts(graph, id), {}};
+  while (scaled.scalings.size() < max_scalings) {
+    const ir::Node& node = graph[scaled.core];
+    if (node.op != Op::Mul && node.op != Op::Div) break;
+    const auto is_score = [&](int k) {
+      return from_product[node.operand_ids[k]] && graph[node.operand_ids[k]].size() == node.size();
+    };
+    const int other = is_score(0) ? 1 : 0;
+    if (is_score(0) == is_score(1) || (node.op == Op::Div && other == 0)) break;
+    scaled.scalings.push_back({scaled.core, other});
+    scaled.core = behind_casts(graph, node.operand_ids[1 - other]);
+  }
+  return scaled;
+}
+
 std::vector<Attention> find_attentions(const ir::Graph& graph, const std::vector<bool>& apart) {
   const Finder finder(graph);
   const auto is_apart = [&](NodeId id) { return apart[id]; };
@@ -219,7 +252,7 @@ bool can_ride_with(const ir::Graph& graph, const Attention& rider, const Attenti
       if (is_factor(graph, graph[id], k)) factors.insert(behind_casts(graph, graph[id].operand_ids[k]));
     }
   }
-  return factors.contains(behind_casts(graph, rider.weights));
+  return factors.contains(rider.core);
 }
 
 std::vector<Attention> attentions_in(const Optimization& optimization) {

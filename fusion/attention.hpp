@@ -16,19 +16,32 @@ inline constexpr std::int64_t max_head_width = 256;
 /// Of the nodes between its products. That keeps the search linear, and the kernel's innermost loop small.
 inline constexpr std::size_t max_attention_members = 64;
 
-/// `exp(logits - maximum(peak, floor))`, which may then be multiplied or divided by a value of its row. Casts between
-/// float types are passed over. What is not there is no node.
+/// A Mul or a Div of what comes from scores, and its other operand.
+struct Scaling {
+  ir::NodeId node;
+  int operand;
+};
+
+struct Scaled {
+  ir::NodeId core;
+  std::vector<Scaling> scalings;  ///< the last first
+};
+
+/// `exp(logits - maximum(peak, floor))`, which may then be multiplied or divided by a value of its row, and by gates.
+/// Casts between float types are passed over. What is not there is no node.
 struct Softmax {
   ir::NodeId peak = ir::no_node, floor = ir::no_node;
   ir::NodeId total = ir::no_node;  ///< of the exponentials
   ir::NodeId scale = ir::no_node;
   bool divides = false;
+  std::vector<Scaling> gates;  ///< as dropout's: they owe nothing to the scores, and the total is without them
 };
 
 struct Attention {
   ir::NodeId product = ir::no_node;
   std::vector<ir::NodeId> scores;    ///< one or two Matmuls of the weights' shape
   ir::NodeId weights = ir::no_node;  ///< with a softmax, its logits
+  ir::NodeId core = ir::no_node;     ///< of the product's left operand, behind its scalings
   std::optional<Softmax> softmax;
 
   std::vector<ir::NodeId> inner;       ///< all between the scores and the product, which nothing else may need
@@ -39,10 +52,14 @@ struct Attention {
 /// And behind reshapes. Only casts between float types count.
 ir::NodeId behind_casts(const ir::Graph& graph, ir::NodeId id);
 
+/// `from_product` is what find_product_followers gives.
+Scaled behind_scalings(const ir::Graph& graph, const std::vector<bool>& from_product, ir::NodeId id);
+
 /// Those that have no node marked in `apart`.
 std::vector<Attention> find_attentions(const ir::Graph& graph, const std::vector<bool>& apart);
 
-/// Whether the weights of `rider` are a factor of those of `attention`, so that one kernel can give both their results.
+/// Whether the core of the weights of `rider` is a factor of those of `attention`, so that one kernel can give both
+/// their results.
 bool can_ride_with(const ir::Graph& graph, const Attention& rider, const Attention& attention);
 
 /// None, one, or one and its rider.

@@ -44,7 +44,7 @@ struct Findings {
 class Finder {
  public:
   Finder(const ir::Graph& graph, const std::vector<bool>& alone)
-      : graph_(graph), alone_(alone), readers_(find_readers(graph)) {}
+      : graph_(graph), alone_(alone), readers_(find_readers(graph)), from_product_(find_product_followers(graph)) {}
 
   /// Adds nothing unless all that is made from the scores can then be left unstored.
   void follow(const Attention& attention, Findings& all) const {
@@ -90,14 +90,26 @@ class Finder {
            });
   }
 
-  /// The `g` of `sum(weights * (g @ transpose(v)))`, if a node is that.
+  bool are_the_same(const std::vector<Scaling>& some, const std::vector<Scaling>& others) const {
+    return std::ranges::is_permutation(some, others, [&](const Scaling& a, const Scaling& b) {
+      const ir::Node &one = graph_[a.node], &other = graph_[b.node];
+      return one.op == other.op && one.shape == other.shape &&
+             one.operand_ids[a.operand] == other.operand_ids[b.operand];
+    });
+  }
+
+  /// The `g` of `sum(weights * (g @ transpose(v)))`, if a node is that. The weights' gates may be on either side.
   NodeId gradient_summed_by(NodeId id, const Attention& attention) const {
     const ir::Node &sum = graph_[id], &result = graph_[attention.product];
     const bool sums_rows = sum.op == Op::Sum && sum.bits == ir::Bits{1} << (sum.rank() - 1);
     if (!sums_rows || graph_[sum.operand_ids[0]].op != Op::Mul || id < attention.product) return ir::no_node;
     const ir::Node& terms = graph_[sum.operand_ids[0]];
-    const ir::Node& pairs = graph_[behind_casts(graph_, terms.operand_ids[0])];
-    if (behind_casts(graph_, terms.operand_ids[1]) != behind_casts(graph_, result.operand_ids[0]) ||
+    const Scaled gradient = behind_scalings(graph_, from_product_, terms.operand_ids[0]);
+    auto [core, scalings] = behind_scalings(graph_, from_product_, terms.operand_ids[1]);
+    scalings.insert(scalings.end(), gradient.scalings.begin(), gradient.scalings.end());
+    const ir::Node& pairs = graph_[gradient.core];
+    if (core != attention.core ||
+        !are_the_same(scalings, behind_scalings(graph_, from_product_, result.operand_ids[0]).scalings) ||
         pairs.op != Op::Matmul || !has_matrices_of(pairs, terms) ||
         !has_matrices_of(graph_[result.operand_ids[0]], terms))
       return ir::no_node;
@@ -109,6 +121,7 @@ class Finder {
   const ir::Graph& graph_;
   const std::vector<bool>& alone_;
   std::vector<std::vector<NodeId>> readers_;
+  std::vector<bool> from_product_;
 };
 
 class Rewriter {

@@ -27,7 +27,7 @@ Costs::Costs(const ir::Graph& graph, const ir::Target& target) : graph_(graph), 
   costs_.reserve(graph.nodes.size());
   for (ir::NodeId id = 0; id < graph.size(); ++id) {
     const ir::Node& node = graph[id];
-    Cost cost{static_cast<double>(ir::info(node.op).cost), 0};
+    Cost cost{static_cast<double>(ir::info(node.op).cost), 0, node.op == ir::Op::RandomBits, is_function_of_bool(node)};
     for (int k = 0; k < node.arity(); ++k) {
       const ir::NodeId operand_id = node.operand_ids[k];
       if (k > 0 && operand_id == node.operand_ids[k - 1]) continue;
@@ -36,16 +36,29 @@ Costs::Costs(const ir::Graph& graph, const ir::Target& target) : graph_(graph), 
                            costs_[operand_id].instructions > max_shared_instructions;
       const bool is_loaded = is_dear || operand.op == ir::Op::Input || ir::needs_schedule(operand.op) ||
                              std::ranges::binary_search(graph.outputs, operand_id);
-      const Cost loading{0, static_cast<double>(ir::size_of(operand.dtype))};
+      const Cost loading{0, stands_for_bool(operand_id) ? 1 : static_cast<double>(ir::size_of(operand.dtype))};
       Cost each = is_loaded ? loading : costs_[operand_id];
       // A shared value is stored before it costs more to read, so a residual sum does not carry all its terms along.
       if (consumers[operand_id] > 1) each.bytes = std::min(each.bytes, loading.bytes);
       const double share = std::min(1.0, static_cast<double>(operand.size()) / static_cast<double>(node.size()));
       cost.instructions += each.instructions * (node.op == ir::Op::Concat || operand.size() == 1 ? share : 1);
       cost.bytes += each.bytes * share;
+      cost.draws |= draws(operand_id) && operand.size() == node.size() && !ir::needs_schedule(node.op);
     }
-    costs_.push_back({std::min(cost.instructions, max_instructions), std::min(cost.bytes, max_bytes)});
+    cost.instructions = std::min(cost.instructions, max_instructions);
+    cost.bytes = std::min(cost.bytes, max_bytes);
+    costs_.push_back(cost);
   }
+}
+
+bool Costs::is_function_of_bool(const ir::Node& node) const {
+  const auto is_number = [&](ir::NodeId id) { return graph_[id].size() == 1; };
+  const auto is_bool = [&](ir::NodeId id) {
+    return graph_[id].size() == node.size() && (graph_[id].dtype == DType::Bool || stands_for_bool(id));
+  };
+  const bool is_cheap = node.op == ir::Op::Select || node.op == ir::Op::Cast || node.op == ir::Op::Mul;
+  return is_cheap && node.dtype != DType::Bool && std::ranges::any_of(node.operands(), is_bool) &&
+         std::ranges::count_if(node.operands(), is_number) == node.arity() - 1;
 }
 
 bool Costs::is_cheaper_to_store(ir::NodeId id, const Reuse& reuse) const {

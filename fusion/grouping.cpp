@@ -23,6 +23,8 @@ using ir::Op;
 
 // What is the same all along a row is computed once by each thread, which has about this many elements.
 constexpr double elements_per_thread = 16;
+// Attention's threads have too few neighbouring scores to share the words of random bits that come together.
+constexpr double words_in_a_draw = 4;
 
 class Grouper {
  public:
@@ -245,6 +247,7 @@ class Grouper {
     };
     if (!alone_[id] && std::ranges::any_of(sites, wants_layout)) return true;
     if (node.arity() == 0 || ir::is_view(node.op) || ir::needs_schedule(node.op)) return false;
+    if (costs_.stands_for_bool(id) && std::ranges::none_of(sites, &Site::is_operand)) return false;
     const auto wants_padding = [&](const Site& site) {
       return site.factor == no_factor && groups_[site.group].domain &&
              costs_.is_cheaper_to_store_padded(id, site.extent);
@@ -261,7 +264,7 @@ class Grouper {
       for (const Site& site : there) {
         if (site.is_operand() && node.size() > 1 && products_.is_better_stored(id, site.product, site.factor))
           return true;
-        reuse.evaluations += evaluations(node, site, at_hand);
+        reuse.evaluations += evaluations(id, site, at_hand);
       }
     }
     return costs_.is_cheaper_to_store(id, reuse);
@@ -285,9 +288,11 @@ class Grouper {
            !is_matrix(ir::operand_index(indices, graph_, node, 0, site.index));
   }
 
-  double evaluations(const ir::Node& node, const Site& site, bool at_hand) {
+  double evaluations(NodeId id, const Site& site, bool at_hand) {
+    const ir::Node& node = graph_[id];
     const NodeId product = groups_[site.group].product;
     const auto extent = static_cast<double>(site.extent);
+    if (site.factor == weights && costs_.draws(id)) return extent * words_in_a_draw;
     // A mask that is stored can no longer rule out blocks, so only values of whole rows or keys may be.
     const bool is_vector = node.rank() < 2 || node.shape[-1] == 1 || node.shape[-2] == 1;
     if (site.factor == weights && (!is_vector || !ir::is_float(node.dtype))) return 0;

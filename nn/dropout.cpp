@@ -1,3 +1,4 @@
+#include "ingot/creation.hpp"
 #include "ingot/nn.hpp"
 #include "ingot/random.hpp"
 #include "tensor/composite.hpp"
@@ -9,7 +10,8 @@ Tensor dropout(Operand x, double probability) {
     if (probability == 0) return v;
     const Tensor dropped = bernoulli(probability, v.shape(), {.device = v.device()});
     const double scale = probability < 1 ? 1 / (1 - probability) : 0;
-    return where(dropped, literal(0), v * scale);
+    // As a factor, it can pass into attention's kernels.
+    return v * where(dropped, literal(0), full({}, scale, {.dtype = v.dtype(), .device = v.device()}));
   };
   return composite("dropout", x, in_f32(formula));
 }

@@ -54,6 +54,7 @@ Attention::Attention(const Problem& problem, const std::vector<fusion::Attention
       keys(values.depth),
       width(values.columns),
       sum_type(values.sum_type),
+      masked(number == 0 ? parts.weights : parts.core),
       graph_(problem.graph()) {
   for (const NodeId score : parts.scores) scores.emplace_back(problem, score, std::vector{score});
   if (found.size() == 1) join_heads_that_share_keys();
@@ -110,6 +111,17 @@ Value Attention::shift(kir::Builder& b, Value peak) const {
 
 Value Attention::exponential(kir::Builder& b, Value x, Value shift) const {
   return b.apply(Op::Exp, {b.sub(x, shift)}, ir::is_half(values.factor_type));
+}
+
+Value Attention::gate(KernelWriter& writer, Evaluator& evaluator, const Position& at) const {
+  kir::Builder& b = writer.builder();
+  Value product;
+  for (const auto& [id, operand] : parts.softmax.value().gates) {
+    Value factor = b.cast(evaluator.operand(graph_[id], operand, at), sum_type);
+    if (graph_[id].op == Op::Div) factor = b.apply(Op::Div, {b.real(sum_type, 1), factor});
+    product = product ? b.mul(product, factor) : factor;
+  }
+  return at.mask.finest() ? b.select(at.mask.finest(), product, b.real(sum_type, 0)) : product;
 }
 
 void Attention::bind(KernelWriter& writer, Evaluator& evaluator, const RowState& state) const {

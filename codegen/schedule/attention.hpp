@@ -2,6 +2,7 @@
 //
 //   scores  = left @ right, for each of `scores`
 //   weights = weigh(scores); with a softmax, those are logits, and the weights their exponentials over the peak so far
+//   weights = weights * gate, if that softmax has gates, once they are added to its total
 //   sums   += weights @ values.rights[0], after rescaling by how far the peak has risen
 #pragma once
 #include "codegen/schedule/product.hpp"
@@ -24,9 +25,11 @@ class Attention {
   std::vector<Product> scores;
   std::int64_t batches, rows, keys, width;
   DType sum_type;
+  ir::NodeId masked;                 ///< what tells the blocks that can be skipped: the weights, or a rider's core
   const Attention* rider = nullptr;  ///< whose result the kernel is to give too. Only Hopper's is ever asked to
 
   bool has_softmax() const { return parts.softmax.has_value(); }
+  bool has_gates() const { return parts.softmax && !parts.softmax->gates.empty(); }
   std::string description() const;
 
   ir::Index score_index(ir::Indices& indices, ir::Index batch, ir::Index row, ir::Index key) const;
@@ -44,6 +47,8 @@ class Attention {
   kir::Value shift(kir::Builder& b, kir::Value peak) const;
   /// `exp(x - shift)`: a weight or, of an earlier shift, what rescales the sums and the total.
   kir::Value exponential(kir::Builder& b, kir::Value x, kir::Value shift) const;
+  /// The product of the gates at a position, which is zero where that is masked.
+  kir::Value gate(KernelWriter& writer, Evaluator& evaluator, const Position& at) const;
 
   /// The epilogue for some positions of the result in one row, or in one row for each lane. `row` counts through all
   /// the batches. Without a softmax, `state` is not read.

@@ -15,6 +15,8 @@ class Evaluator {
   /// A node's elements at a position: a vector, or a scalar where all lanes agree. What was evaluated at a position is
   /// reused while it is visible, which is how a row stays in registers.
   kir::Value evaluate(ir::NodeId id, const Position& at);
+  /// Those of an operand that a node reads there.
+  kir::Value operand(const ir::Node& node, int number, const Position& at);
 
   /// Supplies a node's elements at one position, say from a tile in workgroup memory.
   void bind(ir::NodeId id, const Position& at, kir::Value value) { known_[key(id, at)] = value; }
@@ -39,7 +41,6 @@ class Evaluator {
 
   kir::Value compute(ir::NodeId id, const Position& at);
   kir::Value shared_load(ir::NodeId input, const Position& at);
-  kir::Value operand(const ir::Node& node, int number, const Position& at);
   kir::Value scalar(ir::NodeId id, const Position& at);
   kir::Value concat(const ir::Node& node, const Position& at);
   kir::Value part_of_run(const ir::Node& concat, int number, const Position& at, ir::Index along);

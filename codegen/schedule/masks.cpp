@@ -37,7 +37,7 @@ class MaskReader {
   }
 
   Value is_hidden() {
-    return is_all(attention_.parts.weights, at_, attention_.has_softmax() ? Fill::MinusInfinity : Fill::Zero);
+    return is_all(attention_.masked, at_, attention_.has_softmax() ? Fill::MinusInfinity : Fill::Zero);
   }
 
   /// The selections that were met on the way, with the operand that each passes where it hides nothing, and whether all
@@ -109,8 +109,8 @@ class MaskReader {
   // Then what holds where it was met holds wherever it is read.
   bool is_read_once(NodeId id) {
     std::vector<std::set<Index>> places(graph_.nodes.size());
-    places[attention_.parts.weights].insert(at_);
-    for (NodeId reader = attention_.parts.weights; reader > id; --reader) {
+    places[attention_.masked].insert(at_);
+    for (NodeId reader = attention_.masked; reader > id; --reader) {
       const ir::Node& node = graph_[reader];
       for (const Index at : places[reader]) {
         for (int k = 0; k < node.arity() && !ir::needs_schedule(node.op); ++k)

@@ -72,6 +72,21 @@ std::vector<NodeId> all_products(const ir::Graph& graph) {
 
 }  // namespace
 
+std::optional<Strided> as_strided(const ir::Graph& graph, ir::Indices& indices, const fusion::Access& access,
+                                  Index start, Index outer, Index along_depth) {
+  Strided result{access.input, graph[access.input].size()};
+  for (const ir::Term& term : indices.sum(access.index).terms) {
+    if (is_variable(indices, term, outer)) result.outer_stride = term.coefficient;
+    if (is_variable(indices, term, along_depth)) result.depth_stride = term.coefficient;
+  }
+  const Index within = indices.multiply_add(along_depth, result.depth_stride, start);
+  if (access.index != indices.multiply_add(outer, result.outer_stride, within)) return std::nullopt;
+  result.start_multiple = indices.sum(start).constant;
+  for (const ir::Term& term : indices.sum(start).terms)
+    result.start_multiple = std::gcd(result.start_multiple, term.coefficient);
+  return result;
+}
+
 Product::Product(const Problem& problem)
     : Product(problem, all_products(problem.graph()), problem.graph().outputs, true) {}
 
@@ -165,19 +180,7 @@ std::optional<Strided> Product::strided(const Factor& factor) const {
   const auto [input, at] =
       behind_views(indices, graph_, factor.node, factor_index(indices, factor, batch, outer, along_depth));
   if (graph_[input].op != Op::Input) return std::nullopt;
-
-  Strided result{input, graph_[input].size()};
-  for (const ir::Term& term : indices.sum(at).terms) {
-    if (is_variable(indices, term, outer)) result.outer_stride = term.coefficient;
-    if (is_variable(indices, term, along_depth)) result.depth_stride = term.coefficient;
-  }
-  const Index start = start_index(indices, factor, batch);
-  const Index within = indices.multiply_add(along_depth, result.depth_stride, start);
-  if (at != indices.multiply_add(outer, result.outer_stride, within)) return std::nullopt;
-  result.start_multiple = indices.sum(start).constant;
-  for (const ir::Term& term : indices.sum(start).terms)
-    result.start_multiple = std::gcd(result.start_multiple, term.coefficient);
-  return result;
+  return as_strided(graph_, indices, {input, at}, start_index(indices, factor, batch), outer, along_depth);
 }
 
 Index Product::start_index(ir::Indices& indices, const Factor& factor, Index batch) const {

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "codegen/schedule/evaluator.hpp"
+#include "ir/access.hpp"
 
 namespace ingot::codegen {
 
@@ -22,6 +23,10 @@ struct Strided {
   std::int64_t outer_stride = 0, depth_stride = 0;
   std::int64_t start_multiple = 0;  ///< what divides the start of each matrix; 0 if they all start at 0
 };
+
+/// An access as that, if it is `start` plus multiples of two variables.
+std::optional<Strided> as_strided(const ir::Graph& graph, ir::Indices& indices, const fusion::Access& access,
+                                  ir::Index start, ir::Index outer, ir::Index along_depth);
 
 /// `batches` times [rows, depth] @ [depth, columns], for each right factor. If those have no batches of their own, all
 /// of the left factor's are rows.

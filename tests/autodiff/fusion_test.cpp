@@ -4,6 +4,7 @@
 #include <ingot/ingot.hpp>
 #include <regex>
 
+#include "tests/codegen/kernels.hpp"
 #include "tests/support/array.hpp"
 #include "tests/support/capabilities.hpp"
 #include "tests/support/fresh_device.hpp"
@@ -263,6 +264,42 @@ TEST_SUITE("kernels: gradients") {
       }
       for (std::size_t i = 0; i < found.size(); ++i) check_close(found[i], expected[i], 1e-2);
     }
+  }
+
+  TEST_CASE("so it is with dropout on its weights") {
+    using Thinning = Tensor (*)(const Tensor& weights);
+    const std::vector<Thinning> thinnings{[](const Tensor& weights) { return dropout(weights, 0.25); },
+                                          [](const Tensor& weights) {
+                                            return weights *
+                                                   (rand(weights.shape(), {.device = weights.device()}) > 0.25) / 0.75;
+                                          },
+                                          // No block may be skipped for this: the scores' gradients are not zero there.
+                                          [](const Tensor& weights) { return weights * tril(ones_like(weights)); }};
+    const auto sample = [] { return stored_normal({8, 160, 16}, DType::F16); };
+    const Tensors inputs{sample(), sample(), sample(), sample()};
+    for (const Thinning thin : thinnings) {
+      const auto by_hand = [&](const Tensors& in) {
+        in[0].device().seed(1);
+        return matmul(thin(softmax(matmul(in[0], transpose(in[1])) / 4)), in[2]);
+      };
+      const Tensors expected = with_gradients(by_hand, inputs, "host");
+      const Counter counter;
+      const Tensors found = with_gradients(by_hand, inputs, default_device());
+      if (gpu_target() != nullptr && gpu_target()->has_warpgroups) {
+        CHECK(counter.launches() == 4);
+        CHECK(counter.allocations() == 7);
+      }
+      for (std::size_t i = 0; i < found.size(); ++i) check_close(found[i], expected[i], 1e-2);
+    }
+  }
+
+  TEST_CASE("what dropout draws for many scores is stored once, as a Bool for each") {
+    if (gpu_target() == nullptr || !gpu_target()->has_warpgroups) return say_skipped("this device has no warpgroups");
+    const Tensor q = require_grad(stored_normal({4, 1024, 16}, DType::BF16));
+    const Tensor result = matmul(dropout(softmax(matmul(q, transpose(q))), 0.1), q);
+    const std::string plan = explain({result, backward(result, {.seed = detach(q)})[q]});
+    CHECK_MESSAGE(occurrences(plan, "[4, 1024, 1024] from") == 1, plan);
+    CHECK_MESSAGE(occurrences(plan, "bool[4, 1024, 1024] from") == 1, plan);
   }
 
   TEST_CASE("so it is between projections, but its scores are stored if a bias learns or they are read") {

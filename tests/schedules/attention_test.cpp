@@ -87,6 +87,33 @@ Tensors with_peaks(const Tensors& in) {
   return {matmul(astype(weights / totals, F16), in[1]), astype(peaks, BF16), astype(totals, BF16)};
 }
 
+/// Of the scores' shape, or one that broadcasts to it.
+Tensor stored_mask(const Tensor& values) {
+  const Tensor mask = values > -0.5;
+  eval(mask);
+  return mask;
+}
+
+/// The third input is a gate, which is zero in places.
+Tensor gated(const Tensors& in) {
+  const Tensor weights = softmax(matmul(tamed(in[0]), transpose(in[1])) * 0.25);
+  return matmul(weights * in[2] * astype(stored_mask(in[2]), weights.dtype()), in[1]);
+}
+
+/// The gate comes before the total, and a divisor after it.
+Tensor gated_early(const Tensor& q, const Tensor& k) {
+  const Tensor scores = matmul(tamed(q), transpose(k)), weights = exp(scores - max(scores, {-1}, keepdims));
+  const Tensor divisor = astype(arange(k.shape()[-2]) % 3 + 1, q.dtype());
+  return matmul(tril(ones_like(scores), 5) * weights / sum(weights, {-1}, keepdims) / divisor, k);
+}
+
+Tensors trained_with_mask(const Tensors& in, const Tensor& mask) {
+  const Tensors leaves{require_grad(tamed(in[0])), require_grad(in[1])};
+  const Tensor result = attention(leaves[0], leaves[1], leaves[1], {.causal = true, .mask = mask});
+  const Gradients gradients = backward(result, {.seed = tamed(flip(in[0], -1))});
+  return {result, gradients[leaves[0]], gradients[leaves[1]]};
+}
+
 TEST_SUITE("kernels: schedules") {
   TEST_CASE("attention with a few rows") {
     Batch batch;
@@ -144,6 +171,30 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(climbing(a, b)), halves, {{20, 16}, {1100, 16}});
     batch.add(OF(padded(a, b)), floats, {{2, 19, 7}, {2, 1500, 7}});
     batch.add({"trained", trained_on_all_keys}, halves, {{1200, 16}, {20, 16}, {20, 16}});
+    check_every_variant(batch);
+  }
+
+  TEST_CASE("attention whose weights are gated") {
+    Batch batch;
+    batch.add(OF(gated(inputs)), floats, {{2, 3, 16}, {2, 71, 16}, {2, 3, 71}});
+    batch.add(OF(gated(inputs)), floats, {{2, 37, 16}, {2, 71, 16}, {37, 71}});
+    batch.add(OF(gated(inputs)), doubles, {{2, 20, 8}, {2, 30, 8}, {2, 1, 1}});
+    batch.add(OF(gated_early(a, b)), floats, {{20, 16}, {50, 16}});
+    batch.check();
+    if (device_is("host")) return;
+    const Tensor q = stored({40, 16}), k = stored({90, 16}), gate = stored({40, 90});
+    const Tensor scores = matmul(q, transpose(k));
+    CHECK(occurrences(explain({matmul(softmax(scores) * gate / 3, k)}), "f32[40, 90] from") == 0);
+  }
+
+  TEST_CASE("every variant of attention with a gate, a bias or a mask for each score") {
+    Batch batch;
+    batch.add(OF(gated(inputs)), brains, {{2, 70, 16}, {2, 304, 16}, {2, 70, 304}});
+    batch.add(OF(gated(inputs)), halves, {{133, 16}, {141, 16}, {133, 141}});  // whose rows no tile load can take
+    batch.add(OF(gated_early(a, b)), brains, {{70, 16}, {140, 16}});
+    batch.add(OF(trained_with_mask(inputs, stored_mask(b))), halves, {{2, 150, 16}, {2, 176, 16}, {2, 150, 176}});
+    batch.add(OF(trained_with_mask(inputs, b)), halves, {{2, 70, 16}, {2, 136, 16}, {70, 136}});
+    batch.add(OF(attend(a, inputs[1], {.mask = transpose(b)})), brains, {{72, 256}, {130, 256}, {130, 72}});
     check_every_variant(batch);
   }
 

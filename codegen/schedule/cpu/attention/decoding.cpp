@@ -79,6 +79,7 @@ class DecodingWriter {
     for_each(writer_, rows_, [&](Value row) {
       const Value peak = weigh(row, keys);
       if (attention_.has_softmax()) exponentiate(row, keys, peak);
+      if (attention_.has_gates()) gate(row, keys);
     });
     streamer_.multiply(work_.values.product.rights[0], {batch_, width_, keys}, scores_[0], padded_rows_, sums_);
   }
@@ -117,6 +118,18 @@ class DecodingWriter {
     for_steps(writer_, zero_, width_.end, work_.values.lanes, [&](Value offset) {
       const Value place = sums_.place(b_, row, offset);
       b_.store(sums_.array, place, b_.mul(b_.load(sums_.array, place, work_.values.lanes), fading));
+    });
+  }
+
+  void gate(Value row, const Range& keys) {
+    const ir::Index row_index = writer_.variable(row, attention_.rows);
+    along_keys_.fold(writer_, keys, {}, [&](const Stretch& stretch, const Values& /*nothing*/) {
+      const Position at{attention_.score_index(writer_.indices(), batch_, row_index, stretch.along), stretch.mask};
+      const Value place = scores_[0].place(b_, row, stretch.offset);
+      Evaluator evaluator(writer_);
+      b_.store(scores_[0].array, place,
+               b_.mul(b_.load(scores_[0].array, place, lanes_), attention_.gate(writer_, evaluator, at)));
+      return Values{};
     });
   }
 

@@ -6,6 +6,7 @@
 #include "codegen/schedule/cpu/attention/turned_inputs.hpp"
 #include "codegen/schedule/cpu/product/microkernel.hpp"
 #include "codegen/schedule/cpu/product/packer.hpp"
+#include "codegen/schedule/cpu/product/pairs.hpp"
 #include "codegen/schedule/cpu/registers.hpp"
 #include "codegen/schedule/masks.hpp"
 
@@ -55,6 +56,12 @@ class TiledWriter {
 
   // Panels are named by the offset of their first row in the tile.
   Value panel_start(Value panel) { return b_.mul(panel, tiles_.room); }
+  Panel queries_of(const Score& score, Value panel) {
+    return {score.queries, panel_start(panel), panel_, score.work.has_pairs};
+  }
+  Strip keys_of(const Score& score, Value key) {
+    return {score.keys, b_.mul(key, tiles_.pitch), tiles_.strip, tiles_.pitch, 1};
+  }
   Value place(Value start, Value line) { return wide(b_, b_.add(start, b_.mul(line, panel_))); }
   Value load(kir::Memory array, Value index) { return b_.load(array, index, panel_, panel_); }
   void store(kir::Memory array, Value index, Value vector) { b_.store(array, index, b_.splat(vector, panel_), panel_); }
@@ -101,6 +108,8 @@ class TiledWriter {
     for (const Score& score : scores_) {
       const Reader reader = reader_of(score.work, score.work.product.left, panel_, granule_);
       packer_.pack(reader, {batch_, rows, score.depth}, padded_rows, {score.queries, Axis::Outer, panel_, in_panels});
+      for_steps(padded_rows, panel_,
+                [&](Value panel) { pair_up(writer_, score.work, queries_of(score, panel), score.depth.end); });
     }
     const RowState state = attention_.first_state(b_);
     for_steps(padded_rows, panel_, [&](Value panel) {
@@ -118,6 +127,8 @@ class TiledWriter {
     for (const Score& score : scores_) {
       const Reader reader = reader_of(score.work, score.work.product.rights[0], tiles_.block_keys, granule_);
       packer_.pack(reader, {batch_, keys, score.depth}, padded_keys, {score.keys, Axis::Depth, tiles_.pitch, by_outer});
+      for_steps(padded_keys, tiles_.strip,
+                [&](Value key) { pair_up(writer_, score.work, keys_of(score, key), score.depth.end); });
     }
     const Reader reader = reader_of(work_.values, work_.values.product.rights[0], granule_, tiles_.block_keys);
     const Patch patch{batch_, width_, keys};
@@ -131,8 +142,7 @@ class TiledWriter {
   void write_block(const ScoreBlock& block, Value panel, Value key_count) {
     for (const Score& score : scores_) {
       for_steps(key_count, tiles_.strip, [&](Value key) {
-        const Strip keys{score.keys, b_.mul(key, tiles_.pitch), tiles_.strip, tiles_.pitch, 1};
-        const Values sums = multiply(writer_, keys, {score.queries, panel_start(panel), panel_}, score.depth.end);
+        const Values sums = multiply(writer_, keys_of(score, key), queries_of(score, panel), score.depth.end);
         for (std::int64_t line = 0; const Value sum : sums) {
           store(score.sums, b_.add(place(zero_, key), panel_ * line++), sum);
         }
@@ -142,23 +152,31 @@ class TiledWriter {
     const Values peak = with_masks(writer_, attention_, block, [&](Evaluator& evaluator, bool /*is_ragged*/) {
       return weigh(evaluator, block, key_count);
     });
-    add_values(panel, key_count, attention_.has_softmax() ? exponentiate(panel, key_count, peak[0]) : Value{});
+    add_values(panel, key_count, attention_.has_softmax() ? exponentiate(block, panel, key_count, peak[0]) : Value{});
+  }
+
+  Position rows_of(const ScoreBlock& block) {
+    const bool is_whole = work_.problem.divides(panel_, attention_.rows);
+    const ir::Index rows = is_whole ? writer_.aligned_run(b_.quotient(block.row, panel_), panel_, attention_.rows)
+                                    : writer_.run(block.row, panel_, attention_.rows);
+    return {rows, {{}, is_whole ? Value{} : writer_.run_mask(block.row, panel_, rows_.end).lanes}};
+  }
+
+  /// Of the scores of a block's key number `key`, where the evaluator is given the turned inputs.
+  Position go_to(Evaluator& evaluator, const ScoreBlock& block, const Position& rows, Value key) {
+    const ir::Index key_index = writer_.variable(b_.add(block.key, key), attention_.keys);
+    turned_inputs_.bind(evaluator, {batch_, rows.index, key_index}, rows.mask, key);
+    return {attention_.score_index(writer_.indices(), batch_, rows.index, key_index), rows.mask};
   }
 
   /// With a softmax, returns the largest logits.
   Values weigh(Evaluator& evaluator, const ScoreBlock& block, Value key_count) {
-    const bool is_whole = work_.problem.divides(panel_, attention_.rows);
-    const ir::Index rows = is_whole ? writer_.aligned_run(b_.quotient(block.row, panel_), panel_, attention_.rows)
-                                    : writer_.run(block.row, panel_, attention_.rows);
-    const Mask mask{{}, is_whole ? Value{} : writer_.run_mask(block.row, panel_, rows_.end).lanes};
+    const Position rows = rows_of(block);
     const Values nothing(attention_.has_softmax() ? 1 : 0, b_.splat(attention_.nothing(b_), panel_));
     return b_.loop(zero_, key_count, writer_.integer(1), nothing, [&](Value key, Values peaks) {
       Values sums;
       for (const Score& score : scores_) sums.push_back(load(score.sums, place(zero_, key)));
-      const ir::Index key_index = writer_.variable(b_.add(block.key, key), attention_.keys);
-      turned_inputs_.bind(evaluator, {batch_, rows, key_index}, mask, key);
-      const Value weights = attention_.weigh(
-          writer_, evaluator, {attention_.score_index(writer_.indices(), batch_, rows, key_index), mask}, sums);
+      const Value weights = attention_.weigh(writer_, evaluator, go_to(evaluator, block, rows, key), sums);
       store(scores_[0].sums, place(zero_, key), weights);
       for (Value& peak : peaks) peak = b_.apply(Op::Max, {peak, weights});
       return peaks;
@@ -166,13 +184,18 @@ class TiledWriter {
   }
 
   /// Returns what the sums so far must be multiplied by.
-  Value exponentiate(Value panel, Value key_count, Value block_peak) {
+  Value exponentiate(const ScoreBlock& block, Value panel, Value key_count, Value block_peak) {
+    const Position rows = rows_of(block);
+    const auto gated = [&](Value weights, Value key) {
+      Evaluator evaluator(writer_);
+      return b_.mul(weights, attention_.gate(writer_, evaluator, go_to(evaluator, block, rows, key)));
+    };
     const Value old_peak = load(peaks_, panel), peak = b_.apply(Op::Max, {old_peak, block_peak});
     const Value shift = attention_.shift(b_, peak);
     const Values total = b_.loop(
         zero_, key_count, writer_.integer(1), {work_.values.zeros(b_, panel_)}, [&](Value key, const Values& so_far) {
           const Value weights = attention_.exponential(b_, load(scores_[0].sums, place(zero_, key)), shift);
-          store(scores_[0].sums, place(zero_, key), weights);
+          store(scores_[0].sums, place(zero_, key), attention_.has_gates() ? gated(weights, key) : weights);
           return Values{b_.add(so_far[0], weights)};
         });
     const Value fading = attention_.exponential(b_, attention_.shift(b_, old_peak), shift);

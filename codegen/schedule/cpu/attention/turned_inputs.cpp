@@ -25,7 +25,7 @@ TurnedInputs::TurnedInputs(KernelWriter& writer, const AttentionWork& work, cons
   const Index at = attention_.score_index(indices, unknowns_.batch, unknowns_.row, unknowns_.key);
   const std::int64_t elements = ir::round_up(tiles.block_keys, lanes_) * panel_;
   std::int64_t spare_bytes = tiles.spare_bytes;
-  for (const fusion::Access& access : foreseeable_accesses(writer, std::array{attention_.parts.weights}, at)) {
+  for (const fusion::Access& access : foreseeable_accesses(writer, std::array{attention_.values.left.node}, at)) {
     if (lanes_along(access.index, unknowns_.key, attention_.keys) != Lanes::Consecutive) continue;
     if (lanes_along(access.index, unknowns_.row, attention_.rows) != Lanes::Arbitrary) continue;
     // Vectors of Bool are masks to the processor, which it cannot shuffle.

@@ -143,14 +143,16 @@ class Decoding {
     }
     Evaluator evaluator(writer_);
     for (std::size_t row = 0; row < rows.size(); ++row) {
-      Values weights;
+      Values weights, gates;
       for (const Line& key : keys) {
         const Position at{attention_.score_index(writer_.indices(), batch_index_, rows_[row].index, key.index),
                           {key.exists}};
         const Value weight = attention_.weigh(writer_, evaluator, at, scores[row * keys.size() + weights.size()]);
         weights.push_back(key.exists ? b_.select(key.exists, weight, attention_.nothing(b_)) : weight);
+        if (attention_.has_gates()) gates.push_back(attention_.gate(writer_, evaluator, at));
       }
       if (attention_.has_softmax()) exponentiate(weights, rows[row]);
+      for (std::size_t key = 0; key < gates.size(); ++key) weights[key] = b_.mul(weights[key], gates[key]);
       add_values(weights, values, rows[row].sums);
     }
     return rows;

@@ -77,7 +77,7 @@ class TiledAttention {
       b_.barrier();
       const Value peak = of_row(Op::Max, peaks_, place_);
       scale = fading(b_, attention_, state.peak, peak);
-      state = {peak, exponentiate(attention_.shift(b_, peak), b_.mul(state.total, scale))};
+      state = {peak, exponentiate(first_key, attention_.shift(b_, peak), b_.mul(state.total, scale))};
     }
     Values next = add_values(first_key, scale, sums_in(so_far));
     next.insert(next.begin(), {state.peak, state.total});
@@ -130,15 +130,27 @@ class TiledAttention {
                    [&](Value column, const Values& so_far) { return Values{body(column, so_far[0])}; })[0];
   }
 
-  Value weigh_one(Evaluator& evaluator, const Values& scores, Value key) {
+  Position position_of(Value key) {
     const Value row = b_.add(first_row_, place_), is_row = row_exists(row);
     const Value exists = b_.both(is_row, writer_.is_within(key, attention_.keys, shape_.side, Role::Columns));
     const ir::Index batch = writer_.variable(batch_, attention_.batches),
                     row_index = writer_.variable(row, attention_.rows);
-    const Position at{
-        attention_.score_index(writer_.indices(), batch, row_index, writer_.variable(key, attention_.keys)), {exists}};
+    return {attention_.score_index(writer_.indices(), batch, row_index, writer_.variable(key, attention_.keys)),
+            {exists}};
+  }
+
+  Value weigh_one(Evaluator& evaluator, const Values& scores, Value key) {
+    const Position at = position_of(key);
     const Value weight = attention_.weigh(writer_, evaluator, at, scores);
-    return exists ? b_.select(exists, weight, attention_.nothing(b_)) : weight;
+    return at.mask.any ? b_.select(at.mask.any, weight, attention_.nothing(b_)) : weight;
+  }
+
+  Value gates_of_run(Value first_key) {
+    Evaluator evaluator(writer_);
+    Values gates(lanes_);
+    for (int lane = 0; Value& gate : gates)
+      gate = attention_.gate(writer_, evaluator, position_of(b_.add(first_key, lane++)));
+    return b_.pack(gates);
   }
 
   /// Leaves logits in the first score's place and raises the peak, or with no softmax leaves the weights in their tile.
@@ -164,11 +176,12 @@ class TiledAttention {
   }
 
   /// Adds this thread's weights to the total.
-  Value exponentiate(Value shift, Value earlier_total) {
+  Value exponentiate(Value first_key, Value shift, Value earlier_total) {
     return fold_runs(earlier_total, [&](Value column, Value total) {
       const Value logits = b_.load(results_[0], result_index(place_, column), lanes_, lanes_);
       const Value weights = attention_.exponential(b_, logits, shift);
-      store_weights(column, weights);
+      store_weights(column,
+                    attention_.has_gates() ? b_.mul(weights, gates_of_run(b_.add(first_key, column))) : weights);
       for (int lane = 0; lane < lanes_; ++lane) total = b_.add(total, b_.extract(weights, lane));
       return total;
     });

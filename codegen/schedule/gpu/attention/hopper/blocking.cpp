@@ -41,6 +41,7 @@ int bytes_of(const std::vector<FactorTile>& tiles) {
 bool count_stages(const Problem& problem, const AttentionTiles& tiles, Blocking& blocking) {
   int stage_bytes = bytes_of(tiles.keys);
   for (const KeyVector& vector : tiles.vectors) stage_bytes += blocking.keys * ir::size_of(vector.dtype);
+  for (const ScoreTile& tile : tiles.scores) stage_bytes += tile.bytes();
   for (const int query_stages : {2, 1}) {
     const int room =
         problem.target.large_workgroup_memory_bytes - signal_bytes - query_stages * bytes_of(tiles.queries);
@@ -71,6 +72,7 @@ bool has_use_for_warpgroups(const Problem& problem, const Attention& attention) 
 AttentionTiles::AttentionTiles(const Problem& problem, const Attention& attention, const Blocking& blocking)
     : vectors(find_key_vectors(problem.graph(), attention)),
       width(static_cast<int>(ir::round_up(attention.width, line_length(attention.values)))) {
+  if (blocking.has_score_tiles) scores = find_score_tiles(problem.graph(), attention, blocking.rows(), blocking.keys);
   for (const Product& score : attention.scores) {
     queries.push_back(tile_of(score, score.left, blocking.rows(), score.depth));
     keys.push_back(tile_of(score, score.rights[0], blocking.keys, score.depth));
@@ -98,15 +100,21 @@ std::vector<Blocking> choose_blockings(const Problem& problem, const Attention& 
   // In the order of their times on an H200, where three consumers were never the quickest.
   constexpr std::array likely{Blocking{2, 128, true}, Blocking{2, 128}, Blocking{2, 64, true},
                               Blocking{2, 64},        Blocking{1, 128}, Blocking{1, 64}};
-  const bool may_keep_shifts = takes_any_shift(problem.graph(), attention.parts);
+  // A gate could raise the larger weights past what F16 holds.
+  const bool may_keep_shifts = takes_any_shift(problem.graph(), attention.parts) &&
+                               !(attention.has_gates() && attention.values.factor_type == DType::F16);
   std::vector<Blocking> fitting;
-  for (Blocking blocking : likely) {
-    const AttentionTiles tiles(problem, attention, blocking);
-    blocking.splits = choose_splits(problem, attention, blocking.rows(), blocking.keys, problem.target.processors);
-    const bool has_rows = blocking.rows() - block_rows < attention.rows;
-    if (has_rows && (may_keep_shifts || !blocking.keeps_shifts) && fits_registers(tiles, blocking) &&
-        count_stages(problem, tiles, blocking) && fitting.size() < max_candidates)
-      fitting.push_back(blocking);
+  for (const bool has_score_tiles : {true, false}) {
+    for (Blocking blocking : likely) {
+      blocking.has_score_tiles = has_score_tiles;
+      const AttentionTiles tiles(problem, attention, blocking);
+      blocking.splits = choose_splits(problem, attention, blocking.rows(), blocking.keys, problem.target.processors);
+      const bool has_rows = blocking.rows() - block_rows < attention.rows;
+      if (has_rows && (may_keep_shifts || !blocking.keeps_shifts) && fits_registers(tiles, blocking) &&
+          count_stages(problem, tiles, blocking) && fitting.size() < max_candidates)
+        fitting.push_back(blocking);
+    }
+    if (!fitting.empty()) break;
   }
   return fitting;
 }

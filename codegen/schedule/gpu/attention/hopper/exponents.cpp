@@ -3,8 +3,6 @@
 #include <limits>
 #include <numbers>
 
-#include "ir/access.hpp"
-
 namespace ingot::codegen::gpu::hopper {
 
 using ir::NodeId;
@@ -34,12 +32,6 @@ bool Exponents::is_scaled(NodeId id) const {
   return node.op == Op::Mul || is_scaled(node.operand_ids[varying_operand(node)]);
 }
 
-Value Exponents::operand(Evaluator& evaluator, const ir::Node& node, int number, const Position& at) {
-  const NodeId id = node.operand_ids[number];
-  return evaluator.evaluate(id, {ir::operand_index(writer_.indices(), graph_, node, number, at.index),
-                                 graph_[id].size() > 1 ? at.mask : Mask{}});
-}
-
 // The lowest finite number, as some masks use it, stays finite.
 Value Exponents::rebased(Value x) {
   x = b_.cast(x, DType::F32);
@@ -53,17 +45,17 @@ Value Exponents::rebased(Evaluator& evaluator, NodeId id, const Position& at, Va
   const ir::Node& node = graph_[id];
   if (node.arity() == 1) return rebased(evaluator, node.operand_ids[0], at, plus);
   const int varying = varying_operand(node), other = 2 * node.arity() - 3 - varying;
-  const Value constant = rebased(operand(evaluator, node, other, at));
+  const Value constant = rebased(evaluator.operand(node, other, at));
   if (node.op == Op::Mul) {
-    const Value x = b_.cast(operand(evaluator, node, varying, at), DType::F32);
+    const Value x = b_.cast(evaluator.operand(node, varying, at), DType::F32);
     return plus ? b_.apply(Op::Fma, {x, constant, plus}) : b_.mul(x, constant);
   }
   const Value passed = rebased(evaluator, node.operand_ids[varying], at, plus),
               fill = plus ? b_.add(constant, plus) : constant;
-  const bool is_assumed = evaluator.evaluate(id, at) == operand(evaluator, node, varying, at);
+  const bool is_assumed = evaluator.evaluate(id, at) == evaluator.operand(node, varying, at);
   return is_assumed
              ? passed
-             : b_.select(operand(evaluator, node, 0, at), varying == 1 ? passed : fill, varying == 1 ? fill : passed);
+             : b_.select(evaluator.operand(node, 0, at), varying == 1 ? passed : fill, varying == 1 ? fill : passed);
 }
 
 Value Exponents::power_of_two(Value x) { return b_.apply(Op::Pow, {b_.real(DType::F32, 2), x}, true); }
@@ -77,7 +69,7 @@ Value Exponents::weigh(Evaluator& evaluator, const Position& at, const kir::Valu
     if (shifted.op != Op::Sub || !is_scaled(shifted.operand_ids[0])) continue;
     // The shift of a row that is all masked is the lowest number.
     const Value lowered =
-        b_.mul(b_.cast(operand(evaluator, shifted, 1, at), DType::F32), b_.real(DType::F32, -std::numbers::log2e));
+        b_.mul(b_.cast(evaluator.operand(shifted, 1, at), DType::F32), b_.real(DType::F32, -std::numbers::log2e));
     const Value finite = b_.apply(Op::Min, {lowered, b_.real(DType::F32, std::numeric_limits<float>::max())});
     evaluator.bind(id, at, power_of_two(rebased(evaluator, shifted.operand_ids[0], at, finite)));
   }

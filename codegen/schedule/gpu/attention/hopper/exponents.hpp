@@ -22,7 +22,6 @@ class Exponents {
  private:
   bool is_scaled(ir::NodeId id) const;
   int varying_operand(const ir::Node& node) const;
-  kir::Value operand(Evaluator& evaluator, const ir::Node& node, int number, const Position& at);
   kir::Value rebased(Evaluator& evaluator, ir::NodeId id, const Position& at, kir::Value plus);
   kir::Value rebased(kir::Value x);
   kir::Value power_of_two(kir::Value x);

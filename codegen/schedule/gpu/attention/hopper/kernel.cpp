@@ -67,7 +67,8 @@ class KernelBuilder {
         sweeps_(writer_, attention, blocking),
         baton_(takes_turns(problem) ? std::optional<Baton>(std::in_place, writer_) : std::nullopt),
         queries_(writer_, tiles_.queries, {blocking.query_stages, blocking.consumers}),
-        keys_(writer_, tiles_.keys, {blocking.stages, blocking.consumers, 1, tiles_.vectors.empty() ? 0 : warp_size}),
+        keys_(writer_, tiles_.keys, {blocking.stages, blocking.consumers, 1, tiles_.helpers()}),
+        score_tiles_(writer_, attention, tiles_.scores, blocking.stages),
         vectors_(writer_, attention, tiles_.vectors, blocking.keys, blocking.stages) {
     b_.kernel().resident_workgroups = 1;
   }
@@ -122,6 +123,9 @@ class KernelBuilder {
       std::vector starts(tiles_.queries.size(), TileStart{sweep.batch, key, zero});
       starts.resize(tiles_.keys.size(), {sweep.batch, zero, key});
       keys_.fill(turn, starts, is_leader);
+      b_.when(is_leader, [&] {
+        score_tiles_.fill({sweep.batch, sweep.row, key, blocking_.rows(), blocking_.keys}, keys_.ring(), turn);
+      });
       if (!tiles_.vectors.empty()) fill_vectors(sweep.batch, key, turn);
       return keys_.next(turn).values();
     };
@@ -223,7 +227,7 @@ class KernelBuilder {
   // The last scores free the queries, so that the next ones load meanwhile.
   Weighed weigh(const Sweep& sweep, Value block, const Running& now, const Values& scores) {
     b_.when(b_.equal(block, sweep.first_block), [&] { queries_.release(query_turn_.stage); });
-    const Scored scored{own_block(sweep, block), scores, vectors_, now.turn.stage};
+    const Scored scored{own_block(sweep, block), scores, vectors_, score_tiles_, now.turn.stage, top_};
     return weigh_block(writer_, attention_, scored, now.rows, blocking_.keeps_shifts);
   }
 
@@ -258,6 +262,7 @@ class KernelBuilder {
   Sweeps sweeps_;
   std::optional<Baton> baton_;  // its signals come first, to share the room that aligning the first tile leaves
   Feed queries_, keys_;
+  ScoreTiles score_tiles_;
   KeyVectors vectors_;
   Turn query_turn_;  // a consumer's, in the current sweep
   Value top_;        // a consumer's first row in a tile

@@ -80,6 +80,7 @@ class Weigher {
       const Value last = b_.add(writer_.size(attention_.rows, Role::Rows), -1);
       rows[half] = writer_.variable(b_.apply(Op::Min, {row_in(writer_, block, half), last}), attention_.rows);
     }
+    const Value first_row = b_.add(scored_.top, first_row_of_thread(writer_));
     const Value first_column = first_column_of_thread(writer_);
     const Value first_run = b_.quotient(b_.add(block.key, first_column), lanes);
     Values results(results_of(attention_).size() * block.keys / 2);
@@ -97,8 +98,10 @@ class Weigher {
       for (const Value sum : scored_.sums) scores.push_back(b_.extract(sum, lane, lanes));
       const Position at{attention_.score_index(writer_.indices(), batch, rows[half_of(lane)], key), mask};
       if (is_new) scored_.vectors.bind(evaluator, at.index, scored_.stage, b_.add(first_column, column->first));
+      scored_.tiles.bind(evaluator, at.index, scored_.stage, b_.add(first_row, row_of_lane(lane)),
+                         b_.add(first_column, column->first));
       for (int first = lane; Value run : formula(at, scores, half_of(lane))) {
-        if (mask.any) run = b_.select(mask.any, run, attention_.nothing(b_));
+        run = b_.splat(run, lanes);
         for (int i = 0; i < lanes; ++i) results[first + i] = b_.extract(run, i);
         first += block.keys / 2;
       }
@@ -114,8 +117,19 @@ class Weigher {
         const bool is_first = rider->parts.scores.front() == attention_.parts.scores.front();
         weights.push_back(rider->weigh(writer_, evaluator, at, {is_first ? scores.front() : scores.back()}));
       }
+      for (Value& run : weights) run = at.mask.any ? b_.select(at.mask.any, run, attention_.nothing(b_)) : run;
       return weights;
     });
+  }
+
+  Values gated(Values weights, bool is_ragged) {
+    if (!attention_.has_gates()) return weights;
+    Evaluator evaluator(writer_);
+    const Values gates = evaluate(evaluator, is_ragged, [&](const Position& at, const Values&, std::size_t) {
+      return Values{attention_.gate(writer_, evaluator, at)};
+    });
+    for (std::size_t lane = 0; lane < weights.size(); ++lane) weights[lane] = b_.mul(weights[lane], gates[lane]);
+    return weights;
   }
 
   Values rounded(const Values& weights) {
@@ -142,7 +156,7 @@ class Weigher {
     Values factors;
     while (std::ssize(factors) < b_.type(rows.sums[0]).lanes) factors.push_back(decays[half_of(factors.size())]);
     rows.sums = {b_.mul(rows.sums[0], b_.pack(factors))};
-    return {rows, rounded(weights)};
+    return {rows, rounded(gated(weights, !writer_.problem().divides(scored_.block.keys, attention_.keys)))};
   }
 
   /// The block's two totals, and then its lines of weights.
@@ -150,7 +164,7 @@ class Weigher {
     const Values weights = evaluate(evaluator, false, [&](const Position& at, const Values& scores, std::size_t half) {
       return Values{exponents_.exponential(evaluator, at, scores, exponents_.shift(before_.states[half].peak))};
     });
-    Values all = rounded(weights);
+    Values all = rounded(gated(weights, false));
     all.insert(all.begin(), {fold(b_, Op::Add, weights, 0, {}), fold(b_, Op::Add, weights, 1, {})});
     return all;
   }

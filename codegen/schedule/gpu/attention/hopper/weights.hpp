@@ -2,6 +2,7 @@
 #pragma once
 #include "codegen/schedule/gpu/attention/hopper/key_vectors.hpp"
 #include "codegen/schedule/gpu/attention/hopper/rows.hpp"
+#include "codegen/schedule/gpu/attention/hopper/score_tiles.hpp"
 
 namespace ingot::codegen::gpu::hopper {
 
@@ -10,7 +11,8 @@ struct Scored {
   ScoreBlock block;
   kir::Values sums;  ///< for each score
   KeyVectors& vectors;
-  kir::Value stage;
+  ScoreTiles& tiles;
+  kir::Value stage, top;  ///< the block's, and its first row there
 };
 
 struct Weighed {

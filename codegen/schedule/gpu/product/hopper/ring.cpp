@@ -1,6 +1,16 @@
 #include "codegen/schedule/gpu/product/hopper/ring.hpp"
 
 namespace ingot::codegen::gpu::hopper {
+namespace {
+
+constexpr int pieces_in_a_line = 8;
+
+}  // namespace
+
+kir::Value swizzled(kir::Builder& b, kir::Value line, kir::Value along, int line_length) {
+  const kir::Value swizzle = b.mul(b.remainder(line, pieces_in_a_line), line_length / pieces_in_a_line);
+  return b.add(b.mul(line, line_length), b.apply(ir::Op::Xor, {along, swizzle}));
+}
 
 Ring::Ring(kir::Builder& builder, int stages, int fillers, int drainers)
     : b_(builder),
@@ -17,6 +27,17 @@ Turn Ring::next(const Turn& turn) const {
   const kir::Value wraps = b_.equal(turn.stage, stages_ - 1);
   return {b_.select(wraps, b_.like(turn.stage, 0), b_.add(turn.stage, 1)),
           b_.select(wraps, flipped(turn.parity), turn.parity)};
+}
+
+void Ring::load_tile(const Turn& turn, kir::Memory array, kir::Value index, const TileSource& source) const {
+  const auto narrow = [&](kir::Value value) { return b_.cast(value, DType::I32); };
+  const int piece = kir::tile_line_bytes / pieces_in_a_line / ir::size_of(b_.kernel().dtype(array));
+  b_.append({.code = kir::Code::TileLoad,
+             .memory = array,
+             .second = full_,
+             .immediate = static_cast<std::uint64_t>(source.map),
+             .operands = {index, turn.stage, narrow(source.column), narrow(source.row),
+                          narrow(b_.quotient(source.matrix, piece))}});
 }
 
 void Ring::signal(kir::Code code, kir::Memory signals, kir::Values operands, int immediate) const {

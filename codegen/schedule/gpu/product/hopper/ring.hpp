@@ -12,6 +12,15 @@ struct Turn {
   kir::Values values() const { return {stage, parity}; }
 };
 
+/// Where a tile load starts: at an element of the matrix that begins `matrix` elements into the buffer of a map.
+struct TileSource {
+  int map;
+  kir::Value matrix, row, column;
+};
+
+/// The place in a tile of an element of one of its lines, as kernel.hpp describes.
+kir::Value swizzled(kir::Builder& b, kir::Value line, kir::Value along, int line_length);
+
 class Ring {
  public:
   /// A stage is full after `fillers` arrivals, and free again after `drainers`. A barrier must follow.
@@ -28,8 +37,8 @@ class Ring {
   void mark_full_after_bytes(const Turn& turn, int bytes) const {
     signal(kir::Code::SignalExpect, full_, {turn.stage, b_.integer(DType::I32, bytes)});
   }
-  /// What tile loads count their bytes on, by stage.
-  kir::Memory full_signals() const { return full_; }
+  /// Starts to bring some of those bytes to `index` of `array`.
+  void load_tile(const Turn& turn, kir::Memory array, kir::Value index, const TileSource& source) const;
 
   void wait_until_full(const Turn& turn) const { signal(kir::Code::SignalWait, full_, turn.values()); }
   /// In this workgroup's ring or, with a rank, in that member's.

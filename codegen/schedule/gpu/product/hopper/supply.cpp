@@ -10,7 +10,7 @@ namespace {
 
 using kir::Value;
 
-constexpr int pieces_in_a_line = 8, min_lines = 8;
+constexpr int min_lines = 8;
 // What a thread has in flight when it computes a tile, within the few registers that the consumers leave it.
 constexpr int max_loads_at_once = 32, max_elements_at_once = 64;
 
@@ -66,18 +66,12 @@ Value Supply::matrix_start(Value batch) {
 
 // A turned tile is a row of squares, each one line wide.
 void Supply::load_step(kir::Memory array, Value index, const TileStart& start, const Ring& ring, const Turn& turn) {
-  const auto narrow = [&](Value value) { return b_.cast(value, DType::I32); };
-  const Value first_piece = narrow(b_.quotient(matrix_start(start.batch), line_ / pieces_in_a_line));
+  const Value matrix = matrix_start(start.batch);
   const Value first_line = b_.mul(b_.remainder(writer_.workgroup_id(), sharers_), lines_at_once_);
-  const Value row = narrow(b_.add(factor_.is_turned ? start.depth : start.outer, first_line));
+  const Value row = b_.add(factor_.is_turned ? start.depth : start.outer, first_line);
   for (std::int64_t left = 0; left < (factor_.is_turned ? outer_ : 1); left += line_) {
-    const Value column = narrow(b_.add(factor_.is_turned ? start.outer : start.depth, left));
-    b_.append(
-        {.code = kir::Code::TileLoad,
-         .memory = array,
-         .second = ring.full_signals(),
-         .immediate = static_cast<std::uint64_t>(map_),
-         .operands = {b_.add(index, b_.mul(b_.add(first_line, left), line_)), turn.stage, column, row, first_piece}});
+    const Value column = b_.add(factor_.is_turned ? start.outer : start.depth, left);
+    ring.load_tile(turn, array, b_.add(index, b_.mul(b_.add(first_line, left), line_)), {map_, matrix, row, column});
   }
 }
 
@@ -95,14 +89,12 @@ void Supply::compute_tile(kir::Memory array, Value index, const TileStart& start
   });
 }
 
-// Swizzled, as kernel.hpp describes.
 Value Supply::place_of(const Piece& piece) const {
   const Value depth = steps_ == 1 ? piece.depth : b_.remainder(piece.depth, line_);
   const Value along = factor_.is_turned ? b_.remainder(piece.outer, line_) : depth;
   Value line = factor_.is_turned ? b_.add(b_.sub(piece.outer, along), depth) : piece.outer;
   if (steps_ > 1) line = b_.add(line, b_.mul(b_.quotient(piece.depth, line_), outer_));
-  const Value swizzle = b_.mul(b_.remainder(line, pieces_in_a_line), line_ / pieces_in_a_line);
-  return b_.add(b_.mul(line, line_), b_.apply(ir::Op::Xor, {along, swizzle}));
+  return swizzled(b_, line, along, line_);
 }
 
 }  // namespace ingot::codegen::gpu::hopper

@@ -192,20 +192,30 @@ bool is_stored_across(const Product& product, const Factor& factor) {
   return strided && !factor.is_turned && strided->outer_stride == 1 && strided->depth_stride > 1;
 }
 
+std::optional<Mapped> as_mapped_in_place(const Strided& strided, DType dtype, bool is_turned, std::int64_t outer,
+                                         std::int64_t depth) {
+  const int piece = piece_bytes / ir::size_of(dtype);
+  const std::int64_t columns = is_turned ? outer : depth, rows = is_turned ? depth : outer;
+  const auto [step, pitch] = is_turned ? std::pair(strided.outer_stride, strided.depth_stride)
+                                       : std::pair(strided.depth_stride, strided.outer_stride);
+  const Mapped mapped{columns, rows, rows == 1 ? ir::round_up(columns, piece) : pitch, strided.input};
+  const bool is_aligned =
+      step == 1 && mapped.pitch > 0 && mapped.pitch % piece == 0 && strided.start_multiple % piece == 0;
+  if (!is_aligned || std::max({columns, rows, strided.input_size / piece}) > max_coordinate) return std::nullopt;
+  return mapped;
+}
+
 std::optional<Mapped> as_mapped(const Product& product, const Factor& factor) {
   const std::optional<Strided> strided = product.strided(factor);
   if (!strided) return std::nullopt;
-  const int piece = piece_bytes / ir::size_of(product.factor_type);
-  const std::int64_t columns = factor.is_turned ? factor.outer : product.depth,
-                     rows = factor.outer * product.depth / columns;
-  const auto [step, pitch] = factor.is_turned ? std::pair(strided->outer_stride, strided->depth_stride)
-                                              : std::pair(strided->depth_stride, strided->outer_stride);
-  if (std::max({columns, rows, strided->input_size / piece}) > max_coordinate) return std::nullopt;
-  Mapped mapped{columns, rows, rows == 1 ? ir::round_up(columns, piece) : pitch, strided->input};
-  if (step == 1 && mapped.pitch > 0 && mapped.pitch % piece == 0 && strided->start_multiple % piece == 0) return mapped;
+  if (const auto in_place =
+          as_mapped_in_place(*strided, product.factor_type, factor.is_turned, factor.outer, product.depth))
+    return in_place;
 
   // Not what is read once anyway, nor a broadcast or windows, which a copy would make larger.
-  mapped = {columns, rows, ir::round_up(columns, line_length(product))};
+  const std::int64_t columns = factor.is_turned ? factor.outer : product.depth,
+                     rows = factor.outer * product.depth / columns;
+  Mapped mapped{columns, rows, ir::round_up(columns, line_length(product))};
   const std::int64_t size = product.batches * rows * columns, uses = factor.is_left ? product.columns : product.rows;
   if (uses <= max_width || size < min_repacked || size > strided->input_size ||
       product.batches * rows * mapped.pitch > max_coordinate)

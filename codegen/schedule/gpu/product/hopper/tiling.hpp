@@ -47,6 +47,8 @@ struct Mapped {
   int scratch = 0;                 ///< to there
   bool operator==(const Mapped&) const = default;
 };
+std::optional<Mapped> as_mapped_in_place(const Strided& strided, DType dtype, bool is_turned, std::int64_t outer,
+                                         std::int64_t depth);
 std::optional<Mapped> as_mapped_in_place(const Product& product, const Factor& factor);
 /// The same, or else repacked where that pays.
 std::optional<Mapped> as_mapped(const Product& product, const Factor& factor);
