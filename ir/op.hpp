@@ -14,8 +14,8 @@ enum class Op : std::uint8_t {
   Number,      ///< rank 0, `bits`; reaches kernels as an argument, so it may change between runs
   Literal,     ///< rank 0, `bits`; compiled in
   Iota,        ///< I64: each element's row-major position
-  RandomBits,  ///< U32, from rank-0 U64 (seed, draw). Element i is word i % 4 of Philox4x32-10 with key `seed` and
-               ///< counter (i / 4, draw), low words first
+  RandomBits,  ///< U32 or U16, from rank-0 U64 (seed, draw). The blocks of Philox4x32-10 with key `seed` and counters
+               ///< (0, draw), (1, draw)... one after the other, with low words and low halves first
 
   // Scalar operations on integers and floats
   Neg,

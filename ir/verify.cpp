@@ -77,7 +77,7 @@ class NodeVerifier {
   void verify_source() const {
     if (is_constant(node_.op)) require(node_.rank() == 0, "a constant must have rank 0");
     if (node_.op == Op::Iota) require_type(node_, DType::I64);
-    if (node_.op == Op::RandomBits) require_type(node_, DType::U32);
+    if (node_.op == Op::RandomBits && node_.dtype != DType::U16) require_type(node_, DType::U32);
     for (const NodeId id : node_.operands()) {
       require_type(graph_[id], DType::U64);
       require(graph_[id].rank() == 0, "the seed and the draw must have rank 0");

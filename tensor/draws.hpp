@@ -1,4 +1,4 @@
-// Lets a function that is called a second time make the same random draws as the first time.
+// Random draws for the library's own functions.
 #pragma once
 #include <utility>
 #include <vector>
@@ -8,7 +8,11 @@
 
 namespace ingot {
 
-/// While it lives, this thread's draws go into `draws`, or come from there once it is replaying.
+/// As `bernoulli`, for half the work wherever 16 bits hold both outcomes' probabilities to a thousandth of each.
+Tensor quick_bernoulli(double probability, const Shape& shape, Device device);
+
+/// Lets a function that is called a second time make the same draws as the first time. While it lives, this thread's
+/// draws go into `draws`, or come from there once it is replaying.
 class DrawLog {
  public:
   enum class Mode : bool { Record, Replay };

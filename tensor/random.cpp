@@ -38,23 +38,23 @@ class Sampler : public Composite {
     return dtype_;
   }
 
-  Tensor bits32() const {
+  Tensor bits(DType dtype = DType::U32) const {
     const runtime::Draw draw = DrawLog::next(device_, generator_);
     const Tensor seed = constant(*this, draw.seed, DType::U64, device_);
     const Tensor number = constant(*this, draw.number, DType::U64, device_);
-    return record({.op = ir::Op::RandomBits, .dtype = DType::U32, .shape = shape_}, seed, number);
+    return record({.op = ir::Op::RandomBits, .dtype = dtype, .shape = shape_}, seed, number);
   }
 
   Tensor bits64() const {
-    const Tensor high = astype(bits32(), DType::U64) << literal(32);
-    return high | astype(bits32(), DType::U64);
+    const Tensor high = astype(bits(), DType::U64) << literal(32);
+    return high | astype(bits(), DType::U64);
   }
 
   /// Evenly spaced values in [0, 1), as many as F32 or F64 holds exactly.
   Tensor unit(DType dtype) const {
     const int digits = fraction_bits(dtype) + 1;
-    const Tensor bits = dtype == DType::F64 ? bits64() : bits32();
-    return astype(bits >> literal(8 * ir::size_of(dtype) - digits), dtype) * literal(std::ldexp(1.0, -digits));
+    const Tensor word = dtype == DType::F64 ? bits64() : bits();
+    return astype(word >> literal(8 * ir::size_of(dtype) - digits), dtype) * literal(std::ldexp(1.0, -digits));
   }
 
   /// U64 values below `count`: the whole part of `count` times a random fraction, multiplied out word by word. The
@@ -66,7 +66,7 @@ class Sampler : public Composite {
     const Tensor count_high = constant(*this, count >> 32, DType::U64, device_);
     Tensor carry = constant(*this, literal(0), DType::U64, device_);
     for (int i = 0; i < fraction_words; ++i) {
-      const Tensor word = astype(bits32(), DType::U64);
+      const Tensor word = astype(bits(), DType::U64);
       const Tensor low = fma(word, count_low, carry & literal(low_word));
       carry = fma(word, count_high, carry >> literal(32)) + (low >> literal(32));
     }
@@ -177,6 +177,14 @@ Tensor bernoulli(Operand probability, Shape shape, Options options) {
   const Sampler call("bernoulli", probability.line(), shape, options, DType::Bool);
   check_probability(call, probability, shape, options);
   return astype(call.unit(DType::F32) < std::move(probability), call.dtype());
+}
+
+Tensor quick_bernoulli(double probability, const Shape& shape, Device device) {
+  constexpr double values = 0x1p16, least_share = 0x1p-7;
+  const bool fits = probability >= least_share && probability <= 1 - least_share;
+  if (!fits) return bernoulli(probability, shape, {.device = device});
+  const Sampler call("bernoulli", std::source_location::current(), shape, {.device = device}, DType::Bool);
+  return call.bits(DType::U16) < std::lround(probability * values);
 }
 
 }  // namespace ingot

@@ -75,7 +75,7 @@ Value Evaluator::compute(ir::NodeId id, const Position& at) {
     case Op::Iota: return writer_.builder().cast(writer_.value(at.index), node.dtype);
     case Op::RandomBits: {
       const Value seed = operand(node, 0, at);
-      return random_bits(writer_, seed, operand(node, 1, at), at.index);
+      return random_bits(writer_, node.dtype, seed, operand(node, 1, at), at.index);
     }
     case Op::Concat: return concat(node, at);
     case Op::Gather: return gather(id, at);

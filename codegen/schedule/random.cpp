@@ -1,5 +1,7 @@
 #include "codegen/schedule/random.hpp"
 
+#include <algorithm>
+
 namespace ingot::codegen {
 namespace {
 
@@ -8,7 +10,7 @@ using kir::Value;
 using Words = std::array<Value, 4>;
 
 // Philox4x32-10, from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3".
-constexpr int philox_rounds = 10;
+constexpr int philox_rounds = 10, block_bytes = 16;
 constexpr std::array<std::int64_t, 2> multipliers{0xD2511F53, 0xCD9E8D57};
 constexpr std::array<std::int64_t, 2> key_steps{0x9E3779B9, 0xBB67AE85};
 
@@ -27,26 +29,45 @@ Words philox(kir::Builder& b, Value seed, Value draw, Value block) {
   return words;
 }
 
+/// The elements in a block, or in one block for each lane.
+kir::Values pieces_of(kir::Builder& b, const Words& words, DType dtype) {
+  kir::Values pieces;
+  for (const Value word : words) {
+    pieces.push_back(b.cast(word, dtype));
+    if (dtype == DType::U16) pieces.push_back(b.cast(b.apply(Op::Shr, {word, b.like(word, 16)}), dtype));
+  }
+  return pieces;
+}
+
 }  // namespace
 
-Value random_bits(KernelWriter& writer, Value seed, Value draw, ir::Index index) {
+Value random_bits(KernelWriter& writer, DType dtype, Value seed, Value draw, ir::Index index) {
   kir::Builder& b = writer.builder();
-  const int lanes = writer.lanes(index);
+  const int lanes = writer.lanes(index), in_block = block_bytes / ir::size_of(dtype);
+  const auto pieces_at = [&](Value element, int blocks) {
+    const Value first = b.cast(b.quotient(element, in_block), DType::U64);
+    return pieces_of(b, philox(b, seed, draw, blocks == 1 ? first : b.add(first, b.ramp(DType::U64, blocks))), dtype);
+  };
+  // One of every `step` pieces from `first` on, by where `element` lies in its block.
+  const auto choose = [&](const kir::Values& pieces, Value element, int first, int step) {
+    Value chosen = pieces[first];
+    for (int place = step; place < in_block; place += step)
+      chosen = b.select(b.equal(b.remainder(element, in_block), place), pieces[place + first], chosen);
+    return chosen;
+  };
 
-  // Lanes that cover whole blocks use all four words of each.
-  if (lanes >= 4 && writer.indices().lanes(index) == ir::Lanes::Consecutive && writer.alignment(index) >= 4) {
-    const Value first_block = b.cast(b.quotient(writer.first_lane(index), 4), DType::U64);
-    const Words words = philox(b, seed, draw, b.add(first_block, b.ramp(DType::U64, lanes / 4)));
+  // Neighbouring lanes share their blocks.
+  const int sharing = std::min(lanes, in_block);
+  if (lanes >= 4 && writer.indices().lanes(index) == ir::Lanes::Consecutive && writer.alignment(index) >= sharing) {
+    const Value element = writer.first_lane(index);
+    const kir::Values pieces = pieces_at(element, lanes / sharing);
     kir::Values interleaved;
-    for (int lane = 0; lane < lanes; ++lane) interleaved.push_back(b.extract(words[lane % 4], lane / 4));
+    for (int lane = 0; lane < lanes; ++lane)
+      interleaved.push_back(b.extract(choose(pieces, element, lane % sharing, sharing), lane / sharing));
     return b.pack(interleaved);
   }
-
   const Value element = writer.value(index);
-  const Words words = philox(b, seed, draw, b.cast(b.quotient(element, 4), DType::U64));
-  Value chosen = words[0];
-  for (int word = 1; word < 4; ++word) chosen = b.select(b.equal(b.remainder(element, 4), word), words[word], chosen);
-  return chosen;
+  return choose(pieces_at(element, 1), element, 0, 1);
 }
 
 }  // namespace ingot::codegen

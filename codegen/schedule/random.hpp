@@ -4,6 +4,6 @@
 namespace ingot::codegen {
 
 /// The elements of Op::RandomBits at `index`.
-kir::Value random_bits(KernelWriter& writer, kir::Value seed, kir::Value draw, ir::Index index);
+kir::Value random_bits(KernelWriter& writer, DType dtype, kir::Value seed, kir::Value draw, ir::Index index);
 
 }  // namespace ingot::codegen

@@ -25,9 +25,11 @@ void run_iota(const Result& result) {
 
 void run_random_bits(Bits seed, Bits draw, const Result& result) {
   const std::int64_t size = result.node.size();
-  for (std::int64_t i = 0; i < size;) {
-    for (const std::uint32_t word : philox(seed, static_cast<std::uint64_t>(i / 4), draw)) {
-      if (i < size) result.set(i++, word);
+  const int width = 8 * ir::size_of(result.node.dtype);
+  for (std::int64_t i = 0, block = 0; i < size; ++block) {
+    for (const Bits word : philox(seed, static_cast<std::uint64_t>(block), draw)) {
+      for (int shift = 0; shift < 32 && i < size; shift += width)
+        result.set(i++, ir::convert(word >> shift, DType::U32, result.node.dtype));
     }
   }
 }

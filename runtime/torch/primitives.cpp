@@ -27,7 +27,7 @@ Tensor iota(std::int64_t count, at::Device device) {
 Tensor random_bits(const Node& node, const Tensor& seed, const Tensor& draw) {
   const auto low = [](const Tensor& x) { return x.bitwise_and(std::int64_t{UINT32_MAX}); };
   const auto high = [](const Tensor& x) { return x.bitwise_right_shift(32); };
-  const Tensor counter = iota(ir::ceil_div(node.size(), 4), seed.device());
+  const Tensor counter = iota(ir::ceil_div(node.bytes(), 16), seed.device());
   std::array block{counter, high(counter), draw.expand_as(counter), high(draw)};
   for (std::int64_t round = 0; round < philox_rounds; ++round) {
     const Tensor key0 = seed.add(round * philox_key_steps[0]), key1 = high(seed).add(round * philox_key_steps[1]);
@@ -36,7 +36,9 @@ Tensor random_bits(const Node& node, const Tensor& seed, const Tensor& draw) {
     block = {high(product1).bitwise_xor(block[1]).bitwise_xor(key0), product1,
              high(product0).bitwise_xor(block[3]).bitwise_xor(key1), product0};
   }
-  return at::stack(block, 1).flatten().narrow(0, 0, node.size()).to(at::kInt).view(sizes_of(node.shape));
+  const Tensor words = at::stack(block, 1).flatten().to(at::kInt);
+  const Tensor pieces = node.dtype == DType::U16 ? words.view(at::kShort) : words;
+  return pieces.narrow(0, 0, node.size()).view(sizes_of(node.shape));
 }
 
 // ---- Views

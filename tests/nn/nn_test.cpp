@@ -78,6 +78,8 @@ TEST_SUITE("nn") {
     const std::int64_t dropped = std::ranges::count(thinned, 0);
     CHECK(std::ranges::count(thinned, 4) == count - dropped);
     CHECK(std::abs(static_cast<double>(dropped) - count * 0.25) < 5 * std::sqrt(count * 0.25 * 0.75));
+    // Fewer than one in 2^16.
+    CHECK(std::abs(count_nonzero(dropout(ones({1 << 20}), 0x1p-18) == 0).item<double>() - 4) < 4);
     CHECK(dropout(x, 0).to_vector<float>() == Floats(count, 3));
     CHECK(dropout(x, 1).to_vector<float>() == Floats(count, 0));
   }

@@ -11,9 +11,9 @@ namespace {
 using runtime::philox;
 using runtime::PhiloxBlock;
 
-Tensor random_bits(std::uint64_t seed, std::uint64_t draw, std::int64_t count) {
+Tensor random_bits(std::uint64_t seed, std::uint64_t draw, std::int64_t count, DType dtype = DType::U32) {
   const Tensors operands{full({}, seed, {DType::U64}), full({}, draw, {DType::U64})};
-  const ir::Primitive primitive{.op = ir::Op::RandomBits, .dtype = DType::U32, .shape = {count}};
+  const ir::Primitive primitive{.op = ir::Op::RandomBits, .dtype = dtype, .shape = {count}};
   return Tensor::adopt(
       runtime::record(default_device().context(), primitive, std::array{operands[0].value(), operands[1].value()}));
 }
@@ -36,6 +36,16 @@ TEST_SUITE("runtime: randoms") {
     expected.reserve(count);
     for (std::uint64_t i = 0; i < count; ++i) expected.push_back(philox(seed, i / 4, draw)[i % 4]);
     fused_and_unfused([&] { CHECK(random_bits(seed, draw, count).to_vector<std::uint32_t>() == expected); });
+
+    // A wider result has fewer lanes than a block has halves.
+    for (const std::int64_t halves : {2 * count, 2 * count - 6}) {
+      std::vector<double> pieces(halves);
+      for (std::int64_t i = 0; i < halves; ++i) pieces[i] = expected[i / 2] >> i % 2 * 16 & 0xffff;
+      for (const DType wider : {DType::U16, DType::F32, DType::F64}) {
+        const Tensor found = contiguous(astype(random_bits(seed, draw, halves, DType::U16), wider));
+        CHECK(astype(found, DType::F64).to_vector<double>() == pieces);
+      }
+    }
   }
 
   TEST_CASE("a draw is the same through any view, and when computed again") {
