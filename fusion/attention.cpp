@@ -260,6 +260,10 @@ std::vector<Attention> attentions_in(const Optimization& optimization) {
   if (optimization.anchor == ir::no_node) return {};
   std::vector<Attention> found = find_attentions(graph, std::vector<bool>(graph.nodes.size()));
   if (found.size() == 2 && can_ride_with(graph, found[0], found[1])) std::swap(found[0], found[1]);
+  for (Attention& attention : found) {
+    const auto kept = std::ranges::find_first_of(attention.inner, graph.outputs);
+    if (kept != attention.inner.end()) attention.kept = *kept;
+  }
   return found;
 }
 

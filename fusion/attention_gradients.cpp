@@ -46,14 +46,16 @@ class Finder {
   Finder(const ir::Graph& graph, const std::vector<bool>& alone)
       : graph_(graph), alone_(alone), readers_(find_readers(graph)), from_product_(find_product_followers(graph)) {}
 
-  /// Adds nothing unless all that is made from the scores can then be left unstored.
+  /// Adds nothing unless all that is made from the scores can then be left unstored, but for their gradient.
   void follow(const Attention& attention, Findings& all) const {
     const ir::Node& scores = graph_[attention.scores.front()];
     const Softmax& softmax = attention.softmax.value();
     Findings found;
     std::set<NodeId> members{attention.scores.front()};
     for (const NodeId id : members) {
-      if (members.size() > max_attention_members || must_stay(id)) return;
+      // The kernel of the queries' gradient can store that of the scores, for a bias.
+      const bool may_be_kept = !found.sums.empty() && id > found.sums.begin()->first && !alone_[id];
+      if (members.size() > max_attention_members || (must_stay(id) && !may_be_kept)) return;
       for (const NodeId reader : readers_[id]) {
         if (reader == softmax.peak || reader == softmax.total || is_weighted_by(reader, id)) continue;
         if (keeps_elements(graph_[reader]) && has_matrices_of(graph_[reader], scores)) {
@@ -65,7 +67,7 @@ class Finder {
           }
         } else if (const NodeId g = gradient_summed_by(reader, attention); g != ir::no_node) {
           found.sums[reader] = {g, attention.product};
-        } else {
+        } else if (!may_be_kept || graph_[reader].op != Op::Sum) {
           return;
         }
       }

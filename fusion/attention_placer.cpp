@@ -10,24 +10,44 @@ using ir::NodeId;
 bool AttentionPlacer::place(NodeId id, Sites& sites, bool is_output) {
   const Claims::Part part = claims_.part(id);
   if (part == Claims::Part::None || part == Claims::Part::Product) return false;
-  const bool is_placed = part == Claims::Part::Inner ? !is_output && place_among_scores(id, sites)
-                                                     : place_among_rows(id, sites, is_output);
+  const bool is_placed =
+      part == Claims::Part::Inner ? place_among_scores(id, sites, is_output) : place_among_rows(id, sites, is_output);
   if (!is_placed) claims_.fail(id);
   return is_placed;
 }
 
-bool AttentionPlacer::place_among_scores(NodeId id, Sites& sites) {
-  if (std::ranges::count(sites, weights, &Site::factor) < std::ssize(sites) || needs_.lacks_room(graph_[id], sites))
-    return false;
+bool AttentionPlacer::place_among_scores(NodeId id, Sites& sites, bool is_output) {
+  const bool is_needed_outside = is_output || std::ranges::count(sites, weights, &Site::factor) < std::ssize(sites);
+  if ((is_needed_outside && !keep(id, sites)) || needs_.lacks_room(graph_[id], sites)) return false;
   if (const std::vector<GroupId> groups = groups_of(sites); groups.size() == 2 && pair_up(groups[0], groups[1]))
     needs_.normalize(sites);
   needs_.compute_at(id, sites);
   return true;
 }
 
+// A backward pass may store one value for each score, and then `sites` has only its own.
+bool AttentionPlacer::keep(NodeId id, Sites& sites) {
+  Sites own, others;
+  for (const Site& site : sites) (site.factor == weights ? own : others).push_back(site);
+  if (!has_warpgroups_ || !ir::is_half(graph_[id].dtype) || own.size() != 1) return false;
+  const GroupId home = own[0].group;
+  if (!is_single(home) || own[0].index != needs_.counter(graph_[id].size())) return false;
+  Attention& attention = claims_.claim(groups_[home].product).attention;
+  if (attention.softmax || !groups_.try_order(home, groups_of(others))) return false;
+  attention.kept = id;
+  groups_[home].outputs.push_back(id);
+  ++groups_[home].load.buffers;
+  sites = own;
+  return true;
+}
+
+bool AttentionPlacer::is_single(GroupId id) {
+  const Group& group = groups_[id];
+  return group.attends && group.products == 1 && claims_.claim(group.product).attention.kept == ir::no_node;
+}
+
 // Only warpgroups have the registers for two results.
 bool AttentionPlacer::pair_up(GroupId a, GroupId b) {
-  const auto is_single = [&](GroupId group) { return groups_[group].attends && groups_[group].products == 1; };
   if (!has_warpgroups_ || !is_single(a) || !is_single(b)) return false;
   const Attention &one = claims_.claim(groups_[a].product).attention,
                   &other = claims_.claim(groups_[b].product).attention;

@@ -13,8 +13,11 @@ class AttentionPlacer {
   bool place(ir::NodeId id, Sites& sites, bool is_output);
 
  private:
-  bool place_among_scores(ir::NodeId id, Sites& sites);
+  bool place_among_scores(ir::NodeId id, Sites& sites, bool is_output);
+  bool keep(ir::NodeId id, Sites& sites);
   bool place_among_rows(ir::NodeId id, const Sites& sites, bool is_output);
+  /// Whether a group is one attention that keeps no score.
+  bool is_single(GroupId id);
   bool pair_up(GroupId a, GroupId b);
 
   const ir::Graph& graph_;

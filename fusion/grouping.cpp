@@ -122,6 +122,7 @@ class Grouper {
   // What no consumer can compute along with the product is written by the product's kernel, in the product's place.
   bool is_end_of_epilogue(NodeId id, const Sites& sites) {
     if (!products_.can_stand_in(id) || alone_[id] || alone_[products_.behind(id)]) return false;
+    if (claims_.part(products_.behind(id)) == Claims::Part::Inner) return false;
     return std::ranges::none_of(groups_of(sites), [&](GroupId group) {
       return is_own_element(id, sites_in(sites, group)) && takes_product(groups_[group], products_.behind(id));
     });

@@ -146,7 +146,9 @@ struct Attention {
     Tensors found{like(in.q, times(by_query.of_scaled, in.k) * scale),
                   like(in.k, times(by_key.of_scaled, in.q) * scale),
                   like(in.v, times(by_key.weights, upstream.gradient))};
-    if (in.mask.defined()) found.push_back(like(in.mask, by_query.of_masked));
+    if (!in.mask.defined()) return found;
+    // Rounded as the queries' gradient takes it, it is a value that their kernel can store.
+    found.push_back(like(in.mask, in.mask.dtype() == narrow ? astype(by_query.of_masked, narrow) : by_query.of_masked));
     return found;
   }
 

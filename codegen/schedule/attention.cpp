@@ -24,6 +24,7 @@ std::vector<NodeId> outputs_where(const ir::Graph& graph, const fusion::Attentio
 std::vector<NodeId> results_of(const ir::Graph& graph, const std::vector<fusion::Attention>& found,
                                std::size_t number) {
   std::vector<NodeId> outputs = outputs_where(graph, found.front(), false);
+  std::erase(outputs, found.front().kept);
   std::erase_if(outputs, [&](NodeId output) {
     ir::Indices indices;
     const std::vector<fusion::Access> read =
@@ -95,6 +96,10 @@ Value Attention::weigh(KernelWriter& writer, Evaluator& evaluator, const Positio
 void Attention::bind_scores(Evaluator& evaluator, const kir::Values& sums) const {
   for (std::size_t i = 0; i < scores.size(); ++i) evaluator.bind_row(parts.scores[i], sums[i]);
   for (const NodeId id : parts.inner) evaluator.widen(id);
+}
+
+Value Attention::kept_at(KernelWriter& writer, Evaluator& evaluator, const Position& at) const {
+  return writer.builder().cast(evaluator.evaluate(parts.kept, at), graph_[parts.kept].dtype);
 }
 
 Value Attention::nothing(kir::Builder& b) const { return b.real(sum_type, has_softmax() ? -infinity : 0); }

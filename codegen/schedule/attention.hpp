@@ -30,6 +30,7 @@ class Attention {
 
   bool has_softmax() const { return parts.softmax.has_value(); }
   bool has_gates() const { return parts.softmax && !parts.softmax->gates.empty(); }
+  bool keeps_scores() const { return parts.kept != ir::no_node; }
   std::string description() const;
 
   ir::Index score_index(ir::Indices& indices, ir::Index batch, ir::Index row, ir::Index key) const;
@@ -38,7 +39,9 @@ class Attention {
   kir::Value weigh(KernelWriter& writer, Evaluator& evaluator, const Position& at, const kir::Values& sums) const;
   /// The part of that which tells the evaluator the scores.
   void bind_scores(Evaluator& evaluator, const kir::Values& sums) const;
-  /// What stands for that past the last key: minus infinity, or zero.
+  /// What is to be stored for a position that has been weighed, if scores are kept. Only GPUs' tiles are ever asked to.
+  kir::Value kept_at(KernelWriter& writer, Evaluator& evaluator, const Position& at) const;
+  /// What stands for a weight past the last key: minus infinity, or zero.
   kir::Value nothing(kir::Builder& b) const;
 
   // The softmax. These take scalars, or vectors of rows.

@@ -139,7 +139,7 @@ class MaskReader {
 }  // namespace
 
 Value is_hidden(KernelWriter& writer, const Attention& attention, const ScoreBlock& block) {
-  return MaskReader(writer, attention, block).is_hidden();
+  return attention.keeps_scores() ? Value{} : MaskReader(writer, attention, block).is_hidden();
 }
 
 std::pair<Value, Value> visible_blocks(KernelWriter& writer, const Attention& attention, ScoreBlock block,

@@ -11,7 +11,7 @@ struct ScoreBlock {
   int rows, keys;
 };
 
-/// Whether all the weights of a block are zero. Absent if that can never be told.
+/// Whether all the weights of a block are zero. Absent if that can never be told, or if every score is kept.
 kir::Value is_hidden(KernelWriter& writer, const Attention& attention, const ScoreBlock& block);
 
 /// The blocks of keys [first, end) outside which these rows' weights are zero. The block's key is not read. This many

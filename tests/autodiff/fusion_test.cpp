@@ -302,7 +302,33 @@ TEST_SUITE("kernels: gradients") {
     CHECK_MESSAGE(occurrences(plan, "bool[4, 1024, 1024] from") == 1, plan);
   }
 
-  TEST_CASE("so it is between projections, but its scores are stored if a bias learns or they are read") {
+  TEST_CASE("a bias that learns has the gradient of the scores stored, and nothing else of their size") {
+    const auto sample = [](const Shape& shape) { return stored_normal(shape, DType::F16); };
+    const Shape heads{2, 3, 72, 16};
+    for (const bool is_by_hand : {false, true}) {
+      const auto attend = [&](const Tensors& in) {
+        if (!is_by_hand) return attention(in[0], in[1], in[2], {.causal = true, .mask = in[3]});
+        return matmul(softmax(matmul(in[0], transpose(in[1])) / 4 + in[3]), in[2]);
+      };
+      for (const Shape& bias : {Shape{3, 72, 72}, {2, 3, 72, 72}}) {
+        const Tensors inputs{sample(heads), sample(heads), sample(heads), sample(bias), sample(heads)};
+        const Tensors expected = with_gradients(attend, inputs, "host");
+        const Tensors found = with_gradients(attend, inputs, default_device());
+        for (std::size_t i = 0; i < found.size(); ++i) check_close(found[i], expected[i], 1e-2);
+        if (gpu_target() == nullptr || !gpu_target()->has_warpgroups) continue;
+
+        Tensors leaves;
+        std::ranges::transform(inputs, std::back_inserter(leaves), [](const Tensor& x) { return require_grad(x); });
+        Tensors results{attend(leaves)};
+        const Gradients gradients = backward(results[0], {.seed = inputs.back()});
+        for (int i = 0; i < 4; ++i) results.push_back(gradients[leaves[i]]);
+        const std::string plan = explain(results);
+        CHECK_MESSAGE(occurrences(plan, "[2, 3, 72, 72] from") == 1, plan);
+      }
+    }
+  }
+
+  TEST_CASE("so it is between projections, but its scores are stored if they are read") {
     enum class Use : std::uint8_t { None, Bias, Read };
     const auto half = [](const Shape& shape, double scale) {
       return contiguous(randn(shape, {.dtype = DType::F16}) * scale);

@@ -114,6 +114,13 @@ Tensors trained_with_mask(const Tensors& in, const Tensor& mask) {
   return {result, gradients[leaves[0]], gradients[leaves[1]]};
 }
 
+Tensors with_learned_bias(const Tensors& in) {
+  const Tensor q = require_grad(tamed(in[0])), bias = require_grad(in[2]);
+  const Tensor result = attention(q, in[1], in[1], {.causal = true, .mask = bias});
+  const Gradients gradients = backward(result, {.seed = tamed(flip(in[0], -1))});
+  return {gradients[q], gradients[bias]};
+}
+
 TEST_SUITE("kernels: schedules") {
   TEST_CASE("attention with a few rows") {
     Batch batch;
@@ -195,6 +202,15 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(trained_with_mask(inputs, stored_mask(b))), halves, {{2, 150, 16}, {2, 176, 16}, {2, 150, 176}});
     batch.add(OF(trained_with_mask(inputs, b)), halves, {{2, 70, 16}, {2, 136, 16}, {70, 136}});
     batch.add(OF(attend(a, inputs[1], {.mask = transpose(b)})), brains, {{72, 256}, {130, 256}, {130, 72}});
+    check_every_variant(batch);
+  }
+
+  TEST_CASE("every variant of attention whose bias learns") {
+    Batch batch;
+    batch.add(OF(with_learned_bias(inputs)), halves, {{2, 150, 16}, {2, 176, 16}, {150, 176}});
+    batch.add(OF(with_learned_bias(inputs)), halves, {{2, 49, 16}, {2, 49, 16}, {2, 49, 49}});
+    batch.add(OF(with_learned_bias(inputs)), halves, {{3, 16}, {1030, 16}, {3, 1030}});
+    batch.add(OF(with_learned_bias(inputs)), halves, {{2, 20, 16}, {2, 10, 16}, {20, 10}});
     check_every_variant(batch);
   }
 

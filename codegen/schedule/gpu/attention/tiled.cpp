@@ -142,6 +142,8 @@ class TiledAttention {
   Value weigh_one(Evaluator& evaluator, const Values& scores, Value key) {
     const Position at = position_of(key);
     const Value weight = attention_.weigh(writer_, evaluator, at, scores);
+    if (attention_.keeps_scores())
+      writer_.store(writer_.buffer(attention_.parts.kept), at, attention_.kept_at(writer_, evaluator, at));
     return at.mask.any ? b_.select(at.mask.any, weight, attention_.nothing(b_)) : weight;
   }
 

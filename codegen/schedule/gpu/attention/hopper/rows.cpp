@@ -45,6 +45,10 @@ Runs runs_of_four(KernelWriter& writer, Value sums, std::size_t half) {
   return runs;
 }
 
+Runs runs_of(KernelWriter& writer, Value sums, std::size_t half, int lanes) {
+  return lanes == 4 ? runs_of_four(writer, sums, half) : runs_in_place(writer, sums, half, lanes);
+}
+
 /// Empty without a softmax.
 RowState state_of_row(KernelWriter& writer, const Attention& attention, const RowState& own) {
   if (!attention.has_softmax()) return {};
@@ -80,7 +84,7 @@ void finish_rows(KernelWriter& writer, const Attention& attention, const ScoreBl
   const ir::Index batch = writer.variable(block.batch, attention.batches);
   for (std::size_t half = 0; half < states.size(); ++half) {
     const RowState state = state_of_row(writer, attention, states[half]);
-    const Runs runs = lanes == 4 ? runs_of_four(writer, sums, half) : runs_in_place(writer, sums, half, lanes);
+    const Runs runs = runs_of(writer, sums, half, lanes);
     const Value row = row_in(writer, block, half);
     b.when(b.less(row, writer.size(attention.rows, Role::Rows)), [&] {
       const ir::Index in_batch = writer.variable(row, attention.rows);
@@ -96,6 +100,23 @@ void finish_rows(KernelWriter& writer, const Attention& attention, const ScoreBl
       attention.finish(writer, evaluator, whole_row, state, positions, runs.sums);
       b.when(b.equal(runs.first, 0), [&] { attention.store_row(writer, evaluator, whole_row, state); });
     });
+  }
+}
+
+void keep_scores(KernelWriter& writer, const Attention& attention, const ScoreBlock& block, Value scores) {
+  kir::Builder& b = writer.builder();
+  const int lanes = lanes_dividing(attention.keys, 4);
+  const ir::Index batch = writer.variable(block.batch, attention.batches);
+  for (std::size_t half = 0; half < 2; ++half) {
+    const Runs runs = runs_of(writer, scores, half, lanes);
+    const Value row = row_in(writer, block, half), is_row = b.less(row, writer.size(attention.rows, Role::Rows));
+    for (std::size_t i = 0; i < runs.sums.size(); ++i) {
+      const Value run = b.add(b.add(b.quotient(block.key, lanes), runs.first), runs.distances[i]);
+      const ir::Index at = attention.score_index(writer.indices(), batch, writer.variable(row, attention.rows),
+                                                 writer.aligned_run(run, lanes, attention.keys));
+      const Value is_key = writer.is_within(b.mul(run, lanes), attention.keys, block.keys, Role::Columns);
+      writer.store(writer.buffer(attention.parts.kept), {at, {b.both(is_row, is_key)}}, runs.sums[i]);
+    }
   }
 }
 

@@ -25,6 +25,9 @@ kir::Value across_row(kir::Builder& b, ir::Op op, kir::Value value);
 void finish_rows(KernelWriter& writer, const Attention& attention, const ScoreBlock& block, kir::Value sums,
                  const std::array<RowState, 2>& states);
 
+/// Stores a thread's part of a block of scores, which is laid out as their sums are.
+void keep_scores(KernelWriter& writer, const Attention& attention, const ScoreBlock& block, kir::Value scores);
+
 /// Leaves what one of several splits has found for a later launch.
 void store_partial_rows(KernelWriter& writer, const Attention& attention, const ScoreBlock& block, kir::Value sums,
                         const std::array<RowState, 2>& states, const Partials& partials, kir::Value splits,

@@ -64,13 +64,14 @@ class Weigher {
   }
 
  private:
-  /// Gives a run of elements for each result, from the scores of a position in one of the rows.
+  /// Gives runs of elements from the scores of a position in one of the rows.
   using Formula = std::function<Values(const Position&, const Values& scores, std::size_t half)>;
 
   Value real(double x) { return b_.real(DType::F32, x); }
   int lanes_in_a_line() const { return line_length(attention_.values) / 2; }
 
-  // For each result, a scalar for each lane of the sums. A row past the end repeats the last one's operands.
+  // For each of the formula's runs, a scalar for each lane of the sums. A row past the end repeats the last one's
+  // operands.
   Values evaluate(Evaluator& evaluator, bool is_ragged, const Formula& formula) {
     const ScoreBlock& block = scored_.block;
     const int lanes = lanes_dividing(attention_.keys, 2);
@@ -83,7 +84,7 @@ class Weigher {
     const Value first_row = b_.add(scored_.top, first_row_of_thread(writer_));
     const Value first_column = first_column_of_thread(writer_);
     const Value first_run = b_.quotient(b_.add(block.key, first_column), lanes);
-    Values results(results_of(attention_).size() * block.keys / 2);
+    Values results;
     std::map<int, Position> columns;
     for (int lane = 0; lane < block.keys / 2; lane += lanes) {
       const auto [column, is_new] = columns.try_emplace(column_of_lane(lane));
@@ -100,7 +101,9 @@ class Weigher {
       if (is_new) scored_.vectors.bind(evaluator, at.index, scored_.stage, b_.add(first_column, column->first));
       scored_.tiles.bind(evaluator, at.index, scored_.stage, b_.add(first_row, row_of_lane(lane)),
                          b_.add(first_column, column->first));
-      for (int first = lane; Value run : formula(at, scores, half_of(lane))) {
+      const Values runs = formula(at, scores, half_of(lane));
+      results.resize(runs.size() * block.keys / 2);
+      for (int first = lane; Value run : runs) {
         run = b_.splat(run, lanes);
         for (int i = 0; i < lanes; ++i) results[first + i] = b_.extract(run, i);
         first += block.keys / 2;
@@ -111,15 +114,21 @@ class Weigher {
 
   // With a softmax, logits. A rider's weights are a factor of the others, and so already there.
   Values evaluate_weights(Evaluator& evaluator, bool is_ragged) {
-    return evaluate(evaluator, is_ragged, [&](const Position& at, const Values& scores, std::size_t /*half*/) {
+    Values all = evaluate(evaluator, is_ragged, [&](const Position& at, const Values& scores, std::size_t /*half*/) {
       Values weights{exponents_.weigh(evaluator, at, scores)};
       if (const Attention* rider = attention_.rider) {
         const bool is_first = rider->parts.scores.front() == attention_.parts.scores.front();
         weights.push_back(rider->weigh(writer_, evaluator, at, {is_first ? scores.front() : scores.back()}));
       }
       for (Value& run : weights) run = at.mask.any ? b_.select(at.mask.any, run, attention_.nothing(b_)) : run;
+      if (attention_.keeps_scores()) weights.push_back(attention_.kept_at(writer_, evaluator, at));
       return weights;
     });
+    if (attention_.keeps_scores()) {
+      keep_scores(writer_, attention_, scored_.block, b_.pack({all.begin() + scored_.block.keys / 2, all.end()}));
+      all.resize(scored_.block.keys / 2);
+    }
+    return all;
   }
 
   Values gated(Values weights, bool is_ragged) {
