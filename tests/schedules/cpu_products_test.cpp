@@ -80,6 +80,18 @@ TEST_SUITE("kernels: schedules") {
     batch.check();
   }
 
+  TEST_CASE("CPU products of narrow types, two to a lane, at even and odd depths") {
+    if (!runs_cpu_schedules()) return;
+    Batch batch;
+    for (const std::int64_t depth : {2, 33, 333}) {
+      const std::vector<Shape> shapes{{19, depth}, {depth, 37}};
+      // Past the depth, these factors are not zeros but infinities and ones.
+      batch.add(OF(matmul(1 / (a + 8), b + 1, {.out = F32})), {BF16, Values::Whole, {64, 10}}, shapes);
+      for (const DType dtype : {I8, U8, I16}) batch.add(OF(matmul(a, b, {.out = I32})), {dtype, Values::Edges}, shapes);
+    }
+    batch.check();
+  }
+
   TEST_CASE("CPU products with prologues, siblings and epilogues") {
     if (!runs_cpu_schedules()) return;
     Batch batch;
