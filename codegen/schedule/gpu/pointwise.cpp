@@ -31,7 +31,10 @@ struct Part {
 Part choose_part(const Problem& problem, std::int64_t extent) {
   if (extent < min_vectorized_elements * problem.target.processors) return {extent};
   const Traffic traffic = measure_traffic(problem, extent);
-  const int wanted = traffic.loaded_bytes == 0 ? 1 : bytes_in_flight / (traffic.loaded_bytes * traffic.lanes);
+  // With less to store than one vector for a thread, workgroups would end sooner than they can be started.
+  const int wanted = traffic.loaded_bytes > 0 ? bytes_in_flight / (traffic.loaded_bytes * traffic.lanes)
+                     : traffic.stored_bytes * traffic.lanes < problem.target.vector_bytes ? max_items
+                                                                                          : 1;
   return {extent, traffic.lanes, std::clamp(wanted, 1, std::min(max_items, traffic.max_elements / traffic.lanes))};
 }
 

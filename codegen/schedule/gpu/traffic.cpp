@@ -19,7 +19,9 @@ Traffic measure_traffic(const Problem& problem, std::int64_t extent) {
   Traffic traffic;
   int widest = 1;
   for (const ir::NodeId output : graph.outputs) {
-    if (graph[output].size() == extent) widest = std::max(widest, ir::size_of(graph[output].dtype));
+    if (graph[output].size() != extent) continue;
+    widest = std::max(widest, ir::size_of(graph[output].dtype));
+    traffic.stored_bytes += ir::size_of(graph[output].dtype);
   }
 
   ir::Indices indices;

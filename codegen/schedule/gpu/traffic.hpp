@@ -20,6 +20,7 @@ inline std::int64_t power_of_four_above(std::int64_t value) {
 struct Traffic {
   int lanes = 1;                            ///< elements in the widest access that every large tensor allows
   int loaded_bytes = 0;                     ///< for each element, from large tensors
+  int stored_bytes = 0;                     ///< for each element
   int instructions = 1;                     ///< for each element, roughly
   int max_elements = 1;                     ///< that a thread's code may spell out before it gets slow to compile
   std::vector<ir::NodeId> inputs_in_place;  ///< those read at the element itself
