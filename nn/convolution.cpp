@@ -4,6 +4,7 @@
 
 #include "nn/checks.hpp"
 #include "nn/correlation.hpp"
+#include "nn/small_groups.hpp"
 #include "tensor/composite.hpp"
 #include "tensor/history.hpp"
 
@@ -16,10 +17,15 @@ enum Role : std::uint8_t { Input, Filter, Output };
 constexpr std::array roles{Input, Filter, Output};
 using Tensors = std::array<Tensor, roles.size()>;
 
-Tensor product_without_history(const Call& call, const Convolution& convolution, Role wanted, const Tensors& given) {
+Tensor product_without_history(const Call& call, Convolution convolution, Role wanted, const Tensors& given) {
   const auto bare = [&](Role role) { return given[role].with_history({}); };
-  if (wanted == Filter) return weight_gradient(call, convolution, bare(Input), bare(Output));
-  const Weight weight{bare(Filter), given[Filter].history() == nullptr};
+  const std::int64_t inputs =
+      wanted == Filter ? given[Input].shape()[1] : given[Filter].shape()[1] * convolution.groups;
+  const std::int64_t outputs = wanted == Filter ? given[Output].shape()[1] : given[Filter].shape()[0];
+  const SmallGroups groups(call, convolution.groups, inputs, outputs, given[wanted == Filter ? Input : Filter]);
+  convolution.groups = groups.joined_groups();
+  if (wanted == Filter) return groups.parted(weight_gradient(call, convolution, bare(Input), bare(Output)));
+  const Weight weight = groups.joined({bare(Filter), given[Filter].history() == nullptr});
   if (wanted == Output) return convolved(call, convolution, bare(Input), weight);
   return convolved_back(call, convolution, bare(Output), weight);
 }

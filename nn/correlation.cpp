@@ -13,6 +13,8 @@
 namespace ingot {
 namespace {
 
+constexpr std::int64_t long_line = 16;
+
 Tensor channels_last(const Tensor& x) { return moveaxis(x, 1, -1); }
 Tensor channels_first(const Tensor& x) { return moveaxis(x, -1, 1); }
 
@@ -193,11 +195,9 @@ Tensor weight_of_phases(const Tensor& weight, std::int64_t groups, const std::ve
 }
 
 /// [batch, positions..., groups * phases * channels] becomes [batch, spatial..., groups * channels].
-Tensor interleaved(const Call& call, const Tensor& x, const Convolution& convolution, const std::vector<Phases>& all,
-                   std::int64_t channels) {
+Tensor interleaved(const Tensor& x, std::int64_t groups, const std::vector<Phases>& all, std::int64_t channels) {
   const int rank = static_cast<int>(all.size());
-  Shape split = with_extent(x.shape(), -1, convolution.groups),
-        joined = with_extent(x.shape(), -1, convolution.groups * channels);
+  Shape split = with_extent(x.shape(), -1, groups), joined = with_extent(x.shape(), -1, groups * channels);
   Dims order{0};
   for (int i = 0; i < rank; ++i) {
     split.push_back(all[i].count);
@@ -206,8 +206,31 @@ Tensor interleaved(const Call& call, const Tensor& x, const Convolution& convolu
   }
   split.push_back(channels);
   order = spliced(order, 2 * rank + 1, 0, {rank + 1, 2 * rank + 2});
-  Tensor result = joined == x.shape() ? x : reshape(permute(reshape(x, split), order), joined);
-  for (int i = 0; i < rank; ++i) {
+  return joined == x.shape() ? x : reshape(permute(reshape(x, split), order), joined);
+}
+
+/// The same from a depthwise convolution's patches and its `weight_of_phases`. Each phase's axis follows its
+/// position's, so the sums come out in their places.
+Tensor interleaved_sums(const Tensor& patches, const Tensor& weight, const std::vector<Phases>& all) {
+  Shape of_patches{patches.shape()[0]}, of_weight{1}, joined = of_patches;
+  Dims tap_axes;
+  for (const Phases& phases : all) {
+    of_patches = spliced(of_patches, std::ssize(of_patches), 0, {phases.positions, 1});
+    of_weight = spliced(of_weight, std::ssize(of_weight), 0, {1, phases.count});
+    joined.push_back(phases.positions * phases.count);
+  }
+  for (const Phases& phases : all) {
+    tap_axes.push_back(std::ssize(of_weight));
+    for (Shape* shape : {&of_patches, &of_weight}) shape->push_back(phases.taps);
+  }
+  for (Shape* shape : {&of_patches, &of_weight, &joined}) shape->push_back(patches.shape()[-1]);
+  const Tensor terms = widened_product(reshape(patches, of_patches), reshape(weight, of_weight));
+  return reshape(astype(sum(terms, tap_axes), patches.dtype()), joined);
+}
+
+/// Adds the phases that meet no element, and cuts off what lies outside the result.
+Tensor trimmed(const Call& call, Tensor result, const Convolution& convolution, const std::vector<Phases>& all) {
+  for (int i = 0; i < std::ssize(all); ++i) {
     result = spaced(call, result, i + 1, all[i].count, all[i].period);
     result = slice(result, i + 1, {all[i].skipped, all[i].skipped + convolution.slidings[i].extent});
   }
@@ -241,10 +264,19 @@ Tensor convolved_back(const Call& call, const Convolution& convolution, const Te
     outputs *= phases.count;
     for (const std::int64_t word : {phases.count, phases.shift}) recipe.push_back(static_cast<std::uint64_t>(word));
   }
+  const bool is_one_to_one = channels == 1 && x.shape()[-1] == groups && groups > 1;
+  const bool sums_in_place = is_one_to_one && outputs > groups && 2 + 3 * all.size() <= Dims::capacity;
+  // A result that is cut anyway may as well have lines of whole vectors.
+  if (sums_in_place && all.back().skipped > 0 && all.back().positions > long_line)
+    ordinary.positions[-1] = all.back().positions = ir::round_up(all.back().positions, 4);
   const Sizes sizes = sizes_of(ordinary, x, outputs);
-  const Tensor right =
-      kept_if_constant(weight, recipe, [&] { return packed(weight_of_phases(weight.tensor, groups, all), sizes); });
-  return channels_first(interleaved(call, correlated(call, ordinary, sizes, x, right), convolution, all, channels));
+  const Tensor right = kept_if_constant(weight, recipe, [&] {
+    const Tensor by_phase = weight_of_phases(weight.tensor, groups, all);
+    return sums_in_place ? moveaxis(by_phase, 0, -1) : packed(by_phase, sizes);
+  });
+  const Tensor result = sums_in_place ? interleaved_sums(patches(call, ordinary, x), right, all)
+                                      : interleaved(correlated(call, ordinary, sizes, x, right), groups, all, channels);
+  return channels_first(trimmed(call, result, convolution, all));
 }
 
 Tensor weight_gradient(const Call& call, const Convolution& convolution, const Tensor& input, const Tensor& output) {

@@ -89,6 +89,15 @@ TEST_SUITE("operations") {
     CHECK(counter.allocations() == 1);
   }
 
+  TEST_CASE("small groups keep to their own channels, forward and backward") {
+    Batch batch;
+    batch.add(OF(with_gradients(a, b, {.padding = 1, .groups = 12})), {F16, Values::Whole},
+              {{2, 48, 5, 6}, {24, 4, 3, 3}});
+    batch.add(OF(with_gradients(a, b, {.stride = 2, .groups = 3})), {BF16, Values::Whole}, {{2, 9, 11}, {6, 3, 4}});
+    batch.add(OF(conv(a, b, {.groups = 4})), {BF16, Values::Whole}, {{2, 8, 3, 3}, {16, 2, 1, 1}});
+    batch.check();
+  }
+
   TEST_CASE("each gradient of a convolution is one product") {
     if (!generates_kernels()) return say_skipped("this device does not fuse");
     const Tensor seed = stored({2, 8, 3, 3});
