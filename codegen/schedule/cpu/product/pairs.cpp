@@ -30,10 +30,12 @@ void pair_up(KernelWriter& writer, const Work& work, const Strip& strip, Value d
   for_steps(writer, writer.integer(0), writer.integer(strip.lines), 1, [&](Value line) {
     const Value start = b.add(wide(b, strip.start), b.mul(wide(b, line), strip.line_pitch));
     for_steps(writer, writer.integer(0), half, work.lanes, [&](Value step) {
-      const Value other = b.add(step, half), exists = writer.run_mask(other, work.lanes, depth).lanes;
-      const Value index = b.add(start, wide(b, step));
-      const Value second = b.load(strip.array, b.add(start, wide(b, other)), work.lanes, 1, exists);
-      b.store(strip.array, index, paired(b, b.load(strip.array, index, work.lanes), second));
+      const auto load = [&](Value at) {
+        return b.load(strip.array, b.add(start, wide(b, at)), work.lanes, 1,
+                      writer.run_mask(at, work.lanes, depth).lanes);
+      };
+      const Value first = load(step);
+      b.store(strip.array, b.add(start, wide(b, step)), paired(b, first, load(b.add(step, half))));
     });
   });
 }
