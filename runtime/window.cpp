@@ -176,6 +176,7 @@ Window::Cell& Window::cell_of(const Value* input) {
     value->node = add(value, value->primitive.op, nodes);
     retain(value);
     entries_.back().standing.is_recipe = true;
+    if (ir::is_view(value->primitive.op)) old_views_.push_back(value->node);
     for (int i = 0; i < value->primitive.arity(); ++i) release(std::exchange(value->operands[i], nullptr));
   }
   return recipe->node;
@@ -198,10 +199,18 @@ inline void Window::look_for_cut(const ir::Primitive& primitive) {
 
 bool Window::pins_too_much() {
   unchecked_bytes_ = 0;
+  const auto is_held = [&](NodeId node) {
+    return entries_[node].value->references.load(std::memory_order_relaxed) > 1;
+  };
+  const auto bytes_of = [&](NodeId node) { return entries_[node].value->primitive.bytes(); };
   std::int64_t bytes = 0;
-  for (const NodeId node : inputs_) {
-    const Value& input = *entries_[node].value;
-    if (input.references.load(std::memory_order_relaxed) == 1) bytes += input.primitive.bytes();
+  for (const NodeId input : inputs_) bytes += is_held(input) ? 0 : bytes_of(input);
+  // No flush would free what a held view shows whole, as one of a transposed weight does.
+  for (const NodeId view : old_views_) {
+    NodeId base = view;
+    while (ir::is_view(entries_[base].op)) base = entries_[base].operands[0];
+    if (entries_[base].op == Op::Input && is_held(view) && !is_held(base) && bytes_of(view) >= bytes_of(base))
+      bytes -= bytes_of(base);
   }
   return bytes >= max_pinned_bytes;
 }
@@ -296,6 +305,7 @@ void Window::clear(ValueArena& arena) noexcept {
   words_.clear();
   signature_length_ = folded_ = 0;
   inputs_.clear();
+  old_views_.clear();
   ++generation_;
   recorded_ = unchecked_bytes_ = 0;
   is_at_cut_ = false;

@@ -129,6 +129,7 @@ class Window {
   std::size_t folded_ = 0;
 
   std::vector<ir::NodeId> inputs_;
+  std::vector<ir::NodeId> old_views_;  // that entered as recipes
   std::vector<Cell> cells_ = std::vector<Cell>(64);
   std::uint64_t generation_ = 1;
   std::vector<Value*> unentered_;

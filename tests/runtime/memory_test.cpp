@@ -27,6 +27,17 @@ class Headroom {
 };
 
 TEST_SUITE("runtime: memory") {
+  TEST_CASE("a held view of a large buffer does not cut the work on it short") {
+    if (!device_is("cpu") && !device_is("cuda")) return say_skipped("this device is too slow for so much");
+    const auto large = [] { return contiguous(ones({1 << 13, 1 << 13})); };
+    const Tensor view = transpose(large());
+    default_device().sync();
+    const Counter counter;
+    const Tensor total = sum(view * 2);
+    CHECK(counter.launches() == 0);
+    CHECK(total.item<double>() == 1 << 27);
+  }
+
   TEST_CASE("a freed buffer is used again, until the pool is trimmed") {
     const Device device = default_device();
     device.sync();
