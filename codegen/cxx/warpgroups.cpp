@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "codegen/cxx/access.hpp"
+#include "codegen/kir/images.hpp"
 
 namespace ingot::codegen::cxx {
 namespace {
@@ -84,14 +85,37 @@ void add_signals(Table& table) {
 })");
 }
 
+void add_window_load(Table& table, int axes) {
+  constexpr int first_coordinate = 4;
+  const auto list = [&](int first, int count, const char* pattern) {
+    return join(
+        generate(count, [&](int i) { return fmt::format(fmt::runtime(pattern), first_coordinate + first + i); }), ", ");
+  };
+  const auto load = [&](const char* way, const char* members) {
+    return fmt::format(
+        R"(asm volatile("cp.async.bulk.tensor.{}d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes{}"
+    " [%0], [%1, {{{}}}], [%2], {{{}}}{};" : : "r"(to), "l"(descriptor_of(map)), "r"(signal), "h"(members), {}, {} : "memory");)",
+        axes + 2, way, list(0, axes + 2, "%{}"), list(axes + 2, axes, "%{}"), members, list(0, axes + 2, R"("r"(c{}))"),
+        list(axes + 2, axes, R"("h"(c{}))"));
+  };
+  add(table, fmt::format(R"(INLINE void window_load_{}(u32 to, const TileMap& map, u32 signal, {}, {}, u16 members) {{
+  if (members == 0) {}
+  else {}
+}})",
+                         axes, list(0, axes + 2, "u32 c{}"), list(axes + 2, axes, "u16 c{}"), load("", ""),
+                         load(".multicast::cluster", ", %3")));
+}
+
 void add_tiles(Table& table) {
   add(table, R"(struct alignas (64) TileMap { u64 words[16]; };
-#define TILE_LOAD "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-#define TILE_OPERANDS "r"(to), "l"(&map), "r"(column), "r"(row), "r"(start), "r"(signal), "h"(members) : "memory"
+INLINE const void* descriptor_of(const TileMap& map) { return &map; })");
+  add(table, R"(#define TILE_LOAD "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
 INLINE void tile_load(u32 to, const TileMap& map, u32 signal, u32 column, u32 row, u32 start, u16 members) {
+#define TILE_OPERANDS "r"(to), "l"(descriptor_of(map)), "r"(column), "r"(row), "r"(start), "r"(signal), "h"(members) : "memory"
   if (members == 0) asm volatile(TILE_LOAD " [%0], [%1, {%2, %3, %4}], [%5];" : : TILE_OPERANDS);
   else asm volatile(TILE_LOAD ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" : : TILE_OPERANDS);
 })");
+  for (int axes = 1; axes <= kir::Images::max_axes; ++axes) add_window_load(table, axes);
   add(table, R"(INLINE void tile_fence() { asm volatile("fence.proxy.async.shared::cta;" : : : "memory"); })");
 }
 
@@ -150,9 +174,11 @@ std::string warpgroup_statement(const kir::Kernel& kernel, const kir::Instructio
     case Code::SignalCopies: return call("signal_copies", {address(memory, 0)});
     case Code::SignalWait: return call("signal_wait", {address(memory, 0), scalar(1)});
     case Code::TileLoad: {
-      const int members = kernel.tile_maps[immediate].multicasts ? (1 << kernel.cluster_size) - 1 : 0;
-      return call("tile_load", {address(memory, 0), fmt::format("map{}", immediate), address(instruction.second, 1),
-                                scalar(2), scalar(3), scalar(4), std::to_string(members)});
+      const kir::TileMap& map = kernel.tile_maps[immediate];
+      Expressions arguments{address(memory, 0), fmt::format("map{}", immediate), address(instruction.second, 1)};
+      for (std::size_t i = 2; i < operands.size(); ++i) arguments.push_back(scalar(i));
+      arguments.push_back(std::to_string(map.multicasts ? (1 << kernel.cluster_size) - 1 : 0));
+      return call(map.window_axes > 0 ? fmt::format("window_load_{}", map.window_axes) : "tile_load", arguments);
     }
     case Code::TileFence: return call("tile_fence", {});
     case Code::WarpgroupMultiply: {

@@ -14,7 +14,7 @@ class Hasher {
       add(each.is_buffer, each.dtype, each.written, each.is_flag, each.is_streamed);
     }
     for (const WorkgroupArray& array : kernel_.workgroup_arrays) add(array.dtype, array.size, array.holds_tiles);
-    for (const TileMap& map : kernel_.tile_maps) add(map.buffer, map.sizes, map.lines, map.multicasts);
+    for (const TileMap& map : kernel_.tile_maps) add(map.buffer, map.sizes, map.lines, map.multicasts, map.window_axes);
     add_block(kernel_.body);
     return ir::hash(words_);
   }

@@ -97,7 +97,9 @@ enum class Code : std::uint8_t {
   SignalCopies,  ///< (index): arrives when this thread's copies so far have landed
   SignalWait,    ///< (index, I32 parity): until the current phase's number, counted from 0, has the other parity
   /// (index, signal index, I32 column, I32 row, I32 start): starts to load lines through tile map `immediate`, counting
-  /// their bytes on a signal in `second`. The matrix begins `start` pieces of 16 bytes into its buffer.
+  /// their bytes on a signal in `second`. The matrix begins `start` pieces of 16 bytes into its buffer. A map of
+  /// windows takes other I32 coordinates: the channel, where the first window starts on each axis, its image, and the
+  /// element's offset on each axis.
   TileLoad,
   TileFence,  ///< lets warpgroup products see the ordinary stores and copies that are ordered before it
   /// (sum, left index, right index, Bool keep): starts left @ right, plus the sum if that is kept. Left is a tile in
@@ -166,6 +168,7 @@ struct TileMap {
   int sizes = 0;   ///< the first of four I64 parameters: columns, rows, the rows' pitch, and the buffer's elements
   int lines = 0;
   bool multicasts = false;  ///< the lines and their bytes arrive at the same places in every member of the cluster
+  int window_axes = 0;      ///< with any, it is a map of windows, and its parameters are those of images.hpp
 };
 
 struct Kernel {

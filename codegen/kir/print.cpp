@@ -173,8 +173,8 @@ std::string to_string(const Kernel& kernel) {
     text += fmt::format("  w{}: {}[{}]\n", number++, ir::name(array.dtype), array.size);
   }
   for (int number = 0; const TileMap& map : kernel.tile_maps) {
-    text += fmt::format("  m{}: {} lines of p{}, sizes from p{}{}\n", number++, map.lines, map.buffer, map.sizes,
-                        map.multicasts ? ", multicast" : "");
+    text += fmt::format("  m{}: {} lines of p{}, sizes from p{}{}{}\n", number++, map.lines, map.buffer, map.sizes,
+                        map.multicasts ? ", multicast" : "", map.window_axes > 0 ? ", windows" : "");
   }
   print(kernel, kernel.body, "  ", text);
   return text + "}\n";

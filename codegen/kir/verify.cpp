@@ -339,14 +339,15 @@ class Verifier {
   }
 
   void check_tile_load() const {
-    expect(5, 0);
     require(at_->immediate < kernel_.tile_maps.size(), "the tile map does not exist");
+    const auto axes = static_cast<std::size_t>(kernel_.tile_maps[at_->immediate].window_axes);
+    expect(axes == 0 ? 5 : 4 + 2 * axes, 0);
     const Memory buffer{Memory::Space::Global, kernel_.tile_maps[at_->immediate].buffer};
     require(exists(buffer), "the tile map's buffer does not exist");
     check_tiles(at_->memory, kernel_.dtype(buffer));
     check_memory(at_->second, Memory::Space::Workgroup, DType::U64);
     require(is_scalar_index(operand(0)) && is_scalar_index(operand(1)), "an index has the wrong type or lanes");
-    require(operand(2) == i32 && operand(3) == i32 && operand(4) == i32, "a coordinate is not an i32");
+    for (std::size_t i = 2; i < at_->operands.size(); ++i) require(operand(i) == i32, "a coordinate is not an i32");
   }
 
   void check_warpgroup_multiply() const {

@@ -97,11 +97,11 @@ Value KernelWriter::own_size(std::int64_t value) {
   return builder_.argument(builder_.add_parameter({.dtype = index_type_}));
 }
 
-int KernelWriter::tile_map(kir::Memory buffer, std::int64_t columns, std::int64_t rows, std::int64_t pitch, int lines,
-                           bool multicasts) {
+int KernelWriter::tile_map(kir::TileMap map, const std::vector<std::int64_t>& sizes) {
   kir::Kernel& kernel = launch_.kernel;
-  kernel.tile_maps.push_back({buffer.index, static_cast<int>(kernel.parameters.size()), lines, multicasts});
-  for (const std::int64_t value : {columns, rows, pitch, kernel.parameters[buffer.index].size}) {
+  map.sizes = static_cast<int>(kernel.parameters.size());
+  kernel.tile_maps.push_back(map);
+  for (const std::int64_t value : sizes) {
     launch_.arguments.push_back({Argument::Kind::Size, value});
     builder_.add_parameter({.dtype = DType::I64});
   }

@@ -47,9 +47,8 @@ class KernelWriter {
   /// The same, but an argument of its own, whatever other size it happens to equal.
   kir::Value own_size(std::int64_t value);
 
-  /// Adds a map of the matrices in a buffer, and gives its number. `pitch` is in elements.
-  int tile_map(kir::Memory buffer, std::int64_t columns, std::int64_t rows, std::int64_t pitch, int lines,
-               bool multicasts);
+  /// Adds a map with these parameters, and gives its number.
+  int tile_map(kir::TileMap map, const std::vector<std::int64_t>& sizes);
 
   // Scalars of the index type.
   kir::Value integer(std::int64_t value) { return builder_.integer(index_type_, value); }

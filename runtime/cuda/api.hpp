@@ -43,6 +43,7 @@ struct Api {
   INGOT_IMPORT(cuModuleGetFunction);
   INGOT_IMPORT(cuFuncSetAttribute);
   INGOT_IMPORT(cuTensorMapEncodeTiled);
+  INGOT_IMPORT(cuTensorMapEncodeIm2col);
   INGOT_IMPORT(cuLaunchKernelEx);
   INGOT_IMPORT(cuEventCreate);
   INGOT_IMPORT(cuEventDestroy);

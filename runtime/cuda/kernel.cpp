@@ -1,5 +1,7 @@
 #include "runtime/cuda/kernel.hpp"
 
+#include "codegen/kir/images.hpp"
+
 #include <algorithm>
 
 namespace ingot::runtime::cuda {
@@ -63,6 +65,32 @@ void CudaKernel::encode(const TileMap& map, std::span<const std::uint64_t> argum
         "describe the tiles of", name_);
 }
 
+void CudaKernel::encode_windows(const TileMap& map, std::span<const std::uint64_t> arguments,
+                                CUtensorMap* descriptor) const {
+  constexpr std::size_t max_rank = kir::Images::max_axes + 2;
+  const auto images = kir::Images::from(arguments.subspan(map.sizes), map.window_axes);
+  std::array<cuuint64_t, max_rank> extents{static_cast<cuuint64_t>(images.channels)}, strides{};
+  std::array<cuuint32_t, max_rank> steps{1, 1, 1, 1, 1};
+  std::array<int, max_rank> lower{}, upper{};
+  std::size_t i = 0;
+  for (const kir::Images::Axis& axis : images.axes) {
+    strides[i] = axis.pitch * map.element_bytes;
+    lower[i] = static_cast<int>(axis.first);
+    upper[i] = static_cast<int>(axis.last() - (axis.extent - 1));
+    extents[++i] = axis.extent;
+    steps[i] = axis.stride;
+  }
+  strides[i] = images.pitch * map.element_bytes;
+  extents[i + 1] = images.count;
+  void* start = reinterpret_cast<void*>(arguments[map.buffer] + images.start * map.element_bytes);
+  check(api().cuTensorMapEncodeIm2col(descriptor, type_of_size(map.element_bytes), i + 2, start, extents.data(),
+                                      strides.data(), lower.data(), upper.data(),
+                                      kir::tile_line_bytes / map.element_bytes, map.lines, steps.data(),
+                                      CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                                      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+        "describe the windows of", name_);
+}
+
 CUDA_KERNEL_NODE_PARAMS CudaKernel::describe(std::int64_t workgroups, std::span<const std::uint64_t> arguments,
                                              Parameters& parameters) const {
   if (workgroups > INT32_MAX) {
@@ -71,7 +99,7 @@ CUDA_KERNEL_NODE_PARAMS CudaKernel::describe(std::int64_t workgroups, std::span<
   void** address = parameters.addresses.data();
   for (const std::uint64_t& argument : arguments) *address++ = const_cast<std::uint64_t*>(&argument);
   for (CUtensorMap* descriptor = parameters.descriptors.data(); const TileMap& map : tile_maps_) {
-    encode(map, arguments, descriptor);
+    map.window_axes > 0 ? encode_windows(map, arguments, descriptor) : encode(map, arguments, descriptor);
     *address++ = descriptor++;
   }
   *address = &parameters.turn;

@@ -50,6 +50,7 @@ class CudaKernel final : public LoadedKernel {
   };
 
   void encode(const TileMap& map, std::span<const std::uint64_t> arguments, CUtensorMap* descriptor) const;
+  void encode_windows(const TileMap& map, std::span<const std::uint64_t> arguments, CUtensorMap* descriptor) const;
 
   Queue queue_;
   std::string name_;

@@ -3,8 +3,10 @@
 #include <doctest/doctest.h>
 
 #include "ingot/ingot.hpp"
+#include "tests/codegen/kernels.hpp"
 #include "tests/schedules/batch.hpp"
 #include "tests/schedules/variants.hpp"
+#include "tests/support/capabilities.hpp"
 
 namespace ingot::test {
 namespace {
@@ -36,6 +38,17 @@ Tensor siblings(const Tensor& a, const Tensor& b, int count) {
 
 Tensor rows_chosen_by(const Tensor& a, const Tensor& table) {
   return take(table, reshape(astype(slice(a, 1, {0, 1}), I32), {-1}));
+}
+
+/// Channels-last in and out.
+Tensor last_conv(const Tensor& x, const Tensor& weight, const ConvOptions& options) {
+  return moveaxis(conv(moveaxis(x, -1, 1), weight, options), 1, -1);
+}
+
+Tensors last_conv_gradients(const Tensor& x, const Tensor& weight) {
+  const Tensor a = require_grad(x), b = require_grad(weight), y = last_conv(a, b, {.padding = 1});
+  const Gradients gradients = backward(y, {.seed = contiguous(pad(x, {0, 1, 0, 0}, {0, 0, 1, 0}, 1))});
+  return {gradients[a], gradients[b]};
 }
 
 TEST_SUITE("kernels: schedules") {
@@ -167,6 +180,28 @@ TEST_SUITE("kernels: schedules") {
     Batch batch;
     batch.add(OF(relu(conv(a, b, {.padding = 1}))), {BF16}, {{2, 16, 13, 11}, {40, 16, 3, 3}});
     batch.add(OF(conv(a, b, {.stride = 2, .padding = 2})), {F16}, {{2, 3, 41, 37}, {24, 3, 5, 5}});
+    check_every_variant(batch);
+  }
+
+  TEST_CASE("every variant of a convolution whose windows come by tile loads") {
+    if (!runs_variants()) return;
+    Batch batch;
+    batch.add(OF(last_conv(a, b, {.stride = {2, 1}, .padding = {2, 1}, .dilation = {2, 1}})), {BF16},
+              {{3, 21, 17, 64}, {8, 64, 2, 3}});
+    batch.add(OF(last_conv(slice(a, 2, {8, 136}), b, {.stride = 3, .padding = 1, .groups = 2})), {F16},
+              {{1, 520, 136}, {16, 64, 2}});
+    batch.add(OF(last_conv(a, b, {.stride = 2, .padding = {1, 0, 1}})), {BF16}, {{2, 7, 8, 10, 64}, {8, 64, 2, 1, 2}});
+    batch.add(OF(last_conv_gradients(a, b)), {BF16}, {{2, 23, 23, 64}, {64, 64, 2, 2}});
+    for (const Sample& sample : batch.samples()) {
+      if (gpu_target() == nullptr || !gpu_target()->has_warpgroups) break;
+      const ModeScope exact(Mode::Exact);
+      Tensors inputs;
+      std::ranges::transform(sample.inputs, std::back_inserter(inputs),
+                             [](const Array& array) { return upload(array); });
+      const Tensors results = sample.compute(inputs);
+      const std::string plan = explain(results);
+      CHECK_MESSAGE(occurrences(plan, "loading windows") == std::ssize(results), plan);
+    }
     check_every_variant(batch);
   }
 

@@ -1,6 +1,7 @@
 // Asynchronous copies and tile loads. The elements move at once, and only the records say when they have landed.
 #include <algorithm>
 
+#include "codegen/kir/images.hpp"
 #include "tests/sim/cluster.hpp"
 
 namespace ingot::sim {
@@ -11,7 +12,7 @@ using ir::Bits;
 constexpr int piece_bytes = 16;
 constexpr int max_copy_elements = 16;
 
-/// The swizzled lines that the current thread's TileLoad brings.
+/// The lines that the current thread's TileLoad brings.
 std::vector<Bits> read_lines(Cluster& cluster, const kir::TileMap& map, int element_bytes) {
   const auto size = [&](int number) { return static_cast<std::int64_t>(cluster.arguments[map.sizes + number]); };
   const auto operand = [&](std::size_t position) { return cluster.operand(position).index(cluster.at.thread); };
@@ -20,15 +21,45 @@ std::vector<Bits> read_lines(Cluster& cluster, const kir::TileMap& map, int elem
   check_alignment("pitch", pitch, piece);
   check_alignment("column", left, piece);
 
-  std::vector<Bits> lines(map.lines * line), tile(lines.size());
+  std::vector<Bits> lines(map.lines * line);
   const std::int64_t first = std::max<std::int64_t>(left, 0), end = std::min(left + line, columns);
   for (std::int64_t row = std::max<std::int64_t>(top, 0); row < std::min(top + map.lines, rows) && first < end; ++row) {
     cluster.global.load(map.buffer, operand(4) * piece + row * pitch + first,
                         std::span(lines).subspan((row - top) * line + first - left, end - first),
                         cluster.launch_thread());
   }
-  for (std::size_t i = 0; i < lines.size(); ++i) tile[swizzled(i, line)] = lines[i];
-  return tile;
+  return lines;
+}
+
+std::vector<Bits> read_windows(Cluster& cluster, const kir::TileMap& map, int element_bytes) {
+  const auto images = kir::Images::from(std::span(cluster.arguments).subspan(map.sizes), map.window_axes);
+  const auto operand = [&](std::size_t position) { return cluster.operand(position).index(cluster.at.thread); };
+  const std::size_t axes = images.axes.size();
+  const std::int64_t line = kir::tile_line_bytes / element_bytes, channel = operand(2);
+  std::vector<std::int64_t> corner(axes + 1);  // and last its image
+  for (std::size_t i = 0; i <= axes; ++i) corner[i] = operand(3 + i);
+  for (std::size_t i = 0; i < axes; ++i) {
+    if (corner[i] < images.axes[i].first || corner[i] > images.axes[i].last()) throw Fault{"no window starts there"};
+  }
+  if (channel < 0 || channel + line > images.channels) throw Fault{"a line is not within the channels"};
+
+  std::vector<Bits> lines(map.lines * line);
+  for (std::int64_t row = 0; row < map.lines && corner[axes] < images.count; ++row) {
+    std::int64_t index = images.start + corner[axes] * images.pitch + channel;
+    bool is_inside = true;
+    for (std::size_t i = 0; i < axes; ++i) {
+      const std::int64_t along = corner[i] + operand(4 + axes + i);
+      is_inside &= along >= 0 && along < images.axes[i].extent;
+      index += along * images.axes[i].pitch;
+    }
+    check_alignment("pixel", index, piece_bytes / element_bytes);
+    if (is_inside)
+      cluster.global.load(map.buffer, index, std::span(lines).subspan(row * line, line), cluster.launch_thread());
+    std::size_t axis = 0;
+    for (; axis < axes && corner[axis] == images.axes[axis].last(); ++axis) corner[axis] = images.axes[axis].first;
+    corner[axis] += axis < axes ? images.axes[axis].stride : 1;
+  }
+  return lines;
 }
 
 }  // namespace
@@ -90,7 +121,9 @@ void load_tile(Cluster& cluster, const Threads& active) {
   cluster.for_each(active, [&](int thread) {
     const std::int64_t index = cluster.operand(0).index(thread), signal = cluster.operand(1).index(thread);
     check_alignment("index", index, kir::tile_alignment / element_bytes);
-    const std::vector<Bits> tile = read_lines(cluster, map, element_bytes);
+    const std::vector<Bits> lines = (map.window_axes > 0 ? read_windows : read_lines)(cluster, map, element_bytes);
+    std::vector<Bits> tile(lines.size());
+    for (std::size_t i = 0; i < lines.size(); ++i) tile[swizzled(i, kir::tile_line_bytes / element_bytes)] = lines[i];
     for (int member = 0; member < cluster.kernel.cluster_size; ++member) {
       if (!map.multicasts && member != cluster.member_of(thread)) continue;
       const Stretch to = cluster.of_member(member, instruction.memory, index, tile.size());

@@ -54,11 +54,11 @@ std::vector<ScoreTile> find_score_tiles(const ir::Graph& graph, const Attention&
 ScoreTiles::ScoreTiles(KernelWriter& writer, const Attention& attention, std::vector<ScoreTile> tiles, int stages)
     : writer_(writer), attention_(attention), tiles_(std::move(tiles)) {
   for (const ScoreTile& tile : tiles_) {
-    const auto& [columns, rows, pitch, input, scratch] = tile.mapped;
+    const ir::NodeId input = tile.mapped.input;
     arrays_.push_back(
         b_.add_workgroup_array(writer.problem().graph()[input].dtype, std::int64_t{stages} * tile.size()));
     b_.kernel().workgroup_arrays.back().holds_tiles = true;
-    maps_.push_back(writer.tile_map(writer.buffer(input), columns, rows, pitch, tile.lines, false));
+    maps_.push_back(tile.mapped.add_map(writer, writer.buffer(input), tile.lines));
   }
 }
 

@@ -7,6 +7,7 @@
 // So the tensor cores do not wait for an epilogue. The largest tiles of 8-bit factors leave no room for a finisher.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "codegen/schedule/gpu/product/hopper/feed.hpp"
@@ -42,10 +43,11 @@ struct Patch {
 };
 
 // The left factor's, and then the siblings', which so make one wide tile.
-std::vector<FactorTile> tiles_of(const Product& product, const Tiling& tiling) {
+std::vector<FactorTile> tiles_of(const Problem& problem, const Product& product, const Tiling& tiling) {
   std::vector<FactorTile> tiles{{&product, product.left, as_mapped(product, product.left), tiling.rows()}};
   for (const Factor& right : product.rights)
     tiles.push_back({&product, right, as_mapped(product, right), tiling.columns, 1, tiling.cluster_size});
+  for (FactorTile& tile : tiles) tile.windows = as_windows(problem, product, tile.factor);
   return tiles;
 }
 
@@ -57,7 +59,7 @@ class KernelBuilder {
         writer_(problem, "hopper", tiling.warpgroups() * warpgroup_size),
         b_(writer_.builder()),
         items_(writer_, product, tiling),
-        factors_(writer_, tiles_of(product, tiling), {tiling.stages, tiling.consumers, tiling.cluster_size}),
+        factors_(writer_, tiles_of(problem, product, tiling), {tiling.stages, tiling.consumers, tiling.cluster_size}),
         results_(b_, 1, consumer_threads(), std::max(1, tiling.finishers)) {
     b_.kernel().cluster_size = tiling.cluster_size;
     b_.kernel().resident_workgroups = 1;
@@ -266,6 +268,9 @@ Schedule write(const Problem& problem, const Product& product, const Tiling& til
                   tiling.rows(), tiling.columns, tiling.stages, tiling.cluster_size);
   schedule.description +=
       tiling.splits > 1 ? fmt::format("{} splits", tiling.splits) : fmt::format("{} finishers", tiling.finishers);
+  if (std::ranges::any_of(tiles_of(problem, product, tiling),
+                          [](const FactorTile& tile) { return tile.windows.has_value(); }))
+    schedule.description += ", loading windows";
   repack(problem, product, product.left, schedule);
   for (const Factor& right : product.rights) repack(problem, product, right, schedule);
   schedule.launches.push_back(KernelBuilder(problem, product, tiling).write());

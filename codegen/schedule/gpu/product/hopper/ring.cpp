@@ -30,14 +30,19 @@ Turn Ring::next(const Turn& turn) const {
 }
 
 void Ring::load_tile(const Turn& turn, kir::Memory array, kir::Value index, const TileSource& source) const {
-  const auto narrow = [&](kir::Value value) { return b_.cast(value, DType::I32); };
   const int piece = kir::tile_line_bytes / pieces_in_a_line / ir::size_of(b_.kernel().dtype(array));
+  load_tile(turn, array, index, source.map, {source.column, source.row, b_.quotient(source.matrix, piece)});
+}
+
+void Ring::load_tile(const Turn& turn, kir::Memory array, kir::Value index, int map,
+                     const kir::Values& coordinates) const {
+  kir::Values operands{index, turn.stage};
+  for (const kir::Value coordinate : coordinates) operands.push_back(b_.cast(coordinate, DType::I32));
   b_.append({.code = kir::Code::TileLoad,
              .memory = array,
              .second = full_,
-             .immediate = static_cast<std::uint64_t>(source.map),
-             .operands = {index, turn.stage, narrow(source.column), narrow(source.row),
-                          narrow(b_.quotient(source.matrix, piece))}});
+             .immediate = static_cast<std::uint64_t>(map),
+             .operands = operands});
 }
 
 void Ring::signal(kir::Code code, kir::Memory signals, kir::Values operands, int immediate) const {

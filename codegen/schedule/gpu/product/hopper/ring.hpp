@@ -39,6 +39,7 @@ class Ring {
   }
   /// Starts to bring some of those bytes to `index` of `array`.
   void load_tile(const Turn& turn, kir::Memory array, kir::Value index, const TileSource& source) const;
+  void load_tile(const Turn& turn, kir::Memory array, kir::Value index, int map, const kir::Values& coordinates) const;
 
   void wait_until_full(const Turn& turn) const { signal(kir::Code::SignalWait, full_, turn.values()); }
   /// In this workgroup's ring or, with a rank, in that member's.

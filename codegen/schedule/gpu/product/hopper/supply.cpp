@@ -26,20 +26,32 @@ Supply::Supply(KernelWriter& writer, const FactorTile& tile)
       sharers_(tile.sharers),
       line_(line_length(product_)),
       staging_(writer, product_, factor_, outer_, steps_ * line_, kir::warpgroup_size),
-      mapped_(tile.mapped) {
-  if (mapped_) {
+      mapped_(tile.mapped),
+      windows_(tile.windows) {
+  if (mapped_ || windows_) {
     way_ = Way::TileLoads;
     // Filling in lines past a matrix's end is slower than loading them. What they would give is never stored.
     const auto needed = static_cast<int>(
         std::min<std::int64_t>(outer_, std::max<std::int64_t>(power_of_two_above(factor_.outer), min_lines)));
     loaded_lines_ = factor_.is_turned || sharers_ > 1 ? outer_ : needed;
     lines_at_once_ = (factor_.is_turned ? line_ : loaded_lines_) / sharers_;
-    const kir::Memory buffer =
-        mapped_->input == ir::no_node ? repacked(writer, product_, *mapped_, false) : writer.buffer(mapped_->input);
-    map_ = writer.tile_map(buffer, mapped_->columns, mapped_->rows, mapped_->pitch, lines_at_once_, sharers_ > 1);
+    map_ = add_map();
   } else if (staging_.copies() && staging_.rounds() <= max_loads_at_once) {
     way_ = Way::Copies;
   }
+}
+
+int Supply::add_map() {
+  if (windows_) {
+    const int buffer = writer_.buffer(windows_->input).index, axes = static_cast<int>(windows_->axes.size());
+    return writer_.tile_map(
+        {.buffer = buffer, .lines = lines_at_once_, .multicasts = sharers_ > 1, .window_axes = axes},
+        windows_->images.sizes());
+  }
+  const Mapped& mapped = mapped_.value();
+  const kir::Memory buffer =
+      mapped.input == ir::no_node ? repacked(writer_, product_, mapped, false) : writer_.buffer(mapped.input);
+  return mapped.add_map(writer_, buffer, lines_at_once_, sharers_ > 1);
 }
 
 void Supply::fill(kir::Memory array, Value index, const TileStart& start, const Ring& ring, const Turn& turn) {
@@ -66,12 +78,16 @@ Value Supply::matrix_start(Value batch) {
 
 // A turned tile is a row of squares, each one line wide.
 void Supply::load_step(kir::Memory array, Value index, const TileStart& start, const Ring& ring, const Turn& turn) {
-  const Value matrix = matrix_start(start.batch);
   const Value first_line = b_.mul(b_.remainder(writer_.workgroup_id(), sharers_), lines_at_once_);
   const Value row = b_.add(factor_.is_turned ? start.depth : start.outer, first_line);
   for (std::int64_t left = 0; left < (factor_.is_turned ? outer_ : 1); left += line_) {
     const Value column = b_.add(factor_.is_turned ? start.outer : start.depth, left);
-    ring.load_tile(turn, array, b_.add(index, b_.mul(b_.add(first_line, left), line_)), {map_, matrix, row, column});
+    const Value to = b_.add(index, b_.mul(b_.add(first_line, left), line_));
+    if (windows_) {
+      ring.load_tile(turn, array, to, map_, windows_->coordinates(b_, start.batch, row, column));
+    } else {
+      ring.load_tile(turn, array, to, {map_, matrix_start(start.batch), row, column});
+    }
   }
 }
 

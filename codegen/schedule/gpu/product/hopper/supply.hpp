@@ -2,6 +2,7 @@
 #pragma once
 #include "codegen/schedule/gpu/product/hopper/ring.hpp"
 #include "codegen/schedule/gpu/product/hopper/tiling.hpp"
+#include "codegen/schedule/gpu/product/hopper/windows.hpp"
 #include "codegen/schedule/gpu/product/staging.hpp"
 
 namespace ingot::codegen::gpu::hopper {
@@ -13,6 +14,7 @@ struct FactorTile {
   std::optional<Mapped> mapped;
   int outer = 0, steps = 1;
   int sharers = 1;  ///< members of the cluster, which each load a part of it for all
+  std::optional<Windows> windows = {};
 
   int lines() const { return outer * steps; }
 };
@@ -21,8 +23,8 @@ class Supply {
  public:
   /// The fastest that the factor allows.
   enum class Way : std::uint8_t {
-    TileLoads,  ///< by one thread: a matrix with a pitch
-    Copies,     ///< by all: runs of 4 bytes or more, padded with zeros, as a convolution's windows are
+    TileLoads,  ///< by one thread: a matrix with a pitch, or windows over whole lines of channels
+    Copies,     ///< by all: runs of 4 bytes or more, padded with zeros, as other windows are
     Registers,  ///< by all: any expression
   };
 
@@ -35,6 +37,7 @@ class Supply {
   void fill(kir::Memory array, kir::Value index, const TileStart& start, const Ring& ring, const Turn& turn);
 
  private:
+  int add_map();
   void load_step(kir::Memory array, kir::Value index, const TileStart& start, const Ring& ring, const Turn& turn);
   void compute_tile(kir::Memory array, kir::Value index, const TileStart& start, kir::Value thread);
   kir::Value matrix_start(kir::Value batch);
@@ -48,6 +51,7 @@ class Supply {
   Staging staging_;
   Way way_ = Way::Registers;
   std::optional<Mapped> mapped_;
+  std::optional<Windows> windows_;
   int map_ = 0, lines_at_once_ = 0, loaded_lines_ = 0;
 };
 

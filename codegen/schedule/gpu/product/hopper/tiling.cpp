@@ -5,11 +5,11 @@
 #include <map>
 
 #include "codegen/schedule/gpu/product/epilogue.hpp"
+#include "codegen/schedule/gpu/product/hopper/windows.hpp"
 
 namespace ingot::codegen::gpu::hopper {
 namespace {
 
-constexpr int piece_bytes = 16;
 constexpr int min_stages = 3, max_stages = 8;
 constexpr int signal_bytes = kir::tile_alignment + 32;  // of two rings, one before the tiles
 constexpr std::size_t max_candidates = 6;
@@ -41,9 +41,9 @@ class Chooser {
         product_(product),
         steps_(ir::ceil_div(product.depth, line_length(product))),
         epilogue_(measure_epilogue(problem, product)),
-        is_left_mapped_(as_mapped(product, product.left)),
-        are_rights_mapped_(std::ranges::all_of(
-            product.rights, [&](const Factor& right) { return as_mapped(product, right).has_value(); })) {}
+        is_left_mapped_(is_mapped(product.left)),
+        are_rights_mapped_(std::ranges::all_of(product.rights, [&](const Factor& right) { return is_mapped(right); })) {
+  }
 
   std::vector<Tiling> best() const {
     std::multimap<double, Tiling> ranked;
@@ -63,6 +63,10 @@ class Chooser {
   }
 
  private:
+  bool is_mapped(const Factor& factor) const {
+    return as_mapped(product_, factor) || as_windows(problem_, product_, factor);
+  }
+
   // Generic kernels come in few shapes.
   std::vector<Tiling> shapes() const {
     const int siblings = product_.siblings();
@@ -155,7 +159,7 @@ class Chooser {
         tile + (waves - 1) * std::max(tile, epilogue) + epilogue + (tiling.cluster_size > 1 ? cluster_clocks : 0);
 
     const double factor_bytes = real(product_.batches * product_.depth * ir::size_of(product_.factor_type)) *
-                                real((is_left_mapped_ ? product_.rows : 0) + product_.columns * tiling.siblings);
+                                real((is_left_matrix_ ? product_.rows : 0) + product_.columns * tiling.siblings);
     const double streaming = factor_bytes / problem_.target.bytes_per_second * clocks_per_second;
     const double partial_bytes =
         real(tiling.splits * product_.size() * tiling.siblings * ir::size_of(product_.sum_type));
@@ -168,6 +172,7 @@ class Chooser {
   std::int64_t steps_;
   EpilogueCost epilogue_;
   bool is_left_mapped_, are_rights_mapped_;
+  bool is_left_matrix_ = as_mapped(product_, product_.left).has_value();
 };
 
 bool has_use_for_warpgroups(const Problem& problem, const Product& product) {

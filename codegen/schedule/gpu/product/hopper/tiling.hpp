@@ -6,7 +6,7 @@
 
 namespace ingot::codegen::gpu::hopper {
 
-inline constexpr int warp_size = 32;
+inline constexpr int warp_size = 32, piece_bytes = 16;
 /// The rows of one warpgroup product, and the most columns.
 inline constexpr int block_rows = 64, max_width = 256;
 /// Spreads the rows of the result's tile over the banks.
@@ -46,6 +46,12 @@ struct Mapped {
   ir::NodeId input = ir::no_node;  ///< with none, the factor is repacked first
   int scratch = 0;                 ///< to there
   bool operator==(const Mapped&) const = default;
+
+  /// Adds a map of them in this buffer, and gives its number.
+  int add_map(KernelWriter& writer, kir::Memory buffer, int lines, bool multicasts = false) const {
+    return writer.tile_map({.buffer = buffer.index, .lines = lines, .multicasts = multicasts},
+                           {columns, rows, pitch, writer.builder().kernel().parameters[buffer.index].size});
+  }
 };
 std::optional<Mapped> as_mapped_in_place(const Strided& strided, DType dtype, bool is_turned, std::int64_t outer,
                                          std::int64_t depth);
