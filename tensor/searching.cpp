@@ -79,11 +79,21 @@ Tensor bisected(const Call& call, const Tensor& sorted, const Tensor& values, Si
   return low + lies_before(low);
 }
 
+/// Keys that sort as a line does, and in fewer passes if it holds 64-bit integers that lie close together, as ids do.
+Tensor short_keys(const Tensor& line) {
+  constexpr std::int64_t min_size = 1 << 16;  // that is worth a wait
+  if (!ir::is_integer(line.dtype()) || ir::size_of(line.dtype()) < 8 || line.size() < min_size) return line;
+  const Tensor lowest = astype(min(line), DType::U64);
+  const auto span = (astype(max(line), DType::U64) - lowest).item<std::uint64_t>();
+  const DType narrow = span >> 16 == 0 ? DType::U16 : DType::U32;
+  return span >> 32 == 0 ? astype(astype(line, DType::U64) - lowest, narrow) : line;
+}
+
 /// What the caller drops of this is never computed.
 UniqueAll unique(const char* operation, const Operand& x) {
   const Composite call(operation, x.line());
   const Tensor line = flatten(call.input(x));
-  const Tensor order = argsort(line);
+  const Tensor order = argsort(short_keys(line));
   if (line.size() == 0) return {line, order, reshape(order, x.tensor().shape()), order};
   const Tensor sorted = take(line, order);
   eval({order, sorted});

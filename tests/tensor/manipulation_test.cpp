@@ -94,6 +94,17 @@ TEST_SUITE("manipulation") {
     CHECK(integers(unfold(x, 0, 1, huge)) == Integers{1, 2});
   }
 
+  TEST_CASE("many 64-bit integers keep their order and their counts, however far apart they lie") {
+    constexpr std::int64_t each = 1 << 15;
+    for (const std::int64_t low : {std::int64_t{-3}, INT64_MIN}) {
+      for (const std::int64_t span : {(1LL << 16) - 1, 1LL << 16, 1LL << 32}) {
+        const auto [values, counts] = unique_counts(tile(tensor({low + span, low, low + span}), {each}));
+        CHECK(integers(values) == Integers{low, low + span});
+        CHECK(integers(counts) == Integers{each, 2 * each});
+      }
+    }
+  }
+
   TEST_CASE("a single element, or a number, can be sought") {
     CHECK(integers(unique_counts(7).counts) == Integers{1});
     CHECK(searchsorted(tensor({1, 2, 2, 3}), 2).item<int>() == 1);
