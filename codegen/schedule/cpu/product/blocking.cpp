@@ -28,7 +28,7 @@ enum Variant : std::uint8_t { Heuristic, NarrowPanel, SmallTiles, DeepBlocks };
 
 // A wider panel takes fewer loads for each multiply-add, but wastes more of the last one.
 int panel_registers(const Work& work) {
-  constexpr double tolerated_waste = 1.05;
+  constexpr double tolerated_waste = 1.05, waste_worth_more_loads = 1.2;
   const Problem& problem = work.problem;
   const std::int64_t columns = work.product.columns;
   if (!problem.is_exact()) return 2;
@@ -36,6 +36,7 @@ int panel_registers(const Work& work) {
   const auto padded = [&](std::int64_t registers) {
     return static_cast<double>(ir::round_up(columns, registers * work.lanes));
   };
+  if (padded(2) >= waste_worth_more_loads * padded(1)) return 1;
   const bool may_widen = problem.target.vector_registers > 16 && problem.variant != NarrowPanel;
   return may_widen && padded(widest_registers) <= tolerated_waste * padded(2) ? widest_registers : 2;
 }
