@@ -54,6 +54,7 @@ Tensors last_conv_gradients(const Tensor& x, const Tensor& weight) {
 TEST_SUITE("kernels: schedules") {
   TEST_CASE("products that are tiny or shallow") {
     Batch batch;
+    batch.add(nn, {BF16}, {{3, 4, 5}, {3, 5, 300}});
     batch.add(nn, {F32}, {{50, 3, 3}, {3, 3}});
     batch.add(tt, {I16}, {{2, 1, 7, 3}, {5, 4, 7}});
     batch.add(OF(matmul(a, b) + 1, matmul(a, -b)), {F16}, {{33, 2}, {2, 40}});

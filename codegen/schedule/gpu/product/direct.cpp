@@ -13,6 +13,8 @@ constexpr std::int64_t max_depth = 32;
 // A matrix with no more results than this would leave most of any tile empty.
 constexpr std::int64_t max_results = 256;
 constexpr std::int64_t max_depth_for_any_size = 2;
+// A few rows that are each a blend of as few long lines read those again from a cache.
+constexpr std::int64_t max_mixed_lines = 8;
 constexpr int max_lanes = 4;
 constexpr std::int64_t min_busy_results = 4096;  // for each processor, even with vectors
 // With one vector for each thread, workgroups would end sooner than a GPU can start them.
@@ -81,8 +83,9 @@ Schedule write_direct(const Problem& problem, const Product& product) {
 
 Candidates direct_products(const Problem& problem, const Product& product) {
   const bool is_small = product.rows * product.columns <= max_results;
-  if (product.depth > (is_small ? max_depth : max_depth_for_any_size) || (!is_small && product.is_stored_turned))
-    return {};
+  const bool mixes_lines = product.rows <= max_mixed_lines && product.rights[0].is_turned;
+  const std::int64_t deepest = is_small ? max_depth : mixes_lines ? max_mixed_lines : max_depth_for_any_size;
+  if (product.depth > deepest || (!is_small && product.is_stored_turned)) return {};
   return {[&] { return write_direct(problem, product); }};
 }
 
