@@ -89,16 +89,20 @@ class Depthwise {
   Tensor output(const Tensor& y) const { return shaped(y, y.shape()[0], positions_, ones(window_)); }
 
   Dims row_axes() const { return axes(0, 1 + positions_.size()); }
-  /// Summing these first leaves enough sums for each thread to have its own, but fewer than the input has elements.
+  /// Summing these first leaves enough sums for each thread to have its own, but about as few as the input has
+  /// elements.
   Dims first_row_axes(const Tensor& terms) const {
+    constexpr std::int64_t most_rows = 1 << 14;  // that one thread may add up
     const std::int64_t enough = 2 * ir::element_count(window_);
     // Both would be more lines than a cache keeps from one element of the window to the next.
-    if (terms.shape()[0] < enough && positions_.size() > 1 && positions_[0] >= enough) return {1};
+    if (terms.shape()[0] < enough && positions_[0] >= enough) return {1};
     Dims first;
     for (std::int64_t rows = 1; const std::int64_t axis : row_axes()) {
-      if (rows >= enough) break;
+      const std::int64_t extent = terms.shape()[static_cast<int>(axis)];
+      const bool overshoots = rows * extent > most_rows || rows * extent / enough > enough / rows;
+      if (rows >= enough || (rows > 1 && overshoots)) break;
       first.push_back(axis);
-      rows *= terms.shape()[static_cast<int>(axis)];
+      rows *= extent;
     }
     return first;
   }

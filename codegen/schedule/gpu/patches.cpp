@@ -51,7 +51,8 @@ std::optional<Planes> elementwise_planes(const Problem& problem) {
 Patch fit(Patch wanted, const Planes& planes, std::int64_t most_results) {
   most_results = std::min(most_results, wanted.size());
   const auto widest = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(std::min(wanted.width, most_results)));
-  const std::int64_t width = planes.width <= widest ? planes.width : std::gcd(planes.width, widest);
+  const bool takes_whole_rows = planes.width <= widest || (planes.width % 2 == 1 && planes.width <= most_results);
+  const std::int64_t width = takes_whole_rows ? planes.width : std::gcd(planes.width, widest);
   return {largest_divisor(planes.height, std::min(most_results / width, 2 * wanted.height)), width};
 }
 
