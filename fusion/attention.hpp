@@ -44,8 +44,8 @@ struct Attention {
   ir::NodeId core = ir::no_node;     ///< of the product's left operand, behind its scalings
   std::optional<Softmax> softmax;
 
-  ir::NodeId kept = ir::no_node;       ///< an inner node that is stored all the same, as a bias's gradient needs
-  std::vector<ir::NodeId> inner;       ///< all between the scores and the product, which nothing else needs
+  ir::NodeId kept = ir::no_node;       ///< one of `inner` that is stored, for a bias's gradient
+  std::vector<ir::NodeId> inner;       ///< all between the scores and the product, never stored but for that
   std::vector<ir::NodeId> rows;        ///< the softmax's values of whole rows, which the kernel can also store
   ir::NodeId log_total = ir::no_node;  ///< the one of those that is `shift + log(total)`
 };

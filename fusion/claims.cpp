@@ -1,9 +1,18 @@
 #include "fusion/claims.hpp"
 
+#include <algorithm>
+
+#include "fusion/optimization.hpp"
+
 namespace ingot::fusion {
 
 Claims::Claims(const ir::Graph& graph, const std::vector<bool>& apart) : parts_(graph.nodes.size()) {
-  for (const Attention& attention : find_attentions(graph, apart)) {
+  const std::vector<Attention> attentions = find_attentions(graph, apart);
+  if (attentions.empty()) return;
+  const std::vector<std::vector<ir::NodeId>> readers = find_readers(graph);
+  for (const Attention& attention : attentions) {
+    // A product that nothing needs gets no kernel, though its softmax's peak and total may be needed.
+    if (readers[attention.product].empty() && !std::ranges::binary_search(graph.outputs, attention.product)) continue;
     const auto take = [&](ir::NodeId id, Part part) {
       const bool is_shared = parts_[id] != Part::None && (parts_[id] != Part::Inner || part != Part::Inner);
       if (is_shared) failed_.push_back(attention.product);

@@ -13,7 +13,8 @@
 namespace ingot {
 namespace {
 
-constexpr std::int64_t long_line = 16;
+// Lines of more than the first are rounded up to vectors of the second, where that adds little and costs no copy.
+constexpr std::int64_t long_line = 16, line_lanes = 4;
 
 Tensor channels_last(const Tensor& x) { return moveaxis(x, 1, -1); }
 Tensor channels_first(const Tensor& x) { return moveaxis(x, -1, 1); }
@@ -84,9 +85,13 @@ class Depthwise {
     if (3 + 2 * window_.size() > Dims::capacity) window_ = {window_[0] * window_[1], window_[2]};
   }
 
-  Tensor patches(const Tensor& x) const { return shaped(x, x.shape()[0], positions_, window_); }
-  Tensor weight(const Tensor& packed) const { return shaped(packed, 1, ones(positions_), window_); }
-  Tensor output(const Tensor& y) const { return shaped(y, y.shape()[0], positions_, ones(window_)); }
+  Tensor patches(const Tensor& x) const {
+    return shaped(x, x.shape()[0], positions_, window_, x.shape()[-1] / groups_);
+  }
+  Tensor weight(const Tensor& packed) const { return shaped(packed, 1, ones(positions_), window_, -1); }
+  Tensor output(const Tensor& y) const {
+    return shaped(y, y.shape()[0], positions_, ones(window_), y.shape()[-1] / groups_);
+  }
 
   Dims row_axes() const { return axes(0, 1 + positions_.size()); }
   /// Summing these first leaves enough sums for each thread to have its own, but about as few as the input has
@@ -98,9 +103,9 @@ class Depthwise {
     if (terms.shape()[0] < enough && positions_[0] >= enough) return {1};
     Dims first;
     for (std::int64_t rows = 1; const std::int64_t axis : row_axes()) {
-      const std::int64_t extent = terms.shape()[static_cast<int>(axis)];
-      const bool overshoots = rows * extent > most_rows || rows * extent / enough > enough / rows;
-      if (rows >= enough || (rows > 1 && overshoots)) break;
+      const std::int64_t extent = std::max<std::int64_t>(terms.shape()[static_cast<int>(axis)], 1);
+      const std::int64_t shortfall = enough / rows, excess = rows * extent / enough;
+      if (rows >= enough || (rows > 1 && (excess > shortfall || rows * extent > most_rows))) break;
       first.push_back(axis);
       rows *= extent;
     }
@@ -117,8 +122,9 @@ class Depthwise {
     return result;
   }
 
-  Tensor shaped(const Tensor& x, std::int64_t batch, const Dims& positions, const Dims& window) const {
-    return reshape(x, spliced(spliced({batch, groups_, -1}, 1, 0, window), 1, 0, positions));
+  Tensor shaped(const Tensor& x, std::int64_t batch, const Dims& positions, const Dims& window,
+                std::int64_t each) const {
+    return reshape(x, spliced(spliced({batch, groups_, each}, 1, 0, window), 1, 0, positions));
   }
 
   std::int64_t groups_;
@@ -272,7 +278,7 @@ Tensor convolved_back(const Call& call, const Convolution& convolution, const Te
   const bool sums_in_place = is_one_to_one && outputs > groups && 2 + 3 * all.size() <= Dims::capacity;
   // A result that is cut anyway may as well have lines of whole vectors.
   if (sums_in_place && all.back().skipped > 0 && all.back().positions > long_line)
-    ordinary.positions[-1] = all.back().positions = ir::round_up(all.back().positions, 4);
+    ordinary.positions[-1] = all.back().positions = ir::round_up(all.back().positions, line_lanes);
   const Sizes sizes = sizes_of(ordinary, x, outputs);
   const Tensor right = kept_if_constant(weight, recipe, [&] {
     const Tensor by_phase = weight_of_phases(weight.tensor, groups, all);

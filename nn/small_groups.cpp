@@ -37,7 +37,7 @@ Weight SmallGroups::joined(const Weight& weight) const {
     return reshape(where(is_diagonal(given.device()), blocks, literal(0)),
                    with_extent(given.shape(), 1, count_ * given.shape()[1]));
   };
-  const ir::Words recipe{0, static_cast<std::uint64_t>(count_)};  // no other starts with zero
+  const ir::Words recipe{0, static_cast<std::uint64_t>(groups_)};  // no packing's starts with zero
   return {weight.is_constant ? kept_with(given, ir::hash(recipe), join) : join(), weight.is_constant};
 }
 

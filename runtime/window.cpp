@@ -206,12 +206,16 @@ bool Window::pins_too_much() {
   std::int64_t bytes = 0;
   for (const NodeId input : inputs_) bytes += is_held(input) ? 0 : bytes_of(input);
   // No flush would free what a held view shows whole, as one of a transposed weight does.
+  shown_.clear();
   for (const NodeId view : old_views_) {
     NodeId base = view;
     while (ir::is_view(entries_[base].op)) base = entries_[base].operands[0];
     if (entries_[base].op == Op::Input && is_held(view) && !is_held(base) && bytes_of(view) >= bytes_of(base))
-      bytes -= bytes_of(base);
+      shown_.push_back(base);
   }
+  std::ranges::sort(shown_);
+  shown_.erase(std::ranges::unique(shown_).begin(), shown_.end());
+  for (const NodeId base : shown_) bytes -= bytes_of(base);
   return bytes >= max_pinned_bytes;
 }
 

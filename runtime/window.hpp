@@ -130,6 +130,7 @@ class Window {
 
   std::vector<ir::NodeId> inputs_;
   std::vector<ir::NodeId> old_views_;  // that entered as recipes
+  std::vector<ir::NodeId> shown_;      // pins_too_much()'s, kept for its capacity
   std::vector<Cell> cells_ = std::vector<Cell>(64);
   std::uint64_t generation_ = 1;
   std::vector<Value*> unentered_;

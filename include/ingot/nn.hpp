@@ -71,7 +71,7 @@ Tensor embedding(Operand indices, Operand weight, std::optional<std::int64_t> pa
 /// Adds a last axis that is 1 at each index, and 0 elsewhere.
 Tensor one_hot(Operand indices, std::int64_t classes, DType dtype = DType::I64);
 
-/// Zeroes each element with this probability, and scales the others by 1 / (1 - probability).
+/// Multiplies each element by zero with this probability, and else by 1 / (1 - probability).
 Tensor dropout(Operand x, double probability);
 
 }  // namespace ingot

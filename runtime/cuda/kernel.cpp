@@ -1,8 +1,8 @@
 #include "runtime/cuda/kernel.hpp"
 
-#include "codegen/kir/images.hpp"
-
 #include <algorithm>
+
+#include "codegen/kir/images.hpp"
 
 namespace ingot::runtime::cuda {
 namespace {

@@ -156,6 +156,8 @@ FORMULAS = {
     "conv(a, b, {{1, 2, 1}})": "conv3d(a, b, None, (1, 2, 1))",
     "conv_transpose(a, b, {2, 1})": "conv_transpose2d(a, b, None, 2, 1)",
     "conv_transpose(a, b, {1, 2, 3, 2, 2})": "conv_transpose1d(a, b, None, 1, 2, 2, 2, 3)",
+    "conv_transpose(a, b, {2, 1, 1, 4})": "conv_transpose2d(a, b, None, 2, 1, 0, 4)",
+    "conv_transpose(a, b, {3, 1, 1, 4, 2})": "conv_transpose1d(a, b, None, 3, 1, 2, 4)",
     "conv_transpose(a, b, {{3, 1, 2}})": "conv_transpose3d(a, b, None, (3, 1, 2))",
     "attention(a, b, c, {.causal = true})": "attention(a, b, c, causal=True)",
     "attention(a, b, b, {.causal = true, .mask = c > 0})": "attention(a, b, b, c > 0, causal=True)",

@@ -71,6 +71,7 @@ TEST_SUITE("operations") {
          std::vector<std::vector<Shape>>{{{0, 2, 5}, {3, 2, 3}}, {{2, 0, 5}, {3, 0, 3}}, {{2, 2, 5}, {0, 2, 3}}}) {
       batch.add(padded, {F32}, shapes);
     }
+    batch.add(OF(with_gradients(a, b, {.stride = 2, .groups = 8})), {F32}, {{0, 8, 9}, {8, 1, 3}});
     batch.check();
   }
 
@@ -96,6 +97,17 @@ TEST_SUITE("operations") {
     batch.add(OF(with_gradients(a, b, {.stride = 2, .groups = 3})), {BF16, Values::Whole}, {{2, 9, 11}, {6, 3, 4}});
     batch.add(OF(conv(a, b, {.groups = 4})), {BF16, Values::Whole}, {{2, 8, 3, 3}, {16, 2, 1, 1}});
     batch.check();
+  }
+
+  TEST_CASE("one stored weight serves convolutions with different groups") {
+    const Array weights = make_array(F16, {64, 4, 3}, Values::Whole);
+    const Tensor weight = upload(weights);
+    for (const int groups : {16, 32}) {
+      const Tensor x = upload(make_array(F16, {1, std::int64_t{4} * groups, 8}, Values::Whole));
+      const Tensor expected = conv(to(x, "host"), to(weight, "host"), {.groups = groups});
+      check_none(difference(download(conv(x, weight, {.groups = groups})), download(expected), exact),
+                 "a reused weight");
+    }
   }
 
   TEST_CASE("each gradient of a convolution is one product") {

@@ -651,7 +651,7 @@ std::vector<Row> convolutions() {
       {OF(conv_transpose(a, b, {3, 1, 1, 4, 2})),
        "layers.conv_transpose(a, b, 3, 1, 1, 4, 2)",
        {F32},
-       whole_numbers({line, {4, 1, 2}})},
+       whole_numbers({line, {4, 1, 5}})},
       {OF(conv_transpose(a, b, {{3, 1, 2}})),
        "layers.conv_transpose(a, b, (3, 1, 2))",
        {F32},

@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <cstdlib>
+#include <utility>
 
 #include "ingot/ingot.hpp"
 #include "tests/support/capabilities.hpp"
@@ -36,6 +37,18 @@ TEST_SUITE("runtime: memory") {
     const Tensor total = sum(view * 2);
     CHECK(counter.launches() == 0);
     CHECK(total.item<double>() == 1 << 27);
+  }
+
+  TEST_CASE("held views, however many, hide no other input that pending work alone keeps alive") {
+    if (!device_is("cpu") && !device_is("cuda")) return say_skipped("this device is too slow for so much");
+    const auto large = [] { return contiguous(ones({1 << 13, 1 << 12})); };
+    Tensors views{transpose(large())}, inputs{large(), large(), large()};
+    views.insert(views.end(), {flatten(views[0]), flip(views[0], 0)});
+    default_device().sync();
+    const Counter counter;
+    Tensor total = sum(views[0]) + sum(views[1]) + sum(views[2]);
+    for (Tensor& input : inputs) total = total + sum(std::exchange(input, {}));
+    CHECK(counter.launches() > 0);
   }
 
   TEST_CASE("a freed buffer is used again, until the pool is trimmed") {

@@ -114,6 +114,11 @@ Tensors trained_with_mask(const Tensors& in, const Tensor& mask) {
   return {result, gradients[leaves[0]], gradients[leaves[1]]};
 }
 
+Tensor gradient_of_values(const Tensor& q, const Tensor& k) {
+  const Tensor v = require_grad(k);
+  return backward(sum(attention(tamed(q), k, v)))[v];
+}
+
 Tensors with_learned_bias(const Tensors& in) {
   const Tensor q = require_grad(tamed(in[0])), bias = require_grad(in[2]);
   const Tensor result = attention(q, in[1], in[1], {.causal = true, .mask = bias});
@@ -205,11 +210,18 @@ TEST_SUITE("kernels: schedules") {
     check_every_variant(batch);
   }
 
+  TEST_CASE("a softmax's peak and total can be used where its product is dropped") {
+    Batch batch;
+    batch.add(OF(gradient_of_values(a, b)), floats, {{2, 20, 16}, {2, 30, 16}});
+    batch.check();
+  }
+
   TEST_CASE("every variant of attention whose bias learns") {
     Batch batch;
     batch.add(OF(with_learned_bias(inputs)), halves, {{2, 150, 16}, {2, 176, 16}, {150, 176}});
     batch.add(OF(with_learned_bias(inputs)), halves, {{2, 49, 16}, {2, 49, 16}, {2, 49, 49}});
     batch.add(OF(with_learned_bias(inputs)), halves, {{3, 16}, {1030, 16}, {3, 1030}});
+    batch.add(OF(with_learned_bias(inputs)), halves, {{2, 1, 16}, {2, 64, 16}, {2, 1, 64}});
     batch.add(OF(with_learned_bias(inputs)), halves, {{2, 20, 16}, {2, 10, 16}, {20, 10}});
     check_every_variant(batch);
   }

@@ -20,7 +20,7 @@ Candidates candidates_for(const Problem& problem, const Attention& attention) {
     favourites.push_back(rivals.front());
     return favourites;
   };
-  if (attention.keeps_scores()) return with_rival(warpgroups, tiled);
+  if (attention.keeps_scores()) return with_rival(warpgroups, tiled);  // decoding cannot store them
   // A small batch is short of workgroups, of which decoding has more in one launch.
   const bool is_small = 2 * attention.batches < problem.target.processors;
   if (attention.rows == 1) return is_small || warpgroups.empty() ? decoding : with_rival(decoding, warpgroups);

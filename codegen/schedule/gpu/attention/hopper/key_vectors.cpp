@@ -1,5 +1,7 @@
 #include "codegen/schedule/gpu/attention/hopper/key_vectors.hpp"
 
+#include <algorithm>
+
 #include "codegen/schedule/gpu/product/hopper/tiling.hpp"
 #include "ir/access.hpp"
 
@@ -22,6 +24,7 @@ std::vector<KeyVector> find_key_vectors(const ir::Graph& graph, const Attention&
     const ir::Node& node = graph[reader];
     if (!ir::is_scalar(node.op) || reader > attention.parts.weights) continue;
     for (int k = 0; k < node.arity() && vectors.size() < max_vectors; ++k) {
+      if (std::ranges::count(attention.parts.inner, node.operand_ids[k]) > 0) continue;  // as a single row's may seem
       const ir::Index index = ir::operand_index(indices, graph, node, k, at);
       if (indices.substitute(index, row, zero) != index || indices.substitute(index, key, zero) == index) continue;
       if (fusion::accesses(graph, indices, node.operands().subspan(k, 1), index).empty()) continue;
