@@ -194,21 +194,41 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(last_conv(a, b, {.stride = 2, .padding = {1, 0, 1}})), {BF16}, {{2, 7, 8, 10, 64}, {8, 64, 2, 1, 2}});
     batch.add(OF(last_conv_gradients(a, b)), {BF16}, {{2, 23, 23, 64}, {64, 64, 2, 2}});
     for (const Sample& sample : batch.samples()) {
-      if (gpu_target() == nullptr || !gpu_target()->has_warpgroups) break;
+      // A real GPU's first choice for so little may be another schedule.
+      if (!device_is("sim") || gpu_target() == nullptr || !gpu_target()->has_warpgroups) break;
       const ModeScope exact(Mode::Exact);
       Tensors inputs;
       std::ranges::transform(sample.inputs, std::back_inserter(inputs),
                              [](const Array& array) { return upload(array); });
       const Tensors results = sample.compute(inputs);
-      int most = 0;  // a whole GPU may favour another schedule for so little
-      for_each_variant(most_variants,
-                       [&](int) { most = std::max(most, occurrences(explain(results), "loading windows")); });
-      CHECK_MESSAGE(most == std::ssize(results), sample.name);
+      CHECK_MESSAGE(occurrences(explain(results), "loading windows") == std::ssize(results), sample.name);
     }
     check_every_variant(batch);
   }
 
-  // The host would take minutes. Multiplying by a vector from the right checks every result against a reduction.
+  // The host would take minutes. F32 runs on other schedules, and sums whole numbers exactly.
+  TEST_CASE("every variant of a convolution that fills a GPU") {
+    if (!device_is("cuda")) return say_skipped("only a GPU is quick enough for large convolutions");
+    const auto whole = [](const Shape& shape) { return contiguous(floor(rand(shape) * 3) - 1); };
+    const Tensor x = whole({9, 47, 61, 128}), weight = whole({256, 128, 3, 3}), seed = whole({9, 24, 61, 256});
+    const auto results = [&](DType dtype) {
+      const Tensor a = require_grad(contiguous(astype(x, dtype))), b = require_grad(contiguous(astype(weight, dtype)));
+      const Tensor y = last_conv(a, b, {.stride = {2, 1}, .padding = {1, 2}, .dilation = {1, 2}});
+      const Gradients gradients = backward(y, {.seed = contiguous(astype(seed, dtype))});
+      const Tensors all{y, gradients[a], gradients[b]};
+      eval(all);
+      return all;
+    };
+    const Tensors expected = results(F32);
+    for_each_variant(most_variants, [&](int) {
+      const Counter counter;
+      const Tensors found = results(F16);
+      for (std::size_t i = 0; i < found.size(); ++i) CHECK(all(astype(found[i], F32) == expected[i]).item<bool>());
+      CHECK(counter.fallbacks() == 0);
+    });
+  }
+
+  // Likewise. Multiplying by a vector from the right checks every result against a reduction.
   TEST_CASE("every variant of a product that fills a GPU") {
     if (!device_is("cuda") && !device_is("rocm")) return say_skipped("only a GPU is quick enough for large products");
     const auto whole = [](const Shape& shape, DType dtype) { return astype(floor(rand(shape) * 5) - 2, dtype); };
