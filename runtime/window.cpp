@@ -205,6 +205,7 @@ bool Window::pins_too_much() {
   const auto bytes_of = [&](NodeId node) { return entries_[node].value->primitive.bytes(); };
   std::int64_t bytes = 0;
   for (const NodeId input : inputs_) bytes += is_held(input) ? 0 : bytes_of(input);
+  if (bytes < max_pinned_bytes) return false;
   // No flush would free what a held view shows whole, as one of a transposed weight does.
   shown_.clear();
   for (const NodeId view : old_views_) {

@@ -73,7 +73,7 @@ void CudaKernel::encode_windows(const TileMap& map, std::span<const std::uint64_
   std::array<cuuint32_t, max_rank> steps{1, 1, 1, 1, 1};
   std::array<int, max_rank> lower{}, upper{};
   std::size_t i = 0;
-  for (const kir::Images::Axis& axis : images.axes) {
+  for (const kir::Images::Axis& axis : images.axes()) {
     strides[i] = axis.pitch * map.element_bytes;
     lower[i] = static_cast<int>(axis.first);
     upper[i] = static_cast<int>(axis.last() - (axis.extent - 1));

@@ -328,7 +328,9 @@ TEST_SUITE("kernels: gradients") {
     }
   }
 
-  TEST_CASE("so it is between projections, but its scores are stored if they are read") {
+  TEST_CASE(
+      "attention that is written out is trained between projections, with a bias that learns or weights that are "
+      "read") {
     enum class Use : std::uint8_t { None, Bias, Read };
     const auto half = [](const Shape& shape, double scale) {
       return contiguous(randn(shape, {.dtype = DType::F16}) * scale);

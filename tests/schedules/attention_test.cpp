@@ -87,7 +87,6 @@ Tensors with_peaks(const Tensors& in) {
   return {matmul(astype(weights / totals, F16), in[1]), astype(peaks, BF16), astype(totals, BF16)};
 }
 
-/// Of the scores' shape, or one that broadcasts to it.
 Tensor stored_mask(const Tensor& values) {
   const Tensor mask = values > -0.5;
   eval(mask);

@@ -34,12 +34,13 @@ std::vector<Bits> read_lines(Cluster& cluster, const kir::TileMap& map, int elem
 std::vector<Bits> read_windows(Cluster& cluster, const kir::TileMap& map, int element_bytes) {
   const auto images = kir::Images::from(std::span(cluster.arguments).subspan(map.sizes), map.window_axes);
   const auto operand = [&](std::size_t position) { return cluster.operand(position).index(cluster.at.thread); };
-  const std::size_t axes = images.axes.size();
+  const std::size_t axes = images.axes().size();
   const std::int64_t line = kir::tile_line_bytes / element_bytes, channel = operand(2);
   std::vector<std::int64_t> corner(axes + 1);  // and last its image
   for (std::size_t i = 0; i <= axes; ++i) corner[i] = operand(3 + i);
   for (std::size_t i = 0; i < axes; ++i) {
-    if (corner[i] < images.axes[i].first || corner[i] > images.axes[i].last()) throw Fault{"no window starts there"};
+    if (corner[i] < images.axes()[i].first || corner[i] > images.axes()[i].last())
+      throw Fault{"no window starts there"};
   }
   if (channel < 0 || channel + line > images.channels) throw Fault{"a line is not within the channels"};
 
@@ -49,15 +50,15 @@ std::vector<Bits> read_windows(Cluster& cluster, const kir::TileMap& map, int el
     bool is_inside = true;
     for (std::size_t i = 0; i < axes; ++i) {
       const std::int64_t along = corner[i] + operand(4 + axes + i);
-      is_inside &= along >= 0 && along < images.axes[i].extent;
-      index += along * images.axes[i].pitch;
+      is_inside &= along >= 0 && along < images.axes()[i].extent;
+      index += along * images.axes()[i].pitch;
     }
     check_alignment("pixel", index, piece_bytes / element_bytes);
     if (is_inside)
       cluster.global.load(map.buffer, index, std::span(lines).subspan(row * line, line), cluster.launch_thread());
     std::size_t axis = 0;
-    for (; axis < axes && corner[axis] == images.axes[axis].last(); ++axis) corner[axis] = images.axes[axis].first;
-    corner[axis] += axis < axes ? images.axes[axis].stride : 1;
+    for (; axis < axes && corner[axis] == images.axes()[axis].last(); ++axis) corner[axis] = images.axes()[axis].first;
+    corner[axis] += axis < axes ? images.axes()[axis].stride : 1;
   }
   return lines;
 }

@@ -28,13 +28,16 @@ struct Part {
   std::int64_t workgroups() const { return ir::ceil_div(vectors(), std::int64_t{threads} * items); }
 };
 
+int wanted_items(const Traffic& traffic, const ir::Target& target) {
+  if (traffic.loaded_bytes > 0) return bytes_in_flight / (traffic.loaded_bytes * traffic.lanes);
+  // With less to store than one vector for a thread, workgroups would end sooner than they can be started.
+  return traffic.stored_bytes * traffic.lanes < target.vector_bytes ? max_items : 1;
+}
+
 Part choose_part(const Problem& problem, std::int64_t extent) {
   if (extent < min_vectorized_elements * problem.target.processors) return {extent};
   const Traffic traffic = measure_traffic(problem, extent);
-  // With less to store than one vector for a thread, workgroups would end sooner than they can be started.
-  const int wanted = traffic.loaded_bytes > 0 ? bytes_in_flight / (traffic.loaded_bytes * traffic.lanes)
-                     : traffic.stored_bytes * traffic.lanes < problem.target.vector_bytes ? max_items
-                                                                                          : 1;
+  const int wanted = wanted_items(traffic, problem.target);
   return {extent, traffic.lanes, std::clamp(wanted, 1, std::min(max_items, traffic.max_elements / traffic.lanes))};
 }
 

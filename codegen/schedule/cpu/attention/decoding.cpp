@@ -123,13 +123,12 @@ class DecodingWriter {
 
   void gate(Value row, const Range& keys) {
     const ir::Index row_index = writer_.variable(row, attention_.rows);
-    along_keys_.fold(writer_, keys, {}, [&](const Stretch& stretch, const Values& /*nothing*/) {
+    along_keys_.visit(writer_, keys, [&](const Stretch& stretch) {
       const Position at{attention_.score_index(writer_.indices(), batch_, row_index, stretch.along), stretch.mask};
       const Value place = scores_[0].place(b_, row, stretch.offset);
       Evaluator evaluator(writer_);
       b_.store(scores_[0].array, place,
                b_.mul(b_.load(scores_[0].array, place, lanes_), attention_.gate(writer_, evaluator, at)));
-      return Values{};
     });
   }
 

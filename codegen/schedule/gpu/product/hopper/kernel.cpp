@@ -53,13 +53,13 @@ std::vector<FactorTile> tiles_of(const Problem& problem, const Product& product,
 
 class KernelBuilder {
  public:
-  KernelBuilder(const Problem& problem, const Product& product, const Tiling& tiling)
+  KernelBuilder(const Problem& problem, const Product& product, const Tiling& tiling, std::span<const FactorTile> tiles)
       : product_(product),
         tiling_(tiling),
         writer_(problem, "hopper", tiling.warpgroups() * warpgroup_size),
         b_(writer_.builder()),
         items_(writer_, product, tiling),
-        factors_(writer_, tiles_of(problem, product, tiling), {tiling.stages, tiling.consumers, tiling.cluster_size}),
+        factors_(writer_, tiles, {tiling.stages, tiling.consumers, tiling.cluster_size}),
         results_(b_, 1, consumer_threads(), std::max(1, tiling.finishers)) {
     b_.kernel().cluster_size = tiling.cluster_size;
     b_.kernel().resident_workgroups = 1;
@@ -268,12 +268,12 @@ Schedule write(const Problem& problem, const Product& product, const Tiling& til
                   tiling.rows(), tiling.columns, tiling.stages, tiling.cluster_size);
   schedule.description +=
       tiling.splits > 1 ? fmt::format("{} splits", tiling.splits) : fmt::format("{} finishers", tiling.finishers);
-  if (std::ranges::any_of(tiles_of(problem, product, tiling),
-                          [](const FactorTile& tile) { return tile.windows.has_value(); }))
+  const std::vector<FactorTile> tiles = tiles_of(problem, product, tiling);
+  if (std::ranges::any_of(tiles, [](const FactorTile& tile) { return tile.windows.has_value(); }))
     schedule.description += ", loading windows";
   repack(problem, product, product.left, schedule);
   for (const Factor& right : product.rights) repack(problem, product, right, schedule);
-  schedule.launches.push_back(KernelBuilder(problem, product, tiling).write());
+  schedule.launches.push_back(KernelBuilder(problem, product, tiling, tiles).write());
   if (tiling.splits > 1) combine_partial_sums(problem, product, tiling.splits, schedule);
   return schedule;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "codegen/schedule/gpu/product/hopper/tiling.hpp"
+#include "ir/access.hpp"
+#include "ir/strides.hpp"
 
 namespace ingot::codegen::gpu::hopper {
 namespace {
@@ -14,7 +16,7 @@ using ir::Op;
 // The hardware's limits. It has this many bits for each axis's offsets, by the number of axes.
 constexpr std::array offset_bits{16, 8, 5};
 constexpr std::int64_t max_stride = 8, max_elements = std::int64_t{1} << 31;
-// NVIDIA's own libraries patch the descriptors of smaller tensors.
+// CUTLASS patches the descriptors that drivers up to CUDA 13.1 make for smaller tensors.
 constexpr std::int64_t min_bytes = 128 << 10;
 
 class Finder {
@@ -33,17 +35,12 @@ class Finder {
   }
 
  private:
-  Index behind(NodeId id, NodeId last, Index at) {
-    for (; id != last; id = graph_[id].operand_ids[0]) at = ir::operand_index(indices_, graph_, graph_[id], 0, at);
-    return at;
-  }
-
   // Supposes that the last Unfold is that of the innermost axis, and so on, and then checks every element's place.
   bool lies_over(NodeId padded) {
     const Shape& shape = graph_[padded].shape;
     if (shape.size() != unfolds_.size() + 2 || shape[-1] % product_.batches != 0) return false;
     found_.channels = shape[-1] / product_.batches;
-    found_.images = {.channels = shape[-1], .count = shape[0], .axes = {}};
+    found_.images = {.channels = shape[-1], .count = shape[0], .axis_count = unfolds_.size()};
     const Index zero = indices_.constant(0), batch = indices_.variable(product_.batches);
     const Index channel = indices_.variable(found_.channels);
     Index window = indices_.variable(shape[0]), element = zero, pixel = window;
@@ -58,18 +55,20 @@ class Finder {
       const Index along = indices_.multiply_add(position, stride, indices_.multiply_add(offset, dilation, zero));
       pixel = indices_.multiply_add(pixel, shape[axis], along);
       found_.axes.insert(found_.axes.begin(), {size, dilation});
-      found_.images.axes.insert(found_.images.axes.begin(), {shape[axis], 0, 0, count, stride});
+      found_.images.axes()[unfolds_.size() - axis] = {shape[axis], 0, 0, count, stride};
     }
     const Index place = indices_.multiply_add(element, found_.channels, channel);
     const auto [outer, depth] = factor_.is_turned ? std::pair(place, window) : std::pair(window, place);
     if (indices_.highest(outer) + 1 != factor_.outer || indices_.highest(depth) + 1 != product_.depth) return false;
-    return behind(factor_.node, padded, product_.factor_index(indices_, factor_, batch, outer, depth)) ==
-           indices_.multiply_add(pixel, shape[-1], indices_.multiply_add(batch, found_.channels, channel));
+    Index at = product_.factor_index(indices_, factor_, batch, outer, depth);
+    for (NodeId id = factor_.node; id != padded; id = graph_[id].operand_ids[0])
+      at = ir::operand_index(indices_, graph_, graph_[id], 0, at);
+    return at == indices_.multiply_add(pixel, shape[-1], indices_.multiply_add(batch, found_.channels, channel));
   }
 
   // Passes the zeros around the images, and cuts that are made after those.
   NodeId unpadded(NodeId id) {
-    std::vector<kir::Images::Axis>& axes = found_.images.axes;
+    const std::span axes = found_.images.axes();
     for (std::vector<bool> has_zeros(axes.size());;) {
       const ir::Node& node = graph_[id];
       const std::optional<int> kept = ir::padded_operand(graph_, node);
@@ -89,29 +88,30 @@ class Finder {
     }
   }
 
+  /// Of a node that is only views of an Input, which it notes.
+  std::optional<ir::Strided> layout_of(NodeId id) {
+    const ir::Node& node = graph_[id];
+    if (node.op == Op::Input) {
+      found_.input = id;
+      return ir::Strided{ir::row_major_strides(node.shape)};
+    }
+    const std::optional<ir::Strided> inner = ir::is_view(node.op) ? layout_of(node.operand_ids[0]) : std::nullopt;
+    return inner ? ir::viewed(node, graph_[node.operand_ids[0]].shape, *inner) : std::nullopt;
+  }
+
   bool locate(NodeId images) {
-    NodeId input = images;
-    while (ir::is_view(graph_[input].op)) input = graph_[input].operand_ids[0];
-    if (graph_[input].op != Op::Input) return false;
+    const std::optional<ir::Strided> layout = layout_of(images);
+    if (!layout) return false;
     const Shape& shape = graph_[images].shape;
-    const auto element = [&](std::int64_t at) { return indices_.lowest(behind(images, input, indices_.constant(at))); };
-    const std::int64_t start = element(0);
-    Index at = indices_.constant(0), expected = indices_.constant(start);
-    Dims pitches;
-    for (int axis = 0; axis < std::ssize(shape); ++axis) {
-      pitches.push_back(shape[axis] > 1 ? element(ir::stride_of(shape, axis)) - start : shape[-1]);
-      const Index along = indices_.variable(shape[axis]);
-      at = indices_.multiply_add(at, shape[axis], along);
-      expected = indices_.multiply_add(along, pitches[axis], expected);
-    }
-    found_.input = input;
-    found_.images.start = start;
-    found_.images.pitch = pitches[0];
-    for (int axis = -2; kir::Images::Axis& its : found_.images.axes) {
+    // An axis of one element may have any pitch, and is given one that is aligned.
+    const auto pitch_of = [&](int axis) { return shape[axis] > 1 ? layout->strides[axis] : shape[-1]; };
+    found_.images.start = layout->offset;
+    found_.images.pitch = pitch_of(0);
+    for (int axis = -2; kir::Images::Axis& its : found_.images.axes()) {
       its.extent = shape[axis];
-      its.pitch = pitches[axis--];
+      its.pitch = pitch_of(axis--);
     }
-    return pitches[-1] == 1 && behind(images, input, at) == expected;
+    return pitch_of(-1) == 1;
   }
 
   const ir::Graph& graph_;
@@ -126,10 +126,10 @@ bool fits_hardware(const Windows& windows, const Product& product, std::int64_t 
   const kir::Images& images = windows.images;
   const int bytes = ir::size_of(product.factor_type), piece = piece_bytes / bytes;
   const auto is_pitch = [&](std::int64_t pitch) { return pitch > 0 && pitch % piece == 0; };
-  const std::int64_t range = std::int64_t{1} << offset_bits[images.axes.size() - 1];
+  const std::int64_t range = std::int64_t{1} << offset_bits[images.axis_count - 1];
   const auto is_corner = [&](std::int64_t offset) { return -range / 2 <= offset && offset < range / 2; };
   std::int64_t size = images.count * images.channels, count = images.count;
-  for (std::size_t i = 0; const kir::Images::Axis& axis : images.axes) {
+  for (std::size_t i = 0; const kir::Images::Axis& axis : images.axes()) {
     const auto [taps, dilation] = windows.axes[i++];
     if (!is_pitch(axis.pitch) || axis.stride > max_stride || (taps - 1) * dilation >= range || !is_corner(axis.first) ||
         !is_corner(axis.last() - (axis.extent - 1)))
@@ -146,7 +146,7 @@ bool fits_hardware(const Windows& windows, const Product& product, std::int64_t 
 kir::Values Windows::coordinates(kir::Builder& b, kir::Value batch, kir::Value window, kir::Value place) const {
   kir::Value element = b.quotient(place, channels);
   kir::Values all{b.add(b.mul(batch, channels), b.remainder(place, channels))}, offsets;
-  for (std::size_t i = 0; const kir::Images::Axis& axis : images.axes) {
+  for (std::size_t i = 0; const kir::Images::Axis& axis : images.axes()) {
     const auto [size, dilation] = axes[i++];
     all.push_back(b.add(b.mul(b.remainder(window, axis.windows), axis.stride), axis.first));
     offsets.push_back(b.mul(b.remainder(element, size), dilation));
