@@ -19,6 +19,16 @@ std::vector<ir::NodeId> all_roots(const ir::Graph& graph) {
 
 }  // namespace
 
+bool has_norm_in_front(const Optimization& optimization) {
+  if (!optimization.domain || optimization.anchor == ir::no_node) return false;
+  const ir::Node& product = optimization.graph[optimization.anchor];
+  return product.size() == product.shape[-1];
+}
+
+bool reduces_products(const Optimization& optimization) {
+  return optimization.domain && optimization.anchor != ir::no_node && !has_norm_in_front(optimization);
+}
+
 std::vector<Access> reads(const ir::Graph& graph, ir::Indices& indices, std::span<const ir::NodeId> roots,
                           ir::Index at) {
   std::vector<std::vector<ir::Index>> read_at(graph.nodes.size());

@@ -21,6 +21,7 @@ namespace ingot::fusion {
 /// The anchor may also be a Matmul, and is then the last of up to `max_siblings`, which have one left operand, shape
 /// and type. An output of theirs may be *turned*: Permutes and Reshapes of a node that reads them at its own element.
 /// On a GPU, a left operand of one row may read reductions. Then there is a domain too, which has one row.
+/// Or reductions with one pass follow the products, and the domain is of their elements: see product_reductions.hpp.
 ///
 /// Or the anchor is the last product of an attention, which attention.hpp describes.
 ///
@@ -37,6 +38,10 @@ struct Optimization {
 };
 
 inline constexpr int max_siblings = 4;
+
+/// Which of the two it is, if there are both products and a domain.
+bool has_norm_in_front(const Optimization& optimization);
+bool reduces_products(const Optimization& optimization);
 
 /// A load: element `index` of an Input.
 struct Access {

@@ -10,6 +10,7 @@
 #include "fusion/layouts.hpp"
 #include "fusion/norms.hpp"
 #include "fusion/order.hpp"
+#include "fusion/product_reductions.hpp"
 #include "fusion/recomputing.hpp"
 #include "fusion/row_scans.hpp"
 #include "fusion/simplify.hpp"
@@ -124,7 +125,7 @@ void restore_names(const Rewritten& rewritten, Plan& plan) {
 
 }  // namespace
 
-Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone) {
+Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone, Epilogues epilogues) {
   if (ir::has_calls(graph)) fail(Error::Kind::Unsupported, "a graph with custom calls is planned only as it runs");
   Rewritten rewritten = sink_permutes(recompute_scores(graph, target, alone), alone);
   rewritten = unroll_reductions(split_products(std::move(rewritten), alone), alone);
@@ -134,6 +135,9 @@ Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bo
   Grouping grouping = form_groups(simplified.graph, target, is_alone);
   Plan result = extract_all(simplified.graph, grouping);
   if (move_norms_into_products(simplified.graph, target, result.optimizations, grouping.groups))
+    result = extract_all(simplified.graph, grouping);
+  if (epilogues == Epilogues::Reducing &&
+      move_reductions_into_products(simplified.graph, target, result.optimizations, grouping))
     result = extract_all(simplified.graph, grouping);
   const Recomputed recomputed = recompute_idle_values(simplified.graph, target, is_alone, result);
   for (const NodeId original : recomputed.originals) add_copy(original, rewritten, simplified);

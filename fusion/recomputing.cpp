@@ -100,6 +100,8 @@ class Recomputer {
     const ir::Graph& graph = step.graph;
     const NodeId value = formula.back();
     const auto is_alike = [&](NodeId output) {
+      if (step.domain && graph[output].size() == step.domain->rows())
+        return step.domain->size() == graph_[value].size();
       return graph[output].size() == graph_[value].size() && ir::is_scalar(graph[output].op) &&
              !alone_[step.sources[output]];
     };
@@ -110,8 +112,9 @@ class Recomputer {
     const auto buffers = std::ssize(graph.outputs) + std::ranges::count_if(graph.nodes, [](const ir::Node& node) {
                            return node.op == Op::Input || ir::checks_indices(node.op);
                          });
-    const bool is_elementwise = !step.domain && (step.anchor == ir::no_node ||
-                                                 (graph[step.anchor].op == Op::Matmul && attentions_in(step).empty()));
+    const bool is_plain =
+        step.anchor == ir::no_node || (graph[step.anchor].op == Op::Matmul && attentions_in(step).empty());
+    const bool is_elementwise = is_plain && (!step.domain || reduces_products(step));
     return is_elementwise && !is_host_[host] && follows_[host] == host && buffers < target_.max_buffers &&
            std::ranges::all_of(graph.outputs, is_alike) && std::ranges::all_of(formula, is_at_hand);
   }

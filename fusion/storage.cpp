@@ -23,9 +23,8 @@ std::vector<bool> find_read_in_place(const Optimization& optimization) {
   in_place.reserve(graph.nodes.size());
   for (const ir::Node& node : graph.nodes) in_place.push_back(node.op == Op::Input && node.size() > 1);
   ir::Indices indices;
-  const bool has_norm_in_front = optimization.domain && optimization.anchor != ir::no_node;
   const bool scans_backwards = scans_in_rows(optimization) && !backward_scans(optimization).empty();
-  if (has_norm_in_front || scans_backwards || !attentions_in(optimization).empty())
+  if (has_norm_in_front(optimization) || scans_backwards || !attentions_in(optimization).empty())
     return std::vector<bool>(in_place.size());
   const auto is_turned = [&](NodeId output) { return graph[output].op == Op::Permute; };
   for (const ir::Node& node : graph.nodes) {

@@ -11,38 +11,6 @@ using ir::NodeId;
 using ir::Op;
 using kir::Value;
 
-namespace {
-
-// An infinite element makes the parts' sums NaN. That is right only about a centre that is infinite too.
-bool is_mean(const ir::Graph& graph, NodeId id, NodeId sum) {
-  const auto behind_casts = [&](NodeId node) {
-    while (graph[node].op == Op::Reshape || graph[node].op == Op::Cast) node = graph[node].operand_ids[0];
-    return node;
-  };
-  const ir::Node& node = graph[behind_casts(id)];
-  return (node.op == Op::Div || node.op == Op::Mul) && behind_casts(node.operand_ids[0]) == sum &&
-         ir::is_constant(graph[node.operand_ids[1]].op);
-}
-
-}  // namespace
-
-std::optional<CentredSum> CentredSum::match(const fusion::Optimization& optimization, NodeId id) {
-  const ir::Graph& graph = optimization.graph;
-  if (graph[id].op != Op::Sum || (graph[id].dtype != DType::F32 && graph[id].dtype != DType::F64)) return {};
-  const ir::Node& term = graph[graph[id].operand_ids[0]];
-  const bool squares = term.op == Op::Mul && term.operand_ids[0] == term.operand_ids[1];
-  if (!squares && term.op != Op::Exp) return {};
-  const ir::Node& difference = graph[term.operand_ids[0]];
-  if (difference.op != Op::Sub || graph[difference.operand_ids[1]].size() != optimization.domain->rows()) return {};
-  for (NodeId leader = 0; leader < id; ++leader) {
-    const ir::Node& node = graph[leader];
-    const bool leads =
-        squares ? node.op == Op::Sum && is_mean(graph, difference.operand_ids[1], leader) : node.op == Op::ReduceMax;
-    if (leads && node.operand_ids[0] == difference.operand_ids[0]) return CentredSum{id, term.operand_ids[0], leader};
-  }
-  return {};
-}
-
 Centring::Centring(KernelWriter& writer, const CentredSum& centred)
     : writer_(writer),
       b_(writer.builder()),

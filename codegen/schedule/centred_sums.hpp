@@ -1,23 +1,12 @@
 // Sums about a centre that is known only after the row has been read, as a variance's and a softmax's are. Each part of
 // the row sums about its own mean or peak, and parts are moved to a common one where they meet. That saves a pass.
 #pragma once
-#include <optional>
-
 #include "codegen/schedule/evaluator.hpp"
+#include "fusion/passes.hpp"
 
 namespace ingot::codegen {
 
-/// The sum of `(x - c)^2`, where `c` is the mean of `x`. Or that of `exp(x - c)` beside the maximum of `x`, where `c`
-/// is any value of the row.
-struct CentredSum {
-  ir::NodeId sum, difference;
-  ir::NodeId leader;  ///< the reduction of `x`
-
-  /// If `id` has that form. Whether `c` is known in time is the caller's to check.
-  static std::optional<CentredSum> match(const fusion::Optimization& optimization, ir::NodeId id);
-  /// The values that it adds to its leader's in a state: its own sum and, for squares, the count of elements.
-  int slots(const ir::Graph& graph) const { return graph[leader].op == ir::Op::Sum ? 2 : 1; }
-};
+using fusion::CentredSum;
 
 /// The arithmetic of one.
 class Centring {

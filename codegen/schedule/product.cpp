@@ -70,6 +70,13 @@ std::vector<NodeId> all_products(const ir::Graph& graph) {
   return products;
 }
 
+std::vector<NodeId> element_outputs(const fusion::Optimization& optimization) {
+  const ir::Graph& graph = optimization.graph;
+  std::vector<NodeId> outputs = graph.outputs;
+  std::erase_if(outputs, [&](NodeId id) { return graph[id].size() != graph[optimization.anchor].size(); });
+  return outputs;
+}
+
 }  // namespace
 
 std::optional<Strided> as_strided(const ir::Graph& graph, ir::Indices& indices, const fusion::Access& access,
@@ -88,7 +95,9 @@ std::optional<Strided> as_strided(const ir::Graph& graph, ir::Indices& indices, 
 }
 
 Product::Product(const Problem& problem)
-    : Product(problem, all_products(problem.graph()), problem.graph().outputs, true) {}
+    : Product(problem, all_products(problem.graph()), element_outputs(problem.optimization), true) {
+  if (reduces_products(problem.optimization)) reductions = order_passes(problem.optimization, true).passes.at(0);
+}
 
 Product::Product(const Problem& problem, NodeId product, std::vector<NodeId> outputs)
     : Product(problem, {product}, std::move(outputs), false) {}
@@ -111,6 +120,7 @@ Product::Product(const Problem& problem, const std::vector<NodeId>& products, st
   left = describe(products.back(), true);
   for (const NodeId product : products) rights.push_back(describe(product, false));
   for (const NodeId output : outputs_) bases_.push_back(base_of(graph_, output));
+  if (outputs_.empty()) return;
 
   ir::Indices indices;
   const Index row = indices.variable(rows), column = indices.variable(columns);
@@ -133,6 +143,12 @@ Factor Product::describe(NodeId product, bool is_left) const {
     factor.is_turned = finest_stride(indices, index, outer) < finest_stride(indices, index, along_depth);
   }
   return factor;
+}
+
+std::vector<NodeId> Product::roots() const {
+  std::vector<NodeId> all = bases_;
+  for (const NodeId id : reductions.reductions) all.push_back(graph_[id].operand_ids[0]);
+  return all;
 }
 
 std::string Product::description() const {
@@ -192,16 +208,19 @@ Index Product::start_index(ir::Indices& indices, const Factor& factor, Index bat
 void Product::hoist(KernelWriter& writer, Evaluator& evaluator, const Position& at) const {
   if (rows == 1 || std::ranges::any_of(graph_.nodes, ir::checks_indices, &ir::Node::op)) return;
   for (const Factor& right : rights) evaluator.bind_row(right.product, writer.builder().constant(result_type, 0));
-  for (const NodeId base : bases_) evaluator.evaluate(base, at);
+  for (const NodeId root : roots()) evaluator.evaluate(root, at);
+}
+
+void Product::bind(KernelWriter& writer, Evaluator& evaluator, const kir::Values& sums) const {
+  for (auto sum = sums.begin(); const Factor& right : rights)
+    evaluator.bind_row(right.product, writer.builder().cast(*sum++, result_type));
 }
 
 void Product::store(KernelWriter& writer, Evaluator& evaluator, std::span<const Position> positions,
                     std::span<const kir::Values> sums) const {
   kir::Values results;
   for (std::size_t i = 0; i < positions.size(); ++i) {
-    for (std::size_t sibling = 0; sibling < rights.size(); ++sibling) {
-      evaluator.bind_row(rights[sibling].product, writer.builder().cast(sums[i][sibling], result_type));
-    }
+    bind(writer, evaluator, sums[i]);
     for (const NodeId base : bases_) results.push_back(evaluator.evaluate(base, positions[i]));
   }
   auto result = results.begin();

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "codegen/schedule/evaluator.hpp"
+#include "fusion/passes.hpp"
 #include "ir/access.hpp"
 
 namespace ingot::codegen {
@@ -42,7 +43,13 @@ class Product {
   bool is_stored_turned = false;  ///< the last output runs down the columns in memory
   Factor left;
   std::vector<Factor> rights;
+  fusion::Pass reductions;  ///< of the results
 
+  bool is_reduced() const { return !reductions.reductions.empty(); }
+  /// Those that have an element for each result.
+  const std::vector<ir::NodeId>& outputs() const { return outputs_; }
+  /// What the epilogue computes at each result: those outputs, and what is reduced.
+  std::vector<ir::NodeId> roots() const;
   std::int64_t size() const { return batches * rows * columns; }
   int siblings() const { return static_cast<int>(rights.size()); }
   std::string description() const;  ///< "4 x bf16[128, 64] @ 2 x [64, 256]"
@@ -60,7 +67,9 @@ class Product {
   /// Where a matrix of a strided factor starts in its Input.
   ir::Index start_index(ir::Indices& indices, const Factor& factor, ir::Index batch) const;
 
-  /// Computes ahead what the epilogue has in common down a column, given that column's position in any row.
+  /// Makes these sums, one for each sibling, the products' values wherever they are evaluated next.
+  void bind(KernelWriter& writer, Evaluator& evaluator, const kir::Values& sums) const;
+  /// Computes ahead what the epilogue has in common along a row or a column, given any position there.
   void hoist(KernelWriter& writer, Evaluator& evaluator, const Position& at) const;
   /// The epilogue: computes all outputs at these positions of the result, and then stores them. `sums` has for each
   /// position a value for each sibling, of the sum's type or the result's. The first position is the lowest.

@@ -27,9 +27,8 @@ ir::Bits identity_of(Op op, DType dtype) {
 
 // Whether extreme `x` strictly beats `y`. NaN beats every number.
 Value beats(kir::Builder& b, Op op, Value x, Value y) {
-  const Value ordered = op == Op::ArgMin ? b.less(x, y) : b.less(y, x);
-  if (!ir::is_float(b.type(x).dtype)) return ordered;
-  return b.apply(Op::Or, {ordered, b.both(b.apply(Op::Ne, {x, x}), b.equal(y, y))});
+  const Value yields = op == Op::ArgMin ? b.apply(Op::Le, {y, x}) : b.apply(Op::Le, {x, y});
+  return b.both(b.apply(Op::Not, {yields}), ir::is_float(b.type(x).dtype) ? b.equal(y, y) : Value{});
 }
 
 // Two numbers of half types have a product that F32 holds, so fusing it with an addition changes nothing.
@@ -41,45 +40,7 @@ bool is_exact_product(const ir::Graph& graph, const ir::Node& node) {
   return node.op == Op::Mul && node.dtype == DType::F32 && std::ranges::all_of(node.operands(), is_widened);
 }
 
-Passes find_passes(const fusion::Optimization& optimization, bool centres) {
-  const ir::Graph& graph = optimization.graph;
-  Passes result;
-  std::vector<std::size_t> passes_before(graph.nodes.size());
-  for (ir::NodeId id = 0; id < graph.size(); ++id) {
-    std::size_t& before = passes_before[id];
-    for (const ir::NodeId operand : graph[id].operands()) before = std::max(before, passes_before[operand]);
-    if (!ir::is_reduction(graph[id].op) && !ir::is_scan(graph[id].op)) continue;
-    if (const std::optional<CentredSum> centred = centres ? CentredSum::match(optimization, id) : std::nullopt) {
-      const ir::Node& difference = graph[centred->difference];
-      const std::size_t pass = passes_before[difference.operand_ids[0]];
-      if (passes_before[centred->leader] == pass + 1 && passes_before[difference.operand_ids[1]] == pass + 1) {
-        result.passes[pass].centred.push_back(*centred);
-        continue;
-      }
-    }
-    if (result.passes.size() == before) result.passes.emplace_back();
-    Pass& pass = result.passes[before++];
-    (ir::is_scan(graph[id].op) ? pass.scans : pass.reductions).push_back(id);
-  }
-
-  std::vector<ir::NodeId> element_outputs;
-  for (const ir::NodeId id : graph.outputs) {
-    const bool is_row = graph[id].size() == optimization.domain->rows();
-    (is_row ? result.row_outputs : element_outputs).push_back(id);
-    if (!is_row && passes_before[id] == result.passes.size()) result.passes.emplace_back();
-  }
-  result.passes.back().outputs = std::move(element_outputs);
-  return result;
-}
-
 }  // namespace
-
-Passes order_passes(const fusion::Optimization& optimization, bool centres) {
-  Passes plain = find_passes(optimization, false);
-  if (!centres) return plain;
-  Passes centred = find_passes(optimization, true);
-  return centred.passes.size() < plain.passes.size() ? centred : plain;
-}
 
 Centring::Part Reducer::Follower::part_of(const Values& state) const {
   return {state[leader_slot], state[slot], slots > 1 ? state[slot + 1] : Value{}};
@@ -137,7 +98,7 @@ Values Reducer::folded_element(Evaluator& evaluator, const Position& at, ir::Ind
   for (int lane = 0; lane < lanes; ++lane) {
     Values one;
     for (const Value value : whole) one.push_back(writer_.builder().extract(value, lane));
-    folded = lane == 0 ? one : combine(folded, one);
+    folded = lane == 0 ? one : extend(folded, one);
   }
   return keep_if(at.mask.any, std::move(folded));
 }
@@ -159,7 +120,7 @@ Values Reducer::centre(Values state, Evaluator& evaluator, std::span<const Posit
   return state;
 }
 
-Values Reducer::combine(const Values& a, const Values& b) const {
+Values Reducer::merge(const Values& a, const Values& b, bool is_ordered) const {
   kir::Builder& builder = writer_.builder();
   Values state;
   for (const ir::NodeId id : reductions_) {
@@ -171,7 +132,7 @@ Values Reducer::combine(const Values& a, const Values& b) const {
     }
     const Value holds_out = builder.apply(Op::Not, {beats(builder, op, b[i], a[i])});
     const Value comes_first = builder.both(holds_out, builder.less(a[i + 1], b[i + 1]));
-    const Value wins = builder.apply(Op::Or, {beats(builder, op, a[i], b[i]), comes_first});
+    const Value wins = is_ordered ? holds_out : builder.apply(Op::Or, {beats(builder, op, a[i], b[i]), comes_first});
     state.push_back(builder.select(wins, a[i], b[i]));
     state.push_back(builder.select(wins, a[i + 1], b[i + 1]));
   }

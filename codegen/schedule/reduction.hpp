@@ -1,4 +1,4 @@
-// What every reduction schedule shares: the order of its passes, and the arithmetic of partial results.
+// What every reduction schedule shares: the arithmetic of partial results.
 #pragma once
 #include <vector>
 
@@ -6,21 +6,8 @@
 
 namespace ingot::codegen {
 
-/// One visit to every element of a row.
-struct Pass {
-  std::vector<ir::NodeId> reductions;  ///< those whose operands need only earlier passes' results
-  std::vector<ir::NodeId> outputs;  ///< the element-sized ones. Only the last pass has any, as it may overwrite inputs
-  std::vector<ir::NodeId> scans;    ///< as for reductions
-  std::vector<CentredSum> centred;  ///< those that follow one of `reductions`
-};
-
-struct Passes {
-  std::vector<Pass> passes;
-  std::vector<ir::NodeId> row_outputs;  ///< stored after the last pass
-};
-
-/// With `centres`, there are centred sums wherever that makes the passes fewer.
-Passes order_passes(const fusion::Optimization& optimization, bool centres = false);
+using fusion::Pass;
+using fusion::Passes;
 
 /// The partial results of some reductions, side by side: one value each, or an extreme and its column. Those of
 /// centred sums come last.
@@ -40,7 +27,9 @@ class Reducer {
   /// them.
   kir::Values centre(kir::Values state, Evaluator& evaluator, std::span<const Position> block, int lanes) const;
   /// Commutative, so that threads that combine the same two states agree.
-  kir::Values combine(const kir::Values& a, const kir::Values& b) const;
+  kir::Values combine(const kir::Values& a, const kir::Values& b) const { return merge(a, b, false); }
+  /// The same, and cheaper for an extreme's column, where `a` has elements and all of them come before those of `b`.
+  kir::Values extend(const kir::Values& a, const kir::Values& b) const { return merge(a, b, true); }
   /// The identity where `condition` is false; with no condition, the state.
   kir::Values keep_if(kir::Value condition, kir::Values state) const;
   /// Combines a state's lanes into scalars.
@@ -61,6 +50,7 @@ class Reducer {
     void append(kir::Values& state, const Centring::Part& part) const;
   };
 
+  kir::Values merge(const kir::Values& a, const kir::Values& b, bool is_ordered) const;
   kir::Values unmasked_element(Evaluator& evaluator, const Position& at, ir::Index column, int lanes) const;
 
   KernelWriter& writer_;

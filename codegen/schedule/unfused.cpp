@@ -17,9 +17,9 @@ fusion::Plan plan_apart(const Problem& problem) {
   std::vector<bool> alone;
   for (ir::Node& node : graph.nodes) {
     node.held = node.disposable = false;
-    alone.push_back(ir::needs_schedule(node.op));
+    alone.push_back(ir::needs_schedule(node.op) && !reduces_products(problem.optimization));
   }
-  return fusion::plan(graph, problem.target, alone);
+  return fusion::plan(graph, problem.target, alone, fusion::Epilogues::Elementwise);
 }
 
 /// Joins the schedules of a plan's parts. A slot is scratch, afresh for each value, until it holds an output.

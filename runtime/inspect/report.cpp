@@ -49,11 +49,9 @@ const char* in_words(Cause cause) {
 /// The planner stores the end of an epilogue for its own reasons, but it is the work before it that ends the kernel.
 Cause root_cause(const Optimization& optimization, NodeId output, Cause cause) {
   if (cause != Cause::Asked && cause != Cause::Cheaper && cause != Cause::Factor) return cause;
-  if (optimization.anchor == ir::no_node) {
-    const bool is_row = optimization.domain && optimization.graph[output].size() < optimization.domain->size();
-    return is_row ? Cause::Reduction : cause;
-  }
-  if (cause == Cause::Factor) return cause;
+  const bool has_rows = optimization.domain && !has_norm_in_front(optimization);
+  if (has_rows && optimization.graph[output].size() < optimization.domain->size()) return Cause::Reduction;
+  if (optimization.anchor == ir::no_node || cause == Cause::Factor) return cause;
   return optimization.graph[optimization.anchor].op == Op::Matmul ? Cause::Product : Cause::Line;
 }
 

@@ -17,7 +17,8 @@ using kir::Values;
 
 struct TileShape {
   std::int64_t height, width;
-  /// How many blocks ahead the transposed input is prefetched, its lines in turns. With none, they come one after the other.
+  /// How many blocks ahead the transposed input is prefetched, its lines in turns. With none, they come one after the
+  /// other.
   std::int64_t blocks_ahead;
   bool has_rows_in_turns;  ///< of the other inputs
 };

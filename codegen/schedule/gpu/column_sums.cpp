@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "codegen/schedule/gpu/partials.hpp"
 #include "codegen/schedule/gpu/schedules.hpp"
 #include "codegen/schedule/gpu/team.hpp"
 #include "codegen/schedule/gpu/traffic.hpp"
@@ -52,14 +53,15 @@ Passes order_row_passes(const fusion::Optimization& optimization, std::span<cons
 
 class RowWriter {
  public:
-  RowWriter(const Problem& problem, const Layout& layout, const std::vector<NodeId>& sums, std::vector<NodeId> inputs)
+  RowWriter(const Problem& problem, const Layout& layout, const Partials& parts, std::vector<NodeId> inputs)
       : layout_(layout),
+        parts_(parts),
         inputs_(std::move(inputs)),
-        passes_(order_row_passes(problem.optimization, sums)),
+        passes_(order_row_passes(problem.optimization, parts.pass.reductions)),
         writer_(problem, "rows_and_columns", layout.workgroup_size()),
         b_(writer_.builder()),
         evaluator_(writer_),
-        sums_(writer_, sums) {}
+        sums_(writer_, parts.pass.reductions) {}
 
   Launch write(std::int64_t workgroups) {
     b_.kernel().resident_workgroups = std::max(1, resident_threads / layout_.workgroup_size());
@@ -144,14 +146,12 @@ class RowWriter {
       totals = totals.subspan(own.size());
       const Position at{writer_.indices().multiply_add(part, layout_.columns, columns.index),
                         {b_.both(columns.mask.any, is_first)}};
-      for (int number = 0; const Value sum : sums_.across_threads({own.begin(), own.end()}, sharers, layout_.team)) {
-        writer_.store(writer_.scratch(number++, b_.type(sum).dtype, teams.rows / sharers * teams.columns, true), at,
-                      sum);
-      }
+      parts_.store(writer_, at, sums_.across_threads({own.begin(), own.end()}, sharers, layout_.team));
     }
   }
 
   const Layout& layout_;
+  const Partials& parts_;
   std::vector<NodeId> inputs_;
   Passes passes_;
   KernelWriter writer_;
@@ -160,32 +160,6 @@ class RowWriter {
   Reducer sums_;
   Value blocks_;
 };
-
-Launch add_parts(const Problem& problem, const std::vector<NodeId>& sums, std::int64_t parts, std::int64_t columns) {
-  constexpr int columns_in_a_sector = 8;
-  const int threads = std::min(resident_threads, problem.target.max_workgroup_size);
-  const Layout layout{.rows = columns,
-                      .columns = parts,
-                      .is_columnwise = true,
-                      .items = 8,
-                      .team = threads / columns_in_a_sector,
-                      .teams = columns_in_a_sector};
-  KernelWriter writer(problem, "finish", layout.workgroup_size());
-  Evaluator evaluator(writer);
-  Team team(writer, layout);
-  const Reducer reducer(writer, sums);
-  const auto load_part = [&](const Columns& part) {
-    const Position at{writer.indices().multiply_add(part.index, columns, team.row()), part.mask};
-    Values state;
-    for (int number = 0; const DType dtype : reducer.dtypes()) {
-      state.push_back(writer.load(writer.scratch(number++, dtype, parts * columns, false), at));
-    }
-    return state;
-  };
-  reducer.finish(evaluator, team.combine(reducer, team.sweep(reducer, load_part, [](auto) {})));
-  team.as_leader([&] { evaluator.store(sums, std::array{Position{team.row()}}); });
-  return writer.finish(layout.workgroups());
-}
 
 }  // namespace
 
@@ -196,12 +170,12 @@ std::optional<Schedule> rows_with_column_sums(const Problem& problem) {
   const Layout layout = choose_side_layout(problem, traffic);
   const std::int64_t resident = std::max(1, resident_threads / layout.workgroup_size());
   const std::int64_t workgroups = std::min(layout.row_blocks(), resident * problem.target.processors);
-  const std::int64_t parts = workgroups * layout.teams / teams_in_a_subgroup(problem, layout);
+  const std::int64_t count = workgroups * layout.teams / teams_in_a_subgroup(problem, layout);
+  const Partials parts{{sums, {}, {}, {}}, {{count, layout.columns}, 0b01}};
 
   Schedule schedule{to_string(layout) + ", with column sums on the side", {}, {}};
-  schedule.launches.push_back(RowWriter(problem, layout, sums, traffic.inputs_in_place).write(workgroups));
-  schedule.launches.push_back(add_parts(problem, sums, parts, layout.columns));
-  for (const NodeId id : sums) schedule.scratch_bytes.push_back(parts * problem.graph()[id].bytes());
+  schedule.launches.push_back(RowWriter(problem, layout, parts, traffic.inputs_in_place).write(workgroups));
+  combine_partials(problem, parts, sums, schedule);
   return schedule;
 }
 

@@ -35,7 +35,8 @@ bool scatters_small_factor(const Product& product) {
 }
 
 Candidates candidates_for(const Problem& problem, const Product& product) {
-  if (problem.optimization.domain) return skinny_products(problem, product);
+  if (product.is_reduced()) return large_products(problem, product, hopper_products(problem, product));
+  if (has_norm_in_front(problem.optimization)) return skinny_products(problem, product);
   if (Candidates direct = direct_products(problem, product); !direct.empty()) return direct;
   const Candidates skinny = skinny_products(problem, product);
   const Candidates packed = hopper_packed_products(problem, product);

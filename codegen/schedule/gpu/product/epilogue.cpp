@@ -1,70 +1,38 @@
 #include "codegen/schedule/gpu/product/epilogue.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <numeric>
+#include <optional>
 
-#include "codegen/schedule/gpu/product/staging.hpp"
+#include "codegen/schedule/gpu/product/reducing.hpp"
 
 namespace ingot::codegen::gpu {
 namespace {
 
 using kir::Value;
-
-constexpr int max_lanes = 8;
-// Few threads may have a whole tile to do, so each needs this many loads in flight to keep memory busy.
-constexpr int max_rows_at_once = 8;
-// Bounds the loop's body, and so the time to compile it.
-constexpr int max_unrolled_instructions = 2048;
+using kir::Values;
 
 constexpr int cache_line_bytes = 128;
 
-// The inputs that the epilogue reads at the products' own element.
-std::vector<ir::NodeId> streamed_inputs(const ir::Graph& graph, const Product& product) {
-  std::vector<ir::NodeId> roots, inputs;
-  for (const ir::NodeId output : graph.outputs) roots.push_back(fusion::behind_turns(graph, output));
-  ir::Indices indices;
-  const ir::Index at = indices.variable(product.size());
-  for (const auto& [input, index] : fusion::accesses(graph, indices, roots, at)) {
-    if (index == at) inputs.push_back(input);
-  }
-  return inputs;
-}
-
-/// The threads lie over the tile as `rows` of `vectors`.
-struct Spread {
-  int lanes, vectors, rows, rows_at_once;
-};
-
-Spread spread(const Problem& problem, const Product& product, const ResultTile& tile, int threads) {
-  const ir::Graph& graph = problem.graph();
-  const int instructions = measure_epilogue(problem, product).instructions;
-  int widest = 1;
-  for (const ir::NodeId output : graph.outputs) widest = std::max(widest, ir::size_of(graph[output].dtype));
-
-  // A tile in parts is small, and soonest done if all threads share it.
-  const int share = tile.parts > 1 ? std::max(1, tile.rows * tile.columns / threads) : max_lanes;
-  const int most = std::min({max_lanes, share, problem.target.vector_bytes / widest});
-  const int lanes = lanes_dividing(problem, product.columns, std::gcd(tile.columns, most));
-  const int across = product.is_stored_turned ? threads / std::gcd(tile.rows, threads) : threads;
-  const int vectors = std::gcd(tile.columns / lanes, across), rows = threads / vectors;
-  const auto affordable =
-      static_cast<unsigned>(std::clamp(max_unrolled_instructions / (instructions * lanes), 1, max_rows_at_once));
-  return {lanes, vectors, rows,
-          std::min(static_cast<int>(std::bit_floor(affordable)), static_cast<int>(ir::ceil_div(tile.rows, rows)))};
-}
-
-// A long epilogue takes few rows at once, and a finisher has no other threads to cover the wait for them. So it loads
-// the next rows while it computes these, if its registers hold both.
+// A long epilogue takes few vectors at once, and a finisher has no other threads to cover the wait for them. So it
+// loads the next ones while it computes these, if its registers hold both.
 std::vector<ir::NodeId> inputs_to_fetch_ahead(const Problem& problem, const Product& product, const Spread& spread) {
   constexpr int max_bytes_ahead = 128;
-  if (!problem.target.has_warpgroups || spread.rows_at_once == max_rows_at_once) return {};
+  if (!problem.target.has_warpgroups || spread.at_once == max_vectors_at_once) return {};
   std::vector<ir::NodeId> inputs = streamed_inputs(problem.graph(), product);
   int bytes = 0;
   for (const ir::NodeId input : inputs) bytes += ir::size_of(problem.graph()[input].dtype);
-  if (bytes * spread.lanes * spread.rows_at_once > max_bytes_ahead) inputs.clear();
+  if (bytes * spread.lanes * spread.at_once > max_bytes_ahead) inputs.clear();
   return inputs;
 }
+
+/// How a thread goes down a tile, or across it.
+struct Walk {
+  Value first;
+  int step, length;
+  Value corner;
+  std::int64_t extent;  ///< of the matrix
+  Role role;
+};
 
 class TileFinisher {
  public:
@@ -80,67 +48,102 @@ class TileFinisher {
         spread_(spread(writer.problem(), product, tile, threads)),
         batch_(writer.variable(corner.batch, product.batches)) {
     if (split.parts == 1) fetched_ = inputs_to_fetch_ahead(writer.problem(), product, spread_);
+    if (product.is_reduced()) reducer_.emplace(writer, product, tile, spread_);
   }
 
   void finish(Value thread) {
-    // Neighbouring threads store neighbouring elements.
-    const bool down = product_.is_stored_turned;
-    const Value first =
-        b_.mul(down ? b_.quotient(thread, spread_.rows) : b_.remainder(thread, spread_.vectors), spread_.lanes);
-    const Value first_y = down ? b_.remainder(thread, spread_.rows) : b_.quotient(thread, spread_.vectors);
-    const int width = spread_.vectors * spread_.lanes;
-    b_.repeat(writer_.integer(0), writer_.integer(tile_.columns), width, [&](Value strip) {
-      const Value x = b_.add(strip, first);
+    const auto [y, x] = place_of(thread);
+    const Walk down{y, spread_.rows, tile_.rows, corner_.row, product_.rows, Role::Rows};
+    const Walk across{
+        x, spread_.vectors * spread_.lanes, tile_.columns, corner_.column, product_.columns, Role::Columns};
+    const Walk &lines = spread_.goes_along_rows ? down : across, &along = spread_.goes_along_rows ? across : down;
+    b_.repeat(writer_.integer(0), writer_.integer(lines.length), lines.step, [&](Value first) {
+      const Value line = b_.add(first, lines.first);
       const Value is_inside =
-          writer_.is_within(b_.add(corner_.column, x), product_.columns, tile_.columns, Role::Columns);
-      b_.when(is_inside, [&] { finish_column(x, first_y); });
+          b_.both(writer_.is_within(b_.add(lines.corner, line), lines.extent, lines.length, lines.role),
+                  lines.length % lines.step == 0 ? Value{} : b_.less(line, lines.length));
+      if (!reducer_) return b_.when(is_inside, [&] { finish_line(line, along); });
+      const auto reduce = [&] { return finish_line(line, along); };
+      const Values state = is_inside ? b_.choose(is_inside, reduce, [&] { return reducer_->identity(); }) : reduce();
+      const Cell start = cell(line, along.first);
+      reducer_->leave(state, corner_, start.y, start.x, is_inside);
     });
   }
 
  private:
-  void finish_column(Value x, Value first_y) {
-    const ir::Index column =
-        writer_.aligned_run(b_.quotient(b_.add(corner_.column, x), spread_.lanes), spread_.lanes, product_.columns);
-    const auto index_at = [&](Value row) {
-      return product_.result_index(writer_.indices(), batch_, writer_.variable(row, product_.rows), column);
-    };
-    product_.hoist(writer_, evaluator_, {index_at(corner_.row)});
+  struct Cell {
+    Value y, x;
+  };
 
-    Value height = writer_.integer(tile_.rows);
-    const bool is_ragged = !writer_.problem().divides(tile_.rows, product_.rows);
-    if (is_ragged)
-      height = b_.apply(ir::Op::Min, {height, b_.sub(writer_.size(product_.rows, Role::Rows), corner_.row)});
-    const int step = spread_.rows * spread_.rows_at_once;
-    const auto fetch = [&](Value top) {
-      kir::Values loaded;
-      for (int i = 0; i < spread_.rows_at_once && !fetched_.empty(); ++i) {
-        const Value y = b_.add(top, i * spread_.rows);
-        const Position at{index_at(b_.add(corner_.row, y)), {b_.less(y, height)}};
-        for (const ir::NodeId input : fetched_) loaded.push_back(writer_.load(writer_.buffer(input), at));
-      }
-      return loaded;
-    };
-    b_.loop(first_y, height, writer_.integer(step), fetch(first_y), [&](Value top, const kir::Values& loaded) {
-      kir::Values next = fetch(b_.add(top, step));
-      std::vector<Position> positions;
-      std::vector<kir::Values> sums;
-      auto value = loaded.begin();
-      for (int i = 0; i < spread_.rows_at_once; ++i) {
-        const Value y = b_.add(top, i * spread_.rows);
-        const bool may_be_outside = i > 0 && (is_ragged || tile_.rows % step != 0);
-        positions.push_back({index_at(b_.add(corner_.row, y)), {may_be_outside ? b_.less(y, height) : Value{}}});
-        sums.push_back(read_sums(y, x, positions.back().mask.any));
-        for (const ir::NodeId input : fetched_) evaluator_.bind(input, positions.back(), *value++);
-      }
-      deliver(writer_, evaluator_, product_, split_, positions, sums);
-      return next;
-    });
+  Cell cell(Value line, Value along) const { return spread_.goes_along_rows ? Cell{line, along} : Cell{along, line}; }
+
+  // Neighbouring threads store neighbouring elements.
+  Cell place_of(Value thread) {
+    if (!reducer_ && product_.is_stored_turned)
+      return {b_.remainder(thread, spread_.rows), b_.mul(b_.quotient(thread, spread_.rows), spread_.lanes)};
+    if (!reducer_)
+      return {b_.quotient(thread, spread_.vectors), b_.mul(b_.remainder(thread, spread_.vectors), spread_.lanes)};
+    const int width = spread_.block_vectors, height = spread_.block_rows, across = spread_.vectors / width;
+    const Value block = b_.quotient(thread, width * height), within = b_.remainder(thread, width * height);
+    return {b_.add(b_.mul(b_.quotient(block, across), height), b_.quotient(within, width)),
+            b_.mul(b_.add(b_.mul(b_.remainder(block, across), width), b_.remainder(within, width)), spread_.lanes)};
   }
 
-  kir::Values read_sums(Value y, Value x, Value mask) {
-    kir::Values sums;
+  /// Gives the line's state, if it is reduced.
+  Values finish_line(Value line, const Walk& along) {
+    const auto row_at = [&](Value y) { return writer_.variable(b_.add(corner_.row, y), product_.rows); };
+    const auto column_at = [&](Value x) {
+      return writer_.aligned_run(b_.quotient(b_.add(corner_.column, x), spread_.lanes), spread_.lanes,
+                                 product_.columns);
+    };
+    const ir::Index own = spread_.goes_along_rows ? row_at(line) : column_at(line);
+    const auto index_at = [&](Value place) {
+      return spread_.goes_along_rows ? product_.result_index(writer_.indices(), batch_, own, column_at(place))
+                                     : product_.result_index(writer_.indices(), batch_, row_at(place), own);
+    };
+    product_.hoist(writer_, evaluator_, {index_at(writer_.integer(0))});
+
+    Value end = writer_.integer(along.length);
+    const bool is_ragged = !writer_.problem().divides(along.length, along.extent);
+    if (is_ragged) end = b_.apply(ir::Op::Min, {end, b_.sub(writer_.size(along.extent, along.role), along.corner)});
+    const int step = along.step * spread_.at_once;
+    const auto fetch = [&](Value first, Values carried) {
+      for (int i = 0; i < spread_.at_once && !fetched_.empty(); ++i) {
+        const Value place = b_.add(first, i * along.step);
+        const Position at{index_at(place), {b_.less(place, end)}};
+        for (const ir::NodeId input : fetched_) carried.push_back(writer_.load(writer_.buffer(input), at));
+      }
+      return carried;
+    };
+    const Values empty = reducer_ ? reducer_->identity() : Values{};
+    Values last = b_.loop(
+        along.first, end, writer_.integer(step), fetch(along.first, empty), [&](Value first, const Values& carried) {
+          Values next = fetch(b_.add(first, step), {carried.begin(), carried.begin() + std::ssize(empty)});
+          std::vector<Position> positions;
+          std::vector<Values> sums;
+          auto value = carried.begin() + std::ssize(empty);
+          for (int i = 0; i < spread_.at_once; ++i) {
+            const Value place = b_.add(first, i * along.step);
+            const bool may_be_outside = i > 0 && (is_ragged || along.length % step != 0);
+            positions.push_back({index_at(place), {may_be_outside ? b_.less(place, end) : Value{}}});
+            sums.push_back(read_sums(cell(line, place), positions.back().mask.any));
+            for (const ir::NodeId input : fetched_) evaluator_.bind(input, positions.back(), *value++);
+          }
+          if (reducer_)
+            std::ranges::copy(
+                reducer_->add({next.begin(), next.begin() + std::ssize(empty)}, evaluator_, positions, sums),
+                next.begin());
+          deliver(writer_, evaluator_, product_, split_, positions, sums);
+          return next;
+        });
+    last.resize(empty.size());
+    return last;
+  }
+
+  Values read_sums(const Cell& cell, Value mask) {
+    Values sums;
     for (int sibling = 0; sibling < product_.siblings(); ++sibling) {
-      const Value index = b_.add(b_.add(b_.mul(y, tile_.pitch), x), sibling * tile_.columns);
+      const Value index = b_.add(b_.add(b_.mul(cell.y, tile_.pitch), cell.x), sibling * tile_.columns);
       const auto load = [&](Value at) { return b_.load(tile_.array, at, spread_.lanes, spread_.lanes, mask); };
       Value& sum = sums.emplace_back(load(index));
       for (int part = 1; part < tile_.parts; ++part)
@@ -159,20 +162,10 @@ class TileFinisher {
   Spread spread_;
   ir::Index batch_;
   std::vector<ir::NodeId> fetched_;
+  std::optional<TileReducer> reducer_;
 };
 
 }  // namespace
-
-EpilogueCost measure_epilogue(const Problem& problem, const Product& product) {
-  const ir::Graph& graph = problem.graph();
-  EpilogueCost cost{2, 0};
-  for (const ir::Node& node : graph.nodes) {
-    if (ir::is_scalar(node.op) && node.size() == product.size()) cost.instructions += ir::info(node.op).cost;
-  }
-  for (const ir::NodeId output : graph.outputs) cost.bytes += ir::size_of(graph[output].dtype);
-  for (const ir::NodeId input : streamed_inputs(graph, product)) cost.bytes += ir::size_of(graph[input].dtype);
-  return cost;
-}
 
 void prefetch_for_tile(KernelWriter& writer, const Product& product, const ResultTile& tile, const Corner& corner,
                        Value thread, int threads) {

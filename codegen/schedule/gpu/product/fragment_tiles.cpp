@@ -6,6 +6,7 @@
 
 #include "codegen/kir/matrices.hpp"
 #include "codegen/schedule/gpu/product/pipeline.hpp"
+#include "codegen/schedule/gpu/product/reducing.hpp"
 
 namespace ingot::codegen::gpu {
 namespace {
@@ -101,7 +102,10 @@ class FragmentTiles {
     const Multiplier multiplier{unit_depth_ * layout_.parts, std::bind_front(&FragmentTiles::load_slice, this),
                                 std::bind_front(&FragmentTiles::add_product, this), may_load_ahead};
     finish(sum_over_depth(writer_, product_, format_of(product_), tiling_, share_, zeros, multiplier));
-    return finish_schedule(writer_, product_, tiling_, "fragments");
+    Schedule schedule = finish_schedule(writer_, product_, tiling_, "fragments");
+    if (product_.is_reduced())
+      combine_tiles(writer_.problem(), product_, slab_of(unit_, product_, layout_), tiling_.threads, schedule);
+    return schedule;
   }
 
  private:

@@ -91,7 +91,7 @@ Schedule finish_schedule(KernelWriter& writer, const Product& product, const Til
 bool is_slight(const Product& product) { return product.size() < max_slight_work / product.depth; }
 
 bool may_split(const Product& product) {
-  return product.depth >= min_depth_to_split &&
+  return !product.is_reduced() && product.depth >= min_depth_to_split &&
          product.batches * (product.rows + product.columns) >= ir::ceil_div(min_elements_to_split, product.depth);
 }
 

@@ -14,6 +14,7 @@
 #include "codegen/schedule/gpu/product/hopper/items.hpp"
 #include "codegen/schedule/gpu/product/hopper/repack.hpp"
 #include "codegen/schedule/gpu/product/hopper/warpgroup.hpp"
+#include "codegen/schedule/gpu/product/reducing.hpp"
 #include "codegen/schedule/gpu/product/schedules.hpp"
 #include "codegen/schedule/gpu/product/split.hpp"
 
@@ -51,6 +52,10 @@ std::vector<FactorTile> tiles_of(const Problem& problem, const Product& product,
   return tiles;
 }
 
+ResultTile result_tile(const Tiling& tiling) {
+  return {{}, tiling.rows(), tiling.columns, tiling.width() + result_padding};
+}
+
 class KernelBuilder {
  public:
   KernelBuilder(const Problem& problem, const Product& product, const Tiling& tiling, std::span<const FactorTile> tiles)
@@ -68,7 +73,7 @@ class KernelBuilder {
         patches_.push_back({block * block_rows, column});
     }
     if (tiling.finishers == 0) return;
-    result_ = {{}, tiling.rows(), tiling.columns, tiling.width() + result_padding};
+    result_ = result_tile(tiling);
     result_.array = b_.add_workgroup_array(product.result_type, std::int64_t{result_.rows} * result_.pitch);
   }
 
@@ -275,6 +280,7 @@ Schedule write(const Problem& problem, const Product& product, const Tiling& til
   for (const Factor& right : product.rights) repack(problem, product, right, schedule);
   schedule.launches.push_back(KernelBuilder(problem, product, tiling, tiles).write());
   if (tiling.splits > 1) combine_partial_sums(problem, product, tiling.splits, schedule);
+  if (product.is_reduced()) combine_tiles(problem, product, result_tile(tiling), tiling.finishers, schedule);
   return schedule;
 }
 

@@ -103,6 +103,7 @@ class Chooser {
     std::vector<Tiling> ways{tiling};
     if (is_left_mapped_ && are_rights_mapped_ && tiling.patch_width() < tiling.width())
       ways.emplace_back(tiling).finishers -= warp_size;
+    if (product_.is_reduced()) return ways;
     const std::int64_t tiles = count_items(tiling);
     tiling.finishers = 0;
     if (may_do_without_finisher(tiling)) ways.push_back(tiling);

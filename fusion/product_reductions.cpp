@@ -1,0 +1,258 @@
+#include "fusion/product_reductions.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "fusion/column_sums.hpp"
+#include "fusion/passes.hpp"
+#include "fusion/row_scans.hpp"
+#include "ir/unpacking.hpp"
+
+namespace ingot::fusion {
+namespace {
+
+using ir::NodeId;
+using ir::Op;
+
+// Smaller products have schedules that leave no whole tile in one place: they stream, or split their depth.
+constexpr std::int64_t min_side = 32, min_depth = 16, min_results_per_processor = std::int64_t{128} * 128;
+// The height of every tile divides this.
+constexpr std::int64_t tallest_tile = 256;
+
+bool runs_in_tiles(const Optimization& step, const ir::Target& target) {
+  const ir::Node& product = step.graph[step.anchor];
+  const ir::Node &left = step.graph[product.operand_ids[0]], &right = step.graph[product.operand_ids[1]];
+  const bool takes_f32 = product.approximate || target.matrix.takes_f64;
+  const std::int64_t rows = product.size() / right.size() * right.shape[-2];
+  return (ir::is_half(left.dtype) || (left.dtype == DType::F32 && takes_f32)) && left.shape[-1] >= min_depth &&
+         std::min(rows, product.shape[-1]) >= min_side &&
+         product.size() >= min_results_per_processor * target.processors &&
+         std::ranges::count(ir::find_unpacking_steps(step.graph), true) == 0;
+}
+
+bool suits_tiles(const Domain& domain, const Optimization& step) {
+  const ir::Node& product = step.graph[step.anchor];
+  const std::int64_t columns = product.shape[-1], reduced = domain.columns();
+  if (domain.innermost_reduced()) return domain.has_contiguous_rows() && reduced % columns == 0;
+  if (domain.extents()[-1] != columns || domain.extents().size() > 3) return false;
+  const ir::Node& right = step.graph[product.operand_ids[1]];
+  const std::int64_t height = right.size() > right.shape[-2] * columns ? product.shape[-2] : product.size() / columns;
+  return reduced % height == 0 || std::gcd(reduced, height) % tallest_tile == 0;
+}
+
+/// What becomes of a node of the step that reduces.
+struct Role {
+  bool is_blocked = false;   ///< it needs a later pass, or a value that needs the product
+  bool streams = false;      ///< it reads what the product's kernel writes, and not only through reductions
+  bool is_reduced = false;   ///< it needs the first pass
+  bool is_moved = false;     ///< the product's kernel writes it
+  bool is_left = false;      ///< the rest of the step computes or reads it
+  bool is_for_host = false;  ///< the product's kernel does
+};
+
+/// Divides a step that reduces between the product's kernel, which is its *host*, and what is left.
+class Division {
+ public:
+  /// `roles` says which inputs are blocked, and which stream.
+  Division(const Optimization& step, std::vector<Role> roles) : step_(step), roles_(std::move(roles)) {}
+
+  /// None if the first pass cannot move, or would gain nothing by it.
+  std::optional<std::vector<Role>> divide(const ir::Target& target) {
+    follow_inputs();
+    const auto moves = [&](NodeId id) { return can_compute(graph_[id].operand_ids[0]); };
+    const auto streams = [&](NodeId id) { return roles_[graph_[id].operand_ids[0]].streams; };
+    const auto has_centre = [&](const CentredSum& sum) { return can_move(graph_[sum.difference].operand_ids[1]); };
+    if (!std::ranges::all_of(first_.reductions, moves) || std::ranges::none_of(first_.reductions, streams) ||
+        !std::ranges::all_of(first_.centred, has_centre))
+      return std::nullopt;
+    follow_outputs();
+    // A kernel that holds rows in its registers reads them once anyway.
+    const bool holds_rows = domain_.innermost_reduced() && domain_.rows() >= target.processors;
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const Role& role = roles_[id];
+      if (role.is_left && !role.is_moved && role.is_reduced && graph_[id].size() == domain_.size() && holds_rows)
+        return std::nullopt;
+      if (role.is_moved && !can_compute(id)) return std::nullopt;
+    }
+    return std::move(roles_);
+  }
+
+ private:
+  void follow_inputs() {
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      Role& role = roles_[id];
+      for (const NodeId operand : graph_[id].operands()) {
+        role.is_blocked |= roles_[operand].is_blocked;
+        role.streams |= roles_[operand].streams;
+        role.is_reduced |= roles_[operand].is_reduced;
+      }
+      if (!ir::is_reduction(graph_[id].op)) continue;
+      const bool is_first =
+          std::ranges::count(first_.reductions, id) + std::ranges::count(first_.centred, id, &CentredSum::sum) > 0;
+      role = {.is_blocked = role.is_blocked || !is_first, .is_reduced = true};
+    }
+  }
+
+  // What is left reads the last values of rows, so that it need not work them out for each element.
+  void follow_outputs() {
+    for (const NodeId id : graph_.outputs) {
+      const Role& role = roles_[id];
+      const bool is_epilogue = graph_[id].size() == domain_.size() && role.streams && !role.is_reduced;
+      roles_[id].is_moved = can_move(id) || (is_epilogue && can_compute(id));
+      roles_[id].is_left = !role.is_moved;
+    }
+    for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+      Role& role = roles_[id];
+      role.is_moved |= role.is_left && can_move(id);
+      role.is_for_host |= role.is_moved;
+      for (const NodeId operand : graph_[id].operands()) {
+        roles_[operand].is_left |= role.is_left && !role.is_moved;
+        roles_[operand].is_for_host |= role.is_for_host;
+      }
+    }
+  }
+
+  bool can_move(NodeId id) const {
+    const Role& role = roles_[id];
+    return graph_[id].size() == domain_.rows() && role.is_reduced && !role.is_blocked && !role.streams;
+  }
+
+  // The host has each of its results only at that element, or that row.
+  bool can_compute(NodeId id) const {
+    ir::Indices indices;
+    const ir::Index at = indices.variable(graph_[id].size());
+    const auto is_in_step = [&](const Access& read) {
+      const Role& role = roles_[read.input];
+      return (read.index == at && graph_[read.input].size() == graph_[id].size()) || !(role.streams || role.is_reduced);
+    };
+    return !roles_[id].is_blocked && std::ranges::all_of(reads(graph_, indices, std::array{id}, at), is_in_step);
+  }
+
+  const Optimization& step_;
+  const ir::Graph& graph_ = step_.graph;
+  const Domain& domain_ = *step_.domain;
+  const Pass first_ = order_passes(step_, true).passes.front();
+  std::vector<Role> roles_;
+};
+
+class Mover {
+ public:
+  Mover(const ir::Graph& graph, const ir::Target& target, std::span<const Optimization> steps, Grouping& grouping)
+      : graph_(graph), target_(target), steps_(steps), groups_(grouping.groups), causes_(grouping.causes) {
+    for (std::size_t group = 0; group < steps.size(); ++group) {
+      order_.push_back(group);
+      reads_.emplace_back();
+      for (NodeId id = 0; id < steps[group].graph.size(); ++id) {
+        if (steps[group].graph[id].op == Op::Input) reads_.back().insert(steps[group].sources[id]);
+      }
+      for (const NodeId output : groups_[group].outputs) writers_[output] = group;
+    }
+  }
+
+  bool run() {
+    bool has_moved = false;
+    for (std::size_t group = 0; group < steps_.size(); ++group) {
+      if (const std::optional<std::size_t> host = find_host(group)) has_moved |= try_move(group, *host);
+    }
+    if (has_moved) tidy();
+    return has_moved;
+  }
+
+ private:
+  // The last product whose results it reads.
+  std::optional<std::size_t> find_host(std::size_t group) const {
+    const Optimization& step = steps_[group];
+    if (!step.domain || step.anchor != ir::no_node || groups_[group].is_alone) return std::nullopt;
+    if (scans_in_rows(step) || !side_reductions(step).empty()) return std::nullopt;
+    std::optional<std::size_t> found;
+    for (const NodeId value : reads_[group]) {
+      const auto writer = writers_.find(value);
+      if (writer != writers_.end() && groups_[writer->second].products > 0 &&
+          graph_[value].size() == step.domain->size())
+        found = std::max(found.value_or(0), writer->second);
+    }
+    if (!found) return std::nullopt;
+    const Group& host = groups_[*found];
+    const bool is_free = !host.domain && !host.attends && !host.is_alone && !host.is_turned;
+    const bool has_room = host.era == groups_[group].era && Groups(target_).has_room(host.load + groups_[group].load);
+    const bool suits = runs_in_tiles(steps_[*found], target_) && suits_tiles(*step.domain, steps_[*found]);
+    return is_free && has_room && suits ? found : std::nullopt;
+  }
+
+  bool is_written_by(NodeId value, const std::set<std::size_t>& groups) const {
+    const auto writer = writers_.find(value);
+    return writer != writers_.end() && groups.contains(writer->second);
+  }
+
+  bool try_move(std::size_t group, std::size_t host) {
+    const std::ranges::subrange between(std::ranges::find(order_, host), std::ranges::find(order_, group));
+    std::set<std::size_t> late{host};  // it, and the groups between that need it
+    for (const std::size_t other : between) {
+      if (std::ranges::any_of(reads_[other], [&](NodeId value) { return is_written_by(value, late); }))
+        late.insert(other);
+    }
+    const Optimization& step = steps_[group];
+    std::vector<Role> inputs(step.sources.size());
+    for (NodeId id = 0; id < step.graph.size(); ++id) {
+      if (step.graph[id].op != Op::Input || !is_written_by(step.sources[id], late)) continue;
+      (writers_.at(step.sources[id]) == host ? inputs[id].streams : inputs[id].is_blocked) = true;
+    }
+    const std::optional<std::vector<Role>> roles = Division(step, std::move(inputs)).divide(target_);
+    if (!roles) return false;
+    move(group, host, *roles);
+    const std::set<std::size_t> passed(between.begin(), between.end());
+    if (std::ranges::any_of(reads_[host], [&](NodeId value) { return is_written_by(value, passed); }))
+      std::ranges::stable_partition(between, [&](std::size_t other) { return !late.contains(other); });
+    return true;
+  }
+
+  void move(std::size_t group, std::size_t host, const std::vector<Role>& roles) {
+    const Optimization& step = steps_[group];
+    reads_[group].clear();
+    for (NodeId id = 0; id < step.graph.size(); ++id) {
+      const Role& role = roles[id];
+      const NodeId value = step.sources[id];
+      const bool is_input = step.graph[id].op == Op::Input;
+      if (role.is_left && (is_input || role.is_moved)) reads_[group].insert(value);
+      if (role.is_for_host && is_input && !role.streams) reads_[host].insert(value);
+      if (!role.is_moved) continue;
+      if (std::erase(groups_[group].outputs, value) == 0) causes_[value] = Cause::Reduction;
+      groups_[host].outputs.push_back(value);
+      writers_[value] = host;
+    }
+    groups_[host].domain = step.domain;
+  }
+
+  // Drops the values that only the reductions read, and the groups that have nothing left.
+  void tidy() {
+    std::set<NodeId> needed(graph_.outputs.begin(), graph_.outputs.end());
+    for (const std::set<NodeId>& values : reads_) needed.insert(values.begin(), values.end());
+    std::vector<Group> kept;
+    for (const std::size_t group : order_) {
+      std::erase_if(groups_[group].outputs, [&](NodeId value) { return !needed.contains(value); });
+      if (!groups_[group].outputs.empty()) kept.push_back(std::move(groups_[group]));
+    }
+    groups_ = std::move(kept);
+  }
+
+  const ir::Graph& graph_;
+  const ir::Target& target_;
+  std::span<const Optimization> steps_;
+  std::vector<Group>& groups_;
+  std::vector<Cause>& causes_;
+  std::vector<std::size_t> order_;
+  std::vector<std::set<NodeId>> reads_;  // by group
+  std::map<NodeId, std::size_t> writers_;
+};
+
+}  // namespace
+
+bool move_reductions_into_products(const ir::Graph& graph, const ir::Target& target,
+                                   std::span<const Optimization> steps, Grouping& grouping) {
+  // Such a GPU has a matrix unit for all these types.
+  return target.has_async_copies && Mover(graph, target, steps, grouping).run();
+}
+
+}  // namespace ingot::fusion
