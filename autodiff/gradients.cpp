@@ -39,6 +39,12 @@ autodiff::GradientsByStep run(const Call& call, const Tensor& result, BackwardOp
                               .named = std::move(named)});
 }
 
+/// A gradient that depends on nothing can be differentiated again too.
+Tensor with_some_history(const Call& call, const Tensor& gradient) {
+  return gradient.history() ? gradient
+                            : gradient.with_history(new_history(History::Kind::Primitive, gradient, call.origin()));
+}
+
 void check_leaf(const char* operation, const Tensor& leaf) {
   if (leaf.history() && leaf.history()->kind == History::Kind::Leaf) return;
   fail(Error::Kind::Argument, "{}: {} is not a leaf: it did not come straight from require_grad()", operation,
@@ -64,9 +70,11 @@ GradScope::~GradScope() { current_grad_mode = outer_; }
 
 Gradients backward(const Tensor& result, BackwardOptions options, Caller caller) {
   const auto is_leaf = [](const History& step) { return step.kind == History::Kind::Leaf; };
+  const Call call("backward", caller.line);
+  const bool creates_graph = options.create_graph;
   Gradients gradients;
-  for (auto& [leaf, gradient] : run(Call("backward", caller.line), result, std::move(options), is_leaf)) {
-    gradients.replace(gradient.with_history(leaf), gradient);
+  for (auto& [leaf, gradient] : run(call, result, std::move(options), is_leaf)) {
+    gradients.replace(gradient.with_history(leaf), creates_graph ? with_some_history(call, gradient) : gradient);
   }
   return gradients;
 }
@@ -80,11 +88,13 @@ NamedTensors grad(const Tensor& result, const NamedTensors& leaves, BackwardOpti
     wanted.insert(named.emplace_back(leaf.history()).get());
   }
   const auto is_wanted = [&](const History& step) { return wanted.contains(&step); };
+  const bool creates_graph = options.create_graph;
   const auto found = run(call, result, std::move(options), is_wanted, std::move(named));
   NamedTensors gradients;
   for (const auto& [name, leaf] : leaves) {
     const auto at = found.find(leaf.history());
-    gradients[name] = at != found.end() ? at->second : zero_gradient(*leaf.history());
+    const Tensor gradient = at != found.end() ? at->second : zero_gradient(*leaf.history());
+    gradients[name] = creates_graph ? with_some_history(call, gradient) : gradient;
   }
   return gradients;
 }

@@ -40,14 +40,18 @@ Tensor summed_backwards(const Step& step, const Tensor& x) {
   return flip(scanned(step, Op::CumSum, flip(x, axis)), axis);
 }
 
-// Before the first zero it is a quotient, at that zero the product without it, and after it nothing.
+// Before the first zero it is a quotient, at that zero the product without it, and after it nothing. But that
+// nothing still has a derivative at the second zero.
 Tensor running_product_gradient(const Step& step, const Tensor& g) {
   const Tensor x = step.operand(0);
   const Tensor is_zero = x == zero;
   const Tensor zeros_so_far = scanned(step, Op::CumSum, astype(is_zero, DType::I32));
-  const Tensor is_first_zero = is_zero && zeros_so_far == one;
-  const Tensor without_it = summed_backwards(step, g * scanned(step, Op::CumProd, where(is_first_zero, one, x)));
-  return where(is_first_zero, without_it, summed_backwards(step, g * step.result()) / where(is_zero, one, x));
+  Tensor gradient = summed_backwards(step, g * step.result()) / where(is_zero, one, x);
+  for (int number = 1; number <= (grad_mode() == GradMode::Off ? 1 : 2); ++number) {
+    const Tensor is_it = is_zero && zeros_so_far == literal(number);
+    gradient = where(is_it, summed_backwards(step, g * scanned(step, Op::CumProd, where(is_it, one, x))), gradient);
+  }
+  return gradient;
 }
 
 // Each result came from the latest element that equals it.

@@ -1,6 +1,7 @@
 #include "fusion/attention.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <ranges>
 #include <set>
@@ -49,8 +50,8 @@ class Finder {
     found.core = scaled.core;
     match_softmax(found, scaled.scalings, left.shape[-1]);
     const NodeId total = found.softmax ? found.softmax->total : ir::no_node;
-    if (!collect_inner(found, total) || !(found.softmax ? collect_rows(found) : has_shifted_exponential(found)))
-      return std::nullopt;
+    if (!collect_inner(found, total) || (found.softmax && !collect_rows(found))) return std::nullopt;
+    found.is_chain = !found.softmax && !has_shifted_exponential(found);
     const auto suits = [&](NodeId score) { return is_score_for(graph_[score], left); };
     return found.scores.size() <= max_scores && std::ranges::all_of(found.scores, suits) ? std::optional(found)
                                                                                          : std::nullopt;
@@ -71,7 +72,7 @@ class Finder {
   // Whether an operand has one value for each run of `keys` elements of its consumer.
   bool is_per_row(const ir::Node& consumer, int operand, std::int64_t keys) const {
     const ir::Node& node = graph_[consumer.operand_ids[operand]];
-    return consumer.shape[-1] == keys && node.size() * keys == consumer.size() &&
+    return consumer.rank() > 0 && consumer.shape[-1] == keys && node.size() * keys == consumer.size() &&
            (node.rank() == 0 || node.shape[-1] == 1);
   }
 
@@ -200,6 +201,18 @@ class Finder {
   std::map<NodeId, NodeId> log_totals_;  // each `x + log(y)`, by x
 };
 
+std::vector<Attention> find_either(const ir::Graph& graph, const std::vector<bool>& apart) {
+  const Finder finder(graph);
+  const auto is_apart = [&](NodeId id) { return apart[id]; };
+  std::vector<Attention> all;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    std::optional<Attention> found = apart[id] ? std::nullopt : finder.match(id);
+    if (found && std::ranges::none_of(found->inner, is_apart) && std::ranges::none_of(found->rows, is_apart))
+      all.push_back(std::move(*found));
+  }
+  return all;
+}
+
 }  // namespace
 
 NodeId behind_casts(const ir::Graph& graph, NodeId id) {
@@ -230,15 +243,15 @@ Scaled behind_scalings(const ir::Graph& graph, const std::vector<bool>& from_pro
 }
 
 std::vector<Attention> find_attentions(const ir::Graph& graph, const std::vector<bool>& apart) {
-  const Finder finder(graph);
-  const auto is_apart = [&](NodeId id) { return apart[id]; };
-  std::vector<Attention> all;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    std::optional<Attention> found = apart[id] ? std::nullopt : finder.match(id);
-    if (found && std::ranges::none_of(found->inner, is_apart) && std::ranges::none_of(found->rows, is_apart))
-      all.push_back(std::move(*found));
-  }
-  return all;
+  std::vector<Attention> found = find_either(graph, apart);
+  std::erase_if(found, std::mem_fn(&Attention::is_chain));
+  return found;
+}
+
+std::vector<Attention> find_chains(const ir::Graph& graph, const std::vector<bool>& apart) {
+  std::vector<Attention> found = find_either(graph, apart);
+  std::erase_if(found, std::not_fn(&Attention::is_chain));
+  return found;
 }
 
 bool can_ride_with(const ir::Graph& graph, const Attention& rider, const Attention& attention) {
@@ -258,7 +271,7 @@ bool can_ride_with(const ir::Graph& graph, const Attention& rider, const Attenti
 std::vector<Attention> attentions_in(const Optimization& optimization) {
   const ir::Graph& graph = optimization.graph;
   if (optimization.anchor == ir::no_node) return {};
-  std::vector<Attention> found = find_attentions(graph, std::vector<bool>(graph.nodes.size()));
+  std::vector<Attention> found = find_either(graph, std::vector<bool>(graph.nodes.size()));
   if (found.size() == 2 && can_ride_with(graph, found[0], found[1])) std::swap(found[0], found[1]);
   for (Attention& attention : found) {
     const auto kept = std::ranges::find_first_of(attention.inner, graph.outputs);

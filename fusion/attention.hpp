@@ -43,6 +43,7 @@ struct Attention {
   ir::NodeId weights = ir::no_node;  ///< with a softmax, its logits
   ir::NodeId core = ir::no_node;     ///< of the product's left operand, behind its scalings
   std::optional<Softmax> softmax;
+  bool is_chain = false;  ///< it is neither a softmax nor its backward pass: see chains.hpp
 
   ir::NodeId kept = ir::no_node;       ///< one of `inner` that is stored, for a bias's gradient
   std::vector<ir::NodeId> inner;       ///< all between the scores and the product, never stored but for that
@@ -58,6 +59,7 @@ Scaled behind_scalings(const ir::Graph& graph, const std::vector<bool>& from_pro
 
 /// Those that have no node marked in `apart`.
 std::vector<Attention> find_attentions(const ir::Graph& graph, const std::vector<bool>& apart);
+std::vector<Attention> find_chains(const ir::Graph& graph, const std::vector<bool>& apart);
 
 /// Whether the core of the weights of `rider` is a factor of those of `attention`, so that one kernel can give both
 /// their results.

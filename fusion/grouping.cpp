@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "fusion/attention_placer.hpp"
+#include "fusion/chains.hpp"
 #include "fusion/column_sums.hpp"
 #include "fusion/costs.hpp"
 #include "fusion/layouts.hpp"
@@ -255,6 +256,7 @@ class Grouper {
     };
     if (node.op == Op::Concat && std::ranges::any_of(sites, wants_padding)) return true;
     if (is_own_element(id, sites) || ir::padded_operand(graph_, node)) return false;
+    if (narrows_stored_reduction(id, sites)) return true;
     Reuse reuse;
     for (const GroupId group : groups_of(sites)) {
       const std::span<const Site> there = sites_in(sites, group);
@@ -269,6 +271,16 @@ class Grouper {
       }
     }
     return costs_.is_cheaper_to_store(id, reuse);
+  }
+
+  // A large reduction that no reader has at hand is stored, and had better be so in the type that they read.
+  bool narrows_stored_reduction(NodeId id, const Sites& sites) {
+    constexpr std::int64_t min_size = 1 << 18;
+    const NodeId reduction = reduction_behind_[id];
+    if (graph_[id].op != Op::Cast || reduction == ir::no_node || graph_[id].size() < min_size) return false;
+    return graph_[id].bytes() < graph_[reduction].bytes() && !alone_[reduction] &&
+           std::ranges::none_of(
+               groups_of(sites), [&](GroupId group) { return is_at_hand(id, group, sites_in(sites, group)); });
   }
 
   // Tile loads take only matrices. Heads that are permuted back into rows are one if their kernel writes them so. The
@@ -371,9 +383,11 @@ class Grouper {
 
 }  // namespace
 
-Grouping form_groups(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone) {
+Grouping form_groups(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone,
+                     Epilogues epilogues) {
   for (std::vector<bool> apart = alone;;) {
-    Claims claims(graph, apart);
+    Claims claims(graph, find_attentions(graph, apart),
+                  epilogues == Epilogues::Any ? choose_chains(graph, target, apart) : std::vector<Attention>());
     Grouper grouper(graph, target, alone, claims);
     grouper.place_all();
     if (claims.failed().empty()) return grouper.finish();

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "fusion/cause.hpp"
+#include "fusion/epilogues.hpp"
 #include "fusion/groups.hpp"
 
 namespace ingot::fusion {
@@ -19,6 +20,7 @@ struct Grouping {
 };
 
 /// What the groups do not store is computed in each group that needs it.
-Grouping form_groups(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone);
+Grouping form_groups(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone,
+                     Epilogues epilogues);
 
 }  // namespace ingot::fusion

@@ -25,7 +25,10 @@ std::vector<bool> find_permutes_of_windows(const ir::Graph& graph) {
     Fate fate = ir::is_view(node.op) || node.op == Op::Concat ? fates[id] : Fate::None;
     if (ir::is_reduction(node.op) || (passes_windows(node) && fates[id] == Fate::Reduced)) fate = Fate::Reduced;
     if (node.op == Op::Unfold && fate != Fate::None) fate = Fate::Unfolded;
-    for (const NodeId operand : node.operands()) fates[operand] = std::max(fates[operand], fate);
+    for (const NodeId operand : node.operands()) {
+      const bool is_passed = ir::is_scalar(node.op) && graph[operand].size() == node.size();
+      fates[operand] = std::max({fates[operand], fate, is_passed ? fates[id] : Fate::None});
+    }
     found[id] = node.op == Op::Permute && fate == Fate::Unfolded && graph[node.operand_ids[0]].op != Op::Unfold;
   }
   return found;

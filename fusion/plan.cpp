@@ -132,11 +132,11 @@ Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bo
   Simplified simplified = simplify(rewritten.graph);
   const std::vector<bool> is_alone = rewritten.for_new_nodes(alone);
 
-  Grouping grouping = form_groups(simplified.graph, target, is_alone);
+  Grouping grouping = form_groups(simplified.graph, target, is_alone, epilogues);
   Plan result = extract_all(simplified.graph, grouping);
   if (move_norms_into_products(simplified.graph, target, result.optimizations, grouping.groups))
     result = extract_all(simplified.graph, grouping);
-  if (epilogues == Epilogues::Reducing &&
+  if (epilogues == Epilogues::Any &&
       move_reductions_into_products(simplified.graph, target, result.optimizations, grouping))
     result = extract_all(simplified.graph, grouping);
   const Recomputed recomputed = recompute_idle_values(simplified.graph, target, is_alone, result);

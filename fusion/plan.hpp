@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "fusion/cause.hpp"
+#include "fusion/epilogues.hpp"
 #include "fusion/optimization.hpp"
 #include "fusion/storage.hpp"
 #include "ir/target.hpp"
@@ -15,11 +16,8 @@ struct Plan {
   std::vector<std::vector<Cause>> causes = {};  ///< by optimization, for each of its outputs
 };
 
-/// What may follow a product in its kernel.
-enum class Epilogues : std::uint8_t { Reducing, Elementwise };
-
 /// A node marked in `alone` fuses with nothing but the views and constants that it reads: the unfused path.
 Plan plan(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone,
-          Epilogues epilogues = Epilogues::Reducing);
+          Epilogues epilogues = Epilogues::Any);
 
 }  // namespace ingot::fusion

@@ -10,14 +10,15 @@
 namespace ingot {
 namespace {
 
-/// `v` over the root of its mean square.
-Tensor rescaled(const Reduction& rows, const Tensor& v, double eps) {
+/// `v` over the root of the mean of its `squares`, which are summed.
+Tensor rescaled(const Reduction& rows, const Tensor& v, const Tensor& squares, double eps) {
   const double share = 1 / static_cast<double>(rows.count());
-  return v * rsqrt(fma(rows.sum(square(v)), share, eps));
+  return v * rsqrt(fma(squares, share, eps));
 }
 
 Tensor standardised(const Reduction& rows, const Tensor& v, double eps) {
-  return rescaled(rows, v - rows.mean(v), eps);
+  const Tensor centred = v - rows.mean(v);
+  return rescaled(rows, centred, rows.squares_about_mean(v, centred), eps);
 }
 
 /// v * weight + bias, with both given the shape `lined_up`.
@@ -89,7 +90,9 @@ Tensor rms_norm(Operand x, const MaybeTensor& weight, double eps) {
   const Reduction rows("rms_norm", x, -1);
   check_parameter(rows, "weight", weight, rows.operand(), -1);
   check_not_negative(rows, "eps", eps);
-  const auto formula = [&](const Tensor& v) { return affine(rows, rescaled(rows, v, eps), weight, {}, rows.count()); };
+  const auto formula = [&](const Tensor& v) {
+    return affine(rows, rescaled(rows, v, rows.sum(square(v)), eps), weight, {}, rows.count());
+  };
   const auto inputs = {&rows.operand(), given(weight)};
   const auto result = [&] { return in_f32(formula)(rows.operand()); };
   return overridden("rms_norm", rows, remembered("rms_norm", rows, inputs, {eps}, result), inputs, {eps});
@@ -147,7 +150,7 @@ BatchNorm batch_norm_training(Operand x, const Tensor& mean, const Tensor& varia
     const auto count = static_cast<double>(channels.count());
     const Tensor centre = channels.mean(v);
     const Tensor centred = v - centre;
-    const Tensor squares = channels.sum(square(centred));
+    const Tensor squares = channels.squares_about_mean(v, centred);
     result.mean = moved_towards(call, mean, centre, momentum);
     result.variance = moved_towards(call, variance, squares * (1 / (count - 1)), momentum);
     return scaled_by_channel(call, centred, squares * (1 / count), weight, bias, eps);

@@ -33,6 +33,8 @@ std::vector<Sliding> checked_slidings(const Call& call, const Tensor& x, const D
 
 Tensor unfolded(const Call& call, const Tensor& x, int axis, const Sliding& sliding) {
   check_rank(call, x.rank() + 1);
+  if (sliding.size == 1 && sliding.count() == x.shape()[axis])
+    return reshaped(call, x, spliced(x.shape(), x.rank(), 0, {1}));
   const Shape shape = spliced(x.shape(), axis, 1, {sliding.count(), sliding.size});
   check_shape(call, shape);
   const Tensor view = call.record({.op = ir::Op::Unfold,

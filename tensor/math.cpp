@@ -92,18 +92,19 @@ Tensor log2_of(const Tensor& v) {
 Tensor hypot_of(const Tensor& a, const Tensor& b) {
   const Tensor x = abs(a);
   const Tensor y = abs(b);
-  const Tensor larger = maximum(x, y);
-  const Tensor ratio = minimum(x, y) / larger;
+  // Choosing, unlike a maximum, leaves the formula smooth where the two are equal. So does the ratio's sign at 0.
+  const Tensor larger = where(x < y, y, x);
+  const Tensor ratio = where(x < y, a, b) / larger;
   const Tensor scaled = larger * sqrt(fma(ratio, ratio, literal(1)));
-  const Tensor length = where(larger == literal(0), larger, scaled);
+  const Tensor length = where(larger == literal(0), x + y, scaled);
   // An infinity wins even over NaN.
   return where(isinf(x) | isinf(y), literal(std::numeric_limits<double>::infinity()), length);
 }
 
 Tensor logaddexp_of(const Tensor& a, const Tensor& b) {
+  const Tensor larger = where(a < b, b, a), smaller = where(a < b, a, b);
   // Equal infinities are no distance apart, though their difference is NaN.
-  const Tensor gap = where(a == b, literal(0), abs(a - b));
-  return maximum(a, b) + log1p(exp(-gap));
+  return larger + log1p(exp(where(a == b && isinf(a), literal(0), smaller - larger)));
 }
 
 Tensor log2_slope(const Tensor& v) { return literal(std::numbers::log2e) / v; }

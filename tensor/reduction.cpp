@@ -1,5 +1,7 @@
 #include "tensor/reduction.hpp"
 
+#include "tensor/history.hpp"
+
 namespace ingot {
 
 using ir::Op;
@@ -35,6 +37,23 @@ Tensor Reduction::mean(const Tensor& values) const {
   // An error in a mean is magnified when it is subtracted from values near it, and this divides only once a row.
   const AccuracyScope exact(Accuracy::Full);
   return sum(values) / count_;
+}
+
+// What would flow back through the mean is zero, and summing it up would take a pass of its own.
+Tensor Reduction::squares_about_mean(const Tensor& values, const Tensor& centred) const {
+  const Tensor plain = centred.with_history({});
+  Tensor result = sum(plain * plain);
+  if (!values.history()) return result;
+  std::vector<History::Input> inputs(2);
+  inputs[0].history = values.history();
+  inputs[1] = {centred.history(), Saved(centred)};
+  const auto rule = [](const std::shared_ptr<History>& step, const std::vector<Tensor>& gradients) {
+    const Composite call(step->primitive.origin.operation, step->primitive.origin.line);
+    const History::Input& saved = step->inputs[1];
+    return std::vector{gradients[0] * literal(2) * saved.value.with(saved.history), Tensor()};
+  };
+  attach_rule({&result, 1}, std::move(inputs), rule, origin());
+  return result;
 }
 
 Tensor Reduction::finish(const Tensor& result, Reduce reduce) const {

@@ -28,6 +28,8 @@ class Reduction : public Composite {
   Tensor sum(const Tensor& values) const { return apply(ir::Op::Sum, values); }
   Tensor max(const Tensor& values) const { return apply(ir::Op::ReduceMax, values); }
   Tensor mean(const Tensor& values) const;
+  /// The sum of the squares of `centred`, which is `values` less their mean.
+  Tensor squares_about_mean(const Tensor& values, const Tensor& centred) const;
 
   /// Drops the reduced axes of a result, unless they are to be kept.
   Tensor finish(const Tensor& result, Reduce reduce) const;

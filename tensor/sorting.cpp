@@ -1,6 +1,9 @@
 // Every type is sorted by way of unsigned keys that have its order.
 #include "ingot/sorting.hpp"
 
+#include <bit>
+
+#include "ingot/gradients.hpp"
 #include "ingot/reductions.hpp"
 #include "ingot/views.hpp"
 #include "tensor/checks.hpp"
@@ -12,6 +15,8 @@ namespace {
 
 // In a longer line, reading the values at their sorted positions misses the cache, and the keys are at hand.
 constexpr std::int64_t max_gathered_length = 1 << 16;
+// From these on, `topk` gains more by looking at few pieces of each line than that costs in launches.
+constexpr std::int64_t min_length_for_each_kept = 256, min_size_in_pieces = 1 << 22;
 
 enum class Order : std::uint8_t { Ascending, Descending, DescendingFromNan };
 
@@ -66,6 +71,23 @@ Tensor first_positions(const Call& call, const Tensor& x, int axis, Order order,
                      astype(narrow, narrow.dtype() == DType::U64 ? DType::U64 : DType::U32));
 }
 
+/// The same for the largest few of a long line. Those lie in the `count` pieces of it that have the largest maxima, or
+/// in its ragged end. So most elements are read only for those maxima. All has the shape [outer, length, inner].
+Tensor largest_by_pieces(const Call& call, const Tensor& x, std::int64_t count) {
+  const auto largest = [&](const Tensor& v) { return first_positions(call, v, 1, Order::DescendingFromNan, count); };
+  const std::int64_t outer = x.shape()[0], length = x.shape()[1], inner = x.shape()[2];
+  // The maxima are then about as many as the elements of the pieces that are kept.
+  const std::int64_t piece = std::int64_t{1} << std::bit_width(static_cast<std::uint64_t>(length / count)) / 2;
+  const std::int64_t pieces = length / piece, whole = pieces * piece;
+  const Tensor maxima = max(reshape(slice(x, 1, {0, whole}), {outer, pieces, piece, inner}), Dims{2});
+  // In their own order, so that the first of equals comes first.
+  const Tensor kept = astype(sort(astype(largest(maxima), DType::U32), 1), DType::I64);
+  Tensor places = reshape(expand_dims(kept, 2) * piece + iota(call, {piece, 1}, x.device()), {outer, -1, inner});
+  if (const std::int64_t rest = length - whole; rest > 0)
+    places = concat({places, broadcast_to(iota(call, {rest, 1}, x.device()) + whole, {outer, rest, inner})}, 1);
+  return take_along_axis(places, largest(take_along_axis(x, places, 1)), 1);
+}
+
 }  // namespace
 
 Tensor argsort(Operand x, int axis, bool descending) {
@@ -93,7 +115,13 @@ TopK topk(Operand x, std::int64_t k, int axis) {
   if (k < 0 || k > input.shape()[along]) {
     call.refuse("k is {}, but axis {} of {} has {} elements", k, along, describe(input), input.shape()[along]);
   }
-  const Tensor indices = first_positions(call, input, along, Order::DescendingFromNan, k);
+  const Shape& shape = input.shape();
+  const bool has_pieces = k > 1 && shape[along] / k >= min_length_for_each_kept && input.size() >= min_size_in_pieces;
+  const Tensor indices =
+      has_pieces
+          ? reshape(largest_by_pieces(call, reshape(detach(input), {-1, shape[along], ir::stride_of(shape, along)}), k),
+                    with_extent(shape, along, k))
+          : first_positions(call, input, along, Order::DescendingFromNan, k);
   return {take_along_axis(input, indices, along), indices};
 }
 

@@ -41,7 +41,8 @@ Tensor statistic(const Reduction& call, Reduce reduce, const Formula& formula) {
 Tensor variance(const Reduction& call, const Tensor& v, double correction) {
   if (!std::isfinite(correction)) call.refuse("the correction {} is not finite", correction);
   const double freedom = static_cast<double>(call.count()) - correction;
-  return call.sum(square(v - call.mean(v))) / (freedom > 0 ? freedom : std::numeric_limits<double>::quiet_NaN());
+  return call.squares_about_mean(v, v - call.mean(v)) /
+         (freedom > 0 ? freedom : std::numeric_limits<double>::quiet_NaN());
 }
 
 /// A root has no finite gradient at 0, so equal elements get none.

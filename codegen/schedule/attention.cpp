@@ -61,19 +61,20 @@ Attention::Attention(const Problem& problem, const std::vector<fusion::Attention
   if (found.size() == 1) join_heads_that_share_keys();
 }
 
-// With few rows each, so that the keys are read once.
+// With few rows each, so that the keys are read once. The rows of an MLP are all one batch.
 void Attention::join_heads_that_share_keys() {
   constexpr std::int64_t max_rows = 32, max_heads = 128;
-  if (rows > max_rows) return;
-  for (std::int64_t count = std::min(batches, max_heads); count > 1; --count) {
+  const auto try_join = [&](std::int64_t count) {
     const auto shares = [&](const Product& product) { return product.shares_right_factors(count); };
-    if (!shares(values) || !std::ranges::all_of(scores, shares)) continue;
+    if (!shares(values) || !std::ranges::all_of(scores, shares)) return false;
     values.join_batches(count);
     for (Product& score : scores) score.join_batches(count);
     batches = values.batches;
     rows = values.rows;
-    return;
-  }
+    return true;
+  };
+  if ((parts.is_chain && try_join(batches)) || rows > max_rows) return;
+  for (std::int64_t count = std::min(batches, max_heads); count > 1 && !try_join(count);) --count;
 }
 
 std::string Attention::description() const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fusion/attention.hpp"
 #include "fusion/plan.hpp"
 #include "ir/unpacking.hpp"
 
@@ -14,10 +15,12 @@ using Kind = Argument::Kind;
 
 fusion::Plan plan_apart(const Problem& problem) {
   ir::Graph graph = problem.graph();
+  const std::vector<fusion::Attention> found = attentions_in(problem.optimization);
+  const bool keeps_epilogues = reduces_products(problem.optimization) || (!found.empty() && found.front().is_chain);
   std::vector<bool> alone;
   for (ir::Node& node : graph.nodes) {
     node.held = node.disposable = false;
-    alone.push_back(ir::needs_schedule(node.op) && !reduces_products(problem.optimization));
+    alone.push_back(ir::needs_schedule(node.op) && !keeps_epilogues);
   }
   return fusion::plan(graph, problem.target, alone, fusion::Epilogues::Elementwise);
 }

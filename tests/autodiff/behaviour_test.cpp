@@ -69,6 +69,31 @@ TEST_SUITE("gradients") {
     CHECK_FALSE(requires_grad(backward(sum(x * x))[x]));
   }
 
+  TEST_CASE("a gradient that depends on nothing has a derivative of zero") {
+    const auto again = [](const Tensor& result, const Tensor& x) {
+      return values(grad(sum(derivative(result, x)), {{"x", x}}).at("x"));
+    };
+    const Tensor x = leaf({1, -2}), weight = require_grad(ones({3, 2, 1}));
+    CHECK(again(relu(x), x) == Floats{0, 0});
+    CHECK(again(square(conv(zeros({0, 2, 5}), weight)), weight) == Floats(6, 0));
+  }
+
+  TEST_CASE("second derivatives are right at ties and zeros") {
+    const Tensor x = leaf({0, 1}), zeros = leaf({0, 0}), base = leaf({2}), exponent = leaf({0});
+    CHECK(gradient(derivative(logaddexp(x, 0), x), x)[0] == doctest::Approx(0.25));
+    const Floats curvatures = gradient(derivative(hypot(x, 1), x), x);
+    CHECK(curvatures[0] == doctest::Approx(1));
+    CHECK(curvatures[1] == doctest::Approx(std::pow(2, -1.5)));
+    CHECK(gradient(slice(derivative(cumprod(zeros, 0), zeros), 0, {1, 2}), zeros) == Floats{1, 0});
+    CHECK(gradient(derivative(pow(base, exponent), base), exponent)[0] == doctest::Approx(0.5));
+  }
+
+  TEST_CASE("the gradient of a function of a dot product") {
+    const Tensor x = leaf({1, 2});
+    CHECK(gradient(square(matmul(x, tensor({3.F, 4.F}))), x) == Floats{66, 88});
+    CHECK(gradient(sin(matmul(x, tensor({3.F, 4.F}))), x)[1] == doctest::Approx(4 * std::cos(11.0)));
+  }
+
   TEST_CASE("functions that are computed in two halves have their curvature at 0") {
     const Tensor x = leaf({0});
     const auto curvature = [&](const Tensor& result) { return gradient(derivative(result, x), x)[0]; };

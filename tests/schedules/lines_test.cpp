@@ -1,9 +1,14 @@
 // Shapes that reach each schedule of updates, scans and sorts, and each of its edges.
 #include <doctest/doctest.h>
 
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
 #include "ingot/ingot.hpp"
 #include "tests/schedules/batch.hpp"
 #include "tests/support/capabilities.hpp"
+#include "tests/support/device.hpp"
 
 namespace ingot::test {
 namespace {
@@ -193,6 +198,29 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(topk(a * 0, 6).indices, topk(~(a * 0), 9).indices), {U32}, {{3, 3001}});  // the first and last keys
     batch.add(top<7>, {F64, Edges}, {{3, 1500}});
     batch.check();
+  }
+
+  // The host records the same formula, so this is set against the standard library.
+  TEST_CASE("the top of long lines, which are taken in pieces") {
+    if (device_is("sim") || is_described_as("llvmpipe")) return say_skipped("this device is too slow for so many keys");
+    constexpr std::int64_t kept = 7, length = 50'257, lines = 84;
+    // Some equal maxima fall into one piece, and some into the ragged end.
+    std::vector<float> values(lines * length);
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i * i / 3 % 15'013);
+    std::fill_n(values.begin() + length - 3, 5, 20'000.F);
+    std::vector<std::int64_t> expected;
+    for (auto line = values.begin(); line != values.end(); line += length) {
+      std::vector<std::int64_t> places(length);
+      std::iota(places.begin(), places.end(), 0);
+      std::ranges::partial_sort(places, places.begin() + kept, {},
+                                [&](std::int64_t i) { return std::pair(-line[i], i); });
+      expected.insert(expected.end(), places.begin(), places.begin() + kept);
+    }
+    values[length - 2] = std::numeric_limits<float>::quiet_NaN();
+    std::swap(expected[0], expected[1]);
+    const Tensor x = tensor(values, {lines, length});
+    CHECK(topk(x, kept).indices.to_vector<std::int64_t>() == expected);
+    CHECK(transpose(topk(transpose(x), kept, 0).indices).to_vector<std::int64_t>() == expected);
   }
 
   TEST_CASE("the top of rows of any length") {

@@ -29,16 +29,9 @@ Tensor row(const Tensor& matrix) { return slice(matrix, 0, {0, 1}); }
 Tensor column(const Tensor& matrix) { return slice(matrix, 1, {0, 1}); }
 Tensor wide(const Tensor& a, const Tensor& b) { return matmul(a, b, {.out = F32}); }
 
-Tensors inputs_of(const Sample& sample) {
-  Tensors inputs;
-  std::ranges::transform(sample.inputs, std::back_inserter(inputs), [](const Array& array) { return upload(array); });
-  return inputs;
-}
-
 void check_joined(const Batch& batch, bool joins = true) {
   for (const Sample& sample : batch.samples()) {
-    const ModeScope exact(Mode::Exact);
-    const std::string plan = explain(sample.compute(inputs_of(sample)));
+    const std::string plan = exact_plan(sample);
     CHECK_MESSAGE(occurrences(plan, ", reducing ") == int{joins}, sample.name, "\n", plan);
   }
   joins ? check_every_variant(batch) : batch.check();

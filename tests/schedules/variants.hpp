@@ -2,6 +2,7 @@
 #pragma once
 #include <doctest/doctest.h>
 
+#include "ingot/ingot.hpp"
 #include "runtime/testing.hpp"
 #include "tests/schedules/batch.hpp"
 
@@ -18,6 +19,14 @@ inline void for_each_variant(int variants, const std::function<void(int)>& test)
     runtime::use_variant(default_device(), variant);
     test(variant);
   }
+}
+
+/// What `explain` says of a sample whose sizes are compiled in.
+inline std::string exact_plan(const Sample& sample) {
+  const ModeScope scope(Mode::Exact);
+  Tensors inputs;
+  for (const Array& array : sample.inputs) inputs.push_back(upload(array));
+  return explain(sample.compute(inputs));
 }
 
 /// Lavapipe takes seconds to compile a large kernel.

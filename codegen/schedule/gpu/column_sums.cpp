@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "codegen/schedule/gpu/partials.hpp"
+#include "codegen/schedule/gpu/partial_results.hpp"
 #include "codegen/schedule/gpu/schedules.hpp"
 #include "codegen/schedule/gpu/team.hpp"
 #include "codegen/schedule/gpu/traffic.hpp"
@@ -53,7 +53,7 @@ Passes order_row_passes(const fusion::Optimization& optimization, std::span<cons
 
 class RowWriter {
  public:
-  RowWriter(const Problem& problem, const Layout& layout, const Partials& parts, std::vector<NodeId> inputs)
+  RowWriter(const Problem& problem, const Layout& layout, const PartialResults& parts, std::vector<NodeId> inputs)
       : layout_(layout),
         parts_(parts),
         inputs_(std::move(inputs)),
@@ -151,7 +151,7 @@ class RowWriter {
   }
 
   const Layout& layout_;
-  const Partials& parts_;
+  const PartialResults& parts_;
   std::vector<NodeId> inputs_;
   Passes passes_;
   KernelWriter writer_;
@@ -171,11 +171,11 @@ std::optional<Schedule> rows_with_column_sums(const Problem& problem) {
   const std::int64_t resident = std::max(1, resident_threads / layout.workgroup_size());
   const std::int64_t workgroups = std::min(layout.row_blocks(), resident * problem.target.processors);
   const std::int64_t count = workgroups * layout.teams / teams_in_a_subgroup(problem, layout);
-  const Partials parts{{sums, {}, {}, {}}, {{count, layout.columns}, 0b01}};
+  const PartialResults parts{{sums, {}, {}, {}}, {{count, layout.columns}, 0b01}};
 
   Schedule schedule{to_string(layout) + ", with column sums on the side", {}, {}};
   schedule.launches.push_back(RowWriter(problem, layout, parts, traffic.inputs_in_place).write(workgroups));
-  combine_partials(problem, parts, sums, schedule);
+  combine_partial_results(problem, parts, sums, schedule);
   return schedule;
 }
 

@@ -19,7 +19,8 @@ std::int64_t parts_in_a_line(const Product& product, const ResultTile& tile, con
 }
 
 // Neighbouring lines lie side by side. Before the scratch comes that of splits, and of repacked factors.
-Partials partials_of(const Problem& problem, const Product& product, const ResultTile& tile, const Spread& spread) {
+PartialResults partials_of(const Problem& problem, const Product& product, const ResultTile& tile,
+                           const Spread& spread) {
   const std::int64_t results = problem.optimization.domain->rows(), parts = parts_in_a_line(product, tile, spread);
   const std::int64_t runs = results / product.columns;
   return {product.reductions,
@@ -79,8 +80,8 @@ void combine_tiles(const Problem& problem, const Product& product, const ResultT
                    Schedule& schedule) {
   const Spread shared = spread(problem, product, tile, threads);
   schedule.description += shared.goes_along_rows ? ", reducing rows" : ", reducing columns";
-  combine_partials(problem, partials_of(problem, product, tile, shared),
-                   order_passes(problem.optimization, true).row_outputs, schedule);
+  combine_partial_results(problem, partials_of(problem, product, tile, shared),
+                          order_passes(problem.optimization, true).row_outputs, schedule);
 }
 
 }  // namespace ingot::codegen::gpu

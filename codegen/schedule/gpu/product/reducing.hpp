@@ -1,6 +1,6 @@
 // The reductions that follow a product: each tile leaves a partial result for each of its lines.
 #pragma once
-#include "codegen/schedule/gpu/partials.hpp"
+#include "codegen/schedule/gpu/partial_results.hpp"
 #include "codegen/schedule/gpu/product/result_tile.hpp"
 
 namespace ingot::codegen::gpu {
@@ -21,7 +21,7 @@ class TileReducer {
   const Product& product_;
   const ResultTile& tile_;
   const Spread& spread_;
-  Partials partials_;
+  PartialResults partials_;
   Reducer reducer_;
 };
 

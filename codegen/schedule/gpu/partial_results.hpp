@@ -4,7 +4,7 @@
 
 namespace ingot::codegen::gpu {
 
-struct Partials {
+struct PartialResults {
   Pass pass;
   fusion::Domain domain;  ///< how they lie: a row for each result, and a column for each of its parts
   int first_scratch = 0;  ///< each value of a state has a buffer
@@ -13,7 +13,7 @@ struct Partials {
 };
 
 /// Adds their scratch to a schedule, and the launches that combine them and store `outputs`, which are values of rows.
-void combine_partials(const Problem& problem, const Partials& partials, std::span<const ir::NodeId> outputs,
-                      Schedule& schedule);
+void combine_partial_results(const Problem& problem, const PartialResults& partials,
+                             std::span<const ir::NodeId> outputs, Schedule& schedule);
 
 }  // namespace ingot::codegen::gpu

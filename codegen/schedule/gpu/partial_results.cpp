@@ -1,4 +1,4 @@
-#include "codegen/schedule/gpu/partials.hpp"
+#include "codegen/schedule/gpu/partial_results.hpp"
 
 #include <algorithm>
 
@@ -29,7 +29,7 @@ Layout layout_of(const Problem& problem, const fusion::Domain& domain) {
   return layout;
 }
 
-Values load(KernelWriter& writer, const Partials& partials, const Reducer& reducer, const Position& at) {
+Values load(KernelWriter& writer, const PartialResults& partials, const Reducer& reducer, const Position& at) {
   Values state;
   for (int number = partials.first_scratch; const DType dtype : reducer.dtypes())
     state.push_back(writer.load(writer.scratch(number++, dtype, partials.domain.size(), false), at));
@@ -38,13 +38,13 @@ Values load(KernelWriter& writer, const Partials& partials, const Reducer& reduc
 
 }  // namespace
 
-void Partials::store(KernelWriter& writer, const Position& at, const Values& state) const {
+void PartialResults::store(KernelWriter& writer, const Position& at, const Values& state) const {
   for (int number = first_scratch; const kir::Value value : state)
     writer.store(writer.scratch(number++, writer.builder().type(value).dtype, domain.size(), true), at, value);
 }
 
-void combine_partials(const Problem& problem, const Partials& partials, std::span<const ir::NodeId> outputs,
-                      Schedule& schedule) {
+void combine_partial_results(const Problem& problem, const PartialResults& partials,
+                             std::span<const ir::NodeId> outputs, Schedule& schedule) {
   const Layout layout = layout_of(problem, partials.domain);
   KernelWriter writer(problem, "finish", layout.workgroup_size());
   const Reducer reducer(writer, partials.pass.reductions, partials.pass.centred);
@@ -64,12 +64,12 @@ void combine_partials(const Problem& problem, const Partials& partials, std::spa
     team.as_leader([&] { evaluator.store(outputs, std::array{Position{team.row()}}); });
     return schedule.launches.push_back(writer.finish(layout.workgroups()));
   }
-  const Partials fewer{
+  const PartialResults fewer{
       partials.pass, {{layout.splits, layout.rows}, 0b01}, static_cast<int>(schedule.scratch_bytes.size())};
   const ir::Index at = fewer.domain.element(writer.indices(), team.row(), writer.variable(team.split(), layout.splits));
   team.as_leader([&] { fewer.store(writer, {at}, state); });
   schedule.launches.push_back(writer.finish(layout.workgroups()));
-  combine_partials(problem, fewer, outputs, schedule);
+  combine_partial_results(problem, fewer, outputs, schedule);
 }
 
 }  // namespace ingot::codegen::gpu
