@@ -32,13 +32,18 @@ std::int64_t Domain::columns() const {
   return count;
 }
 
-ir::Index Domain::row_of(ir::Indices& indices, ir::Index element) const {
-  ir::Index row = indices.constant(0);
+Domain Domain::with_outer_extent(std::int64_t extent) const {
+  constexpr ir::Bits every_other_axis = 0x5555'5555;
+  return {ir::with_extent(extents_, outer_axis(), extent), every_other_axis << outer_axis()};
+}
+
+ir::Index Domain::place_of(ir::Indices& indices, ir::Index element, bool among_reduced) const {
+  ir::Index place = indices.constant(0);
   for (int axis = 0; axis < static_cast<int>(extents_.size()); ++axis) {
-    if (is_reduced(axis)) continue;
-    row = indices.multiply_add(row, extents_[axis], ir::coordinate(indices, element, extents_, axis));
+    if (is_reduced(axis) != among_reduced) continue;
+    place = indices.multiply_add(place, extents_[axis], ir::coordinate(indices, element, extents_, axis));
   }
-  return row;
+  return place;
 }
 
 ir::Index Domain::element(ir::Indices& indices, ir::Index row, ir::Index column) const {

@@ -28,10 +28,17 @@ class Domain {
   std::int64_t rows() const { return size() / columns(); }
   std::int64_t columns() const;
 
-  ir::Index row_of(ir::Indices& indices, ir::Index element) const;
+  /// The first axis that is reduced.
+  int outer_axis() const { return outermost_reduced_ ? 0 : 1; }
+  Domain with_outer_extent(std::int64_t extent) const;
+
+  ir::Index row_of(ir::Indices& indices, ir::Index element) const { return place_of(indices, element, false); }
+  ir::Index column_of(ir::Indices& indices, ir::Index element) const { return place_of(indices, element, true); }
   ir::Index element(ir::Indices& indices, ir::Index row, ir::Index column) const;
 
  private:
+  ir::Index place_of(ir::Indices& indices, ir::Index element, bool among_reduced) const;
+
   Shape extents_;
   bool outermost_reduced_ = false;
 };

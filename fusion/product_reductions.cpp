@@ -34,9 +34,9 @@ bool runs_in_tiles(const Optimization& step, const ir::Target& target) {
 
 bool suits_tiles(const Domain& domain, const Optimization& step) {
   const ir::Node& product = step.graph[step.anchor];
-  const std::int64_t columns = product.shape[-1], reduced = domain.columns();
-  if (domain.innermost_reduced()) return domain.has_contiguous_rows() && reduced % columns == 0;
-  if (domain.extents()[-1] != columns || domain.extents().size() > 3) return false;
+  const std::int64_t columns = product.shape[-1], reduced = domain.extents()[domain.outer_axis()];
+  if (domain.has_contiguous_rows()) return reduced % columns == 0;
+  if (ir::stride_of(domain.extents(), domain.outer_axis()) != columns) return false;
   const ir::Node& right = step.graph[product.operand_ids[1]];
   const std::int64_t height = right.size() > right.shape[-2] * columns ? product.shape[-2] : product.size() / columns;
   return reduced % height == 0 || std::gcd(reduced, height) % tallest_tile == 0;
@@ -69,7 +69,7 @@ class Division {
       return std::nullopt;
     follow_outputs();
     // A kernel that holds rows in its registers reads them once anyway.
-    const bool holds_rows = domain_.innermost_reduced() && domain_.rows() >= target.processors;
+    const bool holds_rows = domain_.has_contiguous_rows() && domain_.rows() >= target.processors;
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const Role& role = roles_[id];
       if (role.is_left && !role.is_moved && role.is_reduced && graph_[id].size() == domain_.size() && holds_rows)

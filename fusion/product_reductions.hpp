@@ -12,7 +12,7 @@ namespace ingot::fusion {
 /// Moves the first pass of such reductions into their products' groups, with the work that needs nothing more. `steps`
 /// has each group's optimization. Tells whether it found any.
 ///
-/// Either each result is of whole rows of the product, or it is of one column in a run of rows that no tile crosses.
+/// Either each result is of whole rows of the product, or it is of some columns in a run of rows that no tile crosses.
 bool move_reductions_into_products(const ir::Graph& graph, const ir::Target& target,
                                    std::span<const Optimization> steps, Grouping& grouping);
 

@@ -15,8 +15,10 @@ namespace {
 
 // In a longer line, reading the values at their sorted positions misses the cache, and the keys are at hand.
 constexpr std::int64_t max_gathered_length = 1 << 16;
-// From these on, `topk` gains more by looking at few pieces of each line than that costs in launches.
-constexpr std::int64_t min_length_for_each_kept = 256, min_size_in_pieces = 1 << 22;
+// From these on, `topk` gains more by looking at few pieces of each line than that costs in launches. Keeping
+// more than a few takes more of those.
+constexpr std::int64_t min_length_for_each_kept = 256, min_size_for_few = 1 << 22, min_size_for_many = 1 << 24,
+                       few = 16;
 
 enum class Order : std::uint8_t { Ascending, Descending, DescendingFromNan };
 
@@ -116,7 +118,8 @@ TopK topk(Operand x, std::int64_t k, int axis) {
     call.refuse("k is {}, but axis {} of {} has {} elements", k, along, describe(input), input.shape()[along]);
   }
   const Shape& shape = input.shape();
-  const bool has_pieces = k > 1 && shape[along] / k >= min_length_for_each_kept && input.size() >= min_size_in_pieces;
+  const bool has_pieces = k > 1 && shape[along] / k >= min_length_for_each_kept &&
+                          input.size() >= (k <= few ? min_size_for_few : min_size_for_many);
   const Tensor indices =
       has_pieces
           ? reshape(largest_by_pieces(call, reshape(detach(input), {-1, shape[along], ir::stride_of(shape, along)}), k),

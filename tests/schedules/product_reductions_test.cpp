@@ -67,6 +67,15 @@ TEST_SUITE("kernels: schedules") {
     check_joined(batch);
   }
 
+  TEST_CASE("groups of a product's columns are reduced in its kernel") {
+    if (!reduces_products()) return;
+    const std::vector<Shape> shapes{{2, rows_for(80, 256), 16}, {16, 40}};
+    Batch batch;
+    batch.add(OF(var(reshape(wide(a, b), {2, -1, 4, 10}), {1, 3})), {F16, Values::Whole, {256, 8}}, shapes);
+    batch.add(OF(min(reshape(matmul(a, b), {-1, 2, 4, 5}), {0, 2})), whole, shapes);
+    check_joined(batch);
+  }
+
   TEST_CASE("all of a product is reduced in its kernel") {
     if (!reduces_products()) return;
     Batch batch;

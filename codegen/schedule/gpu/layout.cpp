@@ -24,6 +24,7 @@ constexpr int resident_elements = 32;
 constexpr int resident_bytes = 128;
 constexpr int looping_bytes_in_flight = 64;
 constexpr int max_items = 8;
+constexpr int line_team = 8;  // whose vectors fill a cache line
 constexpr int max_untuned_instructions = 2048;
 // Neighbouring threads of a columnwise layout cover this much of a line: a cache line if the columns must stay
 // resident, and otherwise enough for DRAM to stream.
@@ -179,6 +180,7 @@ class Chooser {
       items /= 2;
     }
 
+    items = shared_more_widely(items);
     std::int64_t team = ceil_div(vectors(), items);
     if (team > max_team() && is_multipass_) {
       layout_.cluster = narrow(power_of_two_above(ceil_div(team, clustered_team)), target_.max_cluster_size);
@@ -194,6 +196,16 @@ class Chooser {
     team = team < target_.subgroup_size ? power_of_two_above(team) : ir::round_up(team, target_.subgroup_size);
     settle_resident(static_cast<int>(team), static_cast<int>(ceil_div(vectors(), team * layout_.cluster)));
     return true;
+  }
+
+  // A small team takes few shuffles, but each of its loads uses only a little of the cache lines that it touches.
+  int shared_more_widely(int items) {
+    if (domain_.size() < min_tuned_split_elements) return items;
+    for (int fewer = narrow(vectors(), items) / 2; fewer > 0 && vectors() <= std::int64_t{fewer} * line_team;
+         fewer /= 2) {
+      if (tries_otherwise()) return fewer;
+    }
+    return items;
   }
 
   // That usually runs a little quicker, but takes twice as long to compile. So with much code it waits for the tuner.

@@ -21,11 +21,12 @@ std::int64_t parts_in_a_line(const Product& product, const ResultTile& tile, con
 // Neighbouring lines lie side by side. Before the scratch comes that of splits, and of repacked factors.
 PartialResults partials_of(const Problem& problem, const Product& product, const ResultTile& tile,
                            const Spread& spread) {
-  const std::int64_t results = problem.optimization.domain->rows(), parts = parts_in_a_line(product, tile, spread);
-  const std::int64_t runs = results / product.columns;
+  const fusion::Domain& domain = *problem.optimization.domain;
+  const std::int64_t results = domain.rows(), parts = parts_in_a_line(product, tile, spread);
+  const std::int64_t runs = domain.outer_axis() == 0 ? 1 : domain.extents()[0];
   return {product.reductions,
           spread.goes_along_rows ? fusion::Domain({parts, results, product.batches * product.rows / results}, 0b101)
-                                 : fusion::Domain({runs, product.batches * parts / runs, product.columns}, 0b010),
+                                 : domain.with_outer_extent(product.batches * parts / runs),
           2 * product.siblings() + 1};
 }
 
@@ -41,14 +42,12 @@ TileReducer::TileReducer(KernelWriter& writer, const Product& product, const Res
 
 Values TileReducer::add(const Values& state, Evaluator& evaluator, std::span<const Position> positions,
                         std::span<const Values> sums) const {
-  ir::Indices& indices = writer_.indices();
   const Reducer plain(writer_, product_.reductions.reductions);
   const auto element = spread_.goes_along_rows ? &Reducer::folded_element : &Reducer::element;
   Values block;
   for (auto sum = sums.begin(); const Position& at : positions) {
     product_.bind(writer_, evaluator, *sum++);
-    const Index along = spread_.goes_along_rows ? at.index : indices.divide(at.index, product_.columns);
-    const Index column = indices.modulo(along, writer_.problem().optimization.domain->columns());
+    const Index column = writer_.problem().optimization.domain->column_of(writer_.indices(), at.index);
     const Values next = (plain.*element)(evaluator, at, column, spread_.lanes);
     block = block.empty() ? next : plain.extend(block, next);
   }

@@ -23,7 +23,7 @@ Spread over_columns(const Product& product, const ResultTile& tile, int lanes, i
 
 Spread in_blocks(const Problem& problem, const Product& product, const ResultTile& tile, int lanes, int threads) {
   const int subgroup = problem.target.subgroup_size, subgroups = threads / subgroup;
-  const bool along_rows = problem.optimization.domain->innermost_reduced();
+  const bool along_rows = problem.optimization.domain->has_contiguous_rows();
   const bool moves_memory = measure_epilogue(problem, product).bytes > 0;
   const int wanted = moves_memory ? std::min(subgroup, wide_block_columns / lanes) : narrow_block_vectors;
   const int vectors = std::gcd(tile.columns / lanes, wanted), rows = subgroup / vectors;
