@@ -50,6 +50,15 @@ std::int64_t distance_behind_turns(const ir::Graph& graph, NodeId id, std::int64
   return indices.lowest(at);
 }
 
+// A CPU stores a turned vector element by element. If those fall into few sets of its cache, tiles turn them sooner.
+bool crowds_cache_sets(const ir::Graph& graph, NodeId id) {
+  constexpr std::int64_t min_size = 1 << 16, crowding_bytes = 512;
+  if (graph[id].size() < min_size) return false;
+  ir::Indices indices;
+  const std::int64_t stride = indices.lowest(turned_index(graph, indices, id, indices.constant(1)));
+  return stride * ir::size_of(graph[id].dtype) % crowding_bytes == 0;
+}
+
 bool has_large_matrices(const ir::Node& node) {
   return node.rank() > 2 && std::min(node.shape[-1], node.shape[-2]) >= min_tiled_side &&
          node.size() >= min_interleaved;
@@ -121,6 +130,7 @@ bool Products::is_turned(NodeId id) const {
   const NodeId product = graph_[id].op == Op::Permute ? behind(behind_turns(graph_, id)) : ir::no_node;
   if (product == ir::no_node) return false;
   const ir::Node& node = graph_[product];
+  if (target_.kind == ir::Target::Kind::Cpu && crowds_cache_sets(graph_, id)) return false;
   return !has_large_matrices(node) || distance_behind_turns(graph_, id, 1) < node.shape[-2] * node.shape[-1];
 }
 

@@ -42,6 +42,7 @@ struct Target {
   int vector_registers = 16;
   int level1_cache_bytes = 32 * 1024, level2_cache_bytes = 512 * 1024;
   bool multiplies_bf16_pairs = false;  ///< twice as fast as it does F32
+  bool multiplies_four_bytes = false;  ///< in each lane, unsigned by signed
 
   // The planner's cost model.
   double bytes_per_second = 3e12;

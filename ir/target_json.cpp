@@ -11,8 +11,8 @@ void visit_fields(auto& target, const auto& visit) {
   // Bound all at once, so that a new field cannot be forgotten.
   auto& [kind, architecture, processors, vector_bytes, max_buffers, max_scalars, subgroup_size, max_workgroup_size,
          max_cluster_size, workgroup_memory, large_workgroup_memory, matrix, has_async_copies, has_warpgroups,
-         vector_registers, level1_cache, level2_cache, multiplies_bf16_pairs, bytes_per_second, instructions_per_second,
-         launch_seconds] = target;
+         vector_registers, level1_cache, level2_cache, multiplies_bf16_pairs, multiplies_four_bytes, bytes_per_second,
+         instructions_per_second, launch_seconds] = target;
   auto& [rows, columns, depth, takes_bf16, takes_tf32, operations_per_second, takes_i8, takes_fp8, takes_f64] = matrix;
   visit("processors", processors);
   visit("vector_bytes", vector_bytes);
@@ -38,6 +38,7 @@ void visit_fields(auto& target, const auto& visit) {
   visit("level1_cache_bytes", level1_cache);
   visit("level2_cache_bytes", level2_cache);
   visit("multiplies_bf16_pairs", multiplies_bf16_pairs);
+  visit("multiplies_four_bytes", multiplies_four_bytes);
   visit("bytes_per_second", bytes_per_second);
   visit("instructions_per_second", instructions_per_second);
   visit("launch_seconds", launch_seconds);

@@ -58,10 +58,10 @@ enum class Code : std::uint8_t {
   /// or U32.
   AtomicAdd,
   Prefetch,  ///< (scalar index): a hint that this element of a buffer is loaded soon. It may be out of range
-  /// (left, right, sum), on a CPU: adds to each lane the products of the low halves, and of the high ones, of two U32.
-  /// Those are I16 for an I32 sum. For an F32 one they are BF16, which takes Target::multiplies_bf16_pairs, and
-  /// subnormals may count as zero.
-  PairProducts,
+  /// (left, right, sum), on a CPU: adds to each lane the products of the `immediate` parts of two U32. For an I32 sum
+  /// those are two I16 or, with Target::multiplies_four_bytes, four U8 by four I8. For an F32 one they are two BF16,
+  /// which takes Target::multiplies_bf16_pairs, and subnormals may count as zero.
+  WordProducts,
 
   ShuffleXor,      ///< (value): the value of the thread whose id differs by XOR with `immediate`, within a subgroup,
                    ///< all of whose threads take part. With 0, they all have the same scalar

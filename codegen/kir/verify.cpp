@@ -131,7 +131,7 @@ class Verifier {
       case Code::Store: return check_store();
       case Code::AtomicAdd: return check_atomic_add();
       case Code::Prefetch: expect(1, 0); return check_prefetch();
-      case Code::PairProducts: return check_pair_products();
+      case Code::WordProducts: return check_word_products();
       case Code::ShuffleXor:
         expect(1, 1);
         require(std::cmp_less(at_->immediate, kernel_.workgroup_size), "the distance leaves the workgroup");
@@ -264,10 +264,11 @@ class Verifier {
     check_access(result(), 0, 2);
   }
 
-  void check_pair_products() const {
+  void check_word_products() const {
     expect(3, 1);
-    const Type pairs{DType::U32, result().lanes};
-    require(operand(0) == pairs && operand(1) == pairs, "the pairs are no U32 for each lane");
+    const Type words{DType::U32, result().lanes};
+    require(operand(0) == words && operand(1) == words, "the words are no U32 for each lane");
+    require(at_->immediate == 2 || (at_->immediate == 4 && result().dtype == DType::I32), "a word has no such parts");
     require(operand(2) == result() && (result().dtype == DType::F32 || result().dtype == DType::I32),
             "the sum is not of F32 or I32");
   }

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "codegen/mlir/memory.hpp"
-#include "codegen/mlir/pairs.hpp"
 #include "codegen/mlir/scalar.hpp"
+#include "codegen/mlir/words.hpp"
 #include "ir/fail.hpp"
 
 namespace ingot::codegen {
@@ -95,7 +95,8 @@ class Emitter {
       case Code::Ramp: return out_.ramp(type);
       case Code::Extract: return out_.pick(given[0], static_cast<int>(instruction.immediate), type.lanes);
       case Code::Load: return memories_.load(instruction, given, type);
-      case Code::PairProducts: return print_pair_products(out_, given[0], given[1], given[2]);
+      case Code::WordProducts:
+        return print_word_products(out_, static_cast<int>(instruction.immediate), given[0], given[1], given[2]);
       default: fail(Error::Kind::Internal, "internal error: a CPU has no subgroups or clusters");
     }
   }

@@ -109,6 +109,7 @@ ir::Target make_target(const Processor& processor) {
           .level1_cache_bytes = processor.level1_cache_bytes,
           .level2_cache_bytes = processor.level2_cache_bytes,
           .multiplies_bf16_pairs = processor.multiplies_bf16_pairs,
+          .multiplies_four_bytes = processor.multiplies_four_bytes,
           .bytes_per_second = bytes_per_second * threads,
           .instructions_per_second = vector_instructions_per_second * f32_lanes * threads,
           .launch_seconds = 5e-7};

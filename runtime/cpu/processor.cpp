@@ -44,6 +44,7 @@ Processor host_processor() {
   if (allowed >= 512 && features.lookup("avx512bw")) processor.vector_bytes = 64;
   processor.converts_f16 = (allowed >= 256 && features.lookup("f16c")) || features.lookup("neon");
   processor.multiplies_bf16_pairs = processor.vector_bytes == 64 && features.lookup("avx512bf16");
+  processor.multiplies_four_bytes = processor.vector_bytes == 64 && features.lookup("avx512vnni");
   if (processor.vector_bytes == 64 || features.lookup("neon")) processor.vector_registers = 32;
   processor.level1_cache_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10, 128 << 10);
   processor.level2_cache_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 256 << 10, 2 << 20);

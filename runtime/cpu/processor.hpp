@@ -11,7 +11,7 @@ struct Processor {
   int vector_registers = 16;
   int level1_cache_bytes = 0, level2_cache_bytes = 0;  ///< of one core, for data
   bool converts_f16 = false;                           ///< has instructions that cast between F16 and F32
-  bool multiplies_bf16_pairs = false;
+  bool multiplies_bf16_pairs = false, multiplies_four_bytes = false;
 };
 
 /// This machine's, less the instruction sets that INGOT_CPU_VECTOR_BITS rules out.

@@ -80,10 +80,10 @@ TEST_SUITE("kernels: schedules") {
     batch.check();
   }
 
-  TEST_CASE("CPU products of narrow types, two to a lane, at even and odd depths") {
+  TEST_CASE("CPU products of narrow types, several to a lane, at even and odd depths") {
     if (!runs_cpu_schedules()) return;
     Batch batch;
-    for (const std::int64_t depth : {2, 33, 333}) {
+    for (const std::int64_t depth : {2, 5, 33, 333}) {
       const std::vector<Shape> shapes{{19, depth}, {depth, 37}};
       // Past the depth, these factors are not zeros but infinities and ones.
       batch.add(OF(matmul(1 / (a + 8), b + 1, {.out = F32})), {BF16, Values::Whole, {64, 10}}, shapes);

@@ -159,6 +159,7 @@ ir::Target many_slow_threads() {
           .max_workgroup_size = 1,
           .workgroup_memory_bytes = 64 * 1024,
           .multiplies_bf16_pairs = true,
+          .multiplies_four_bytes = true,
           .bytes_per_second = 1e9,
           .instructions_per_second = 5e9};
 }

@@ -14,12 +14,14 @@ using kir::Value;
 
 namespace {
 
-Bits add_pairs(Bits left, Bits right, Bits sum, DType dtype) {
-  for (const int shift : {16, 0}) {
-    const auto half = [&](Bits pair) {
-      return ir::convert(pair >> shift & 0xffff, dtype == DType::F32 ? DType::BF16 : DType::I16, dtype);
+Bits add_words(Bits left, Bits right, Bits sum, DType dtype, int bits) {
+  const DType half = dtype == DType::F32 ? DType::BF16 : DType::I16;
+  for (int shift = 32 - bits; shift >= 0; shift -= bits) {
+    const auto part = [&](Bits word, DType byte) {
+      return ir::convert(word >> shift & ((1U << bits) - 1), bits == 8 ? byte : half, dtype);
     };
-    sum = ir::apply(ir::Op::Add, dtype, dtype, sum, ir::apply(ir::Op::Mul, dtype, dtype, half(left), half(right)));
+    const Bits product = ir::apply(ir::Op::Mul, dtype, dtype, part(left, DType::U8), part(right, DType::I8));
+    sum = ir::apply(ir::Op::Add, dtype, dtype, sum, product);
   }
   return sum;
 }
@@ -133,9 +135,10 @@ void Strand::compute(const Threads& active) {
     case Code::Extract:
       return c.fill(active, [=, x = c.operand(0)](int thread, int lane) { return x.at(thread)[immediate + lane]; });
     case Code::Pack: return c.fill(active, [&](int thread, int lane) { return c.operand(lane).data[thread]; });
-    case Code::PairProducts:
-      return c.fill(active, [x = c.operand(0), y = c.operand(1), sum = c.operand(2)](int thread, int lane) {
-        return add_pairs(x.at(thread)[lane], y.at(thread)[lane], sum.at(thread)[lane], sum.type.dtype);
+    case Code::WordProducts:
+      return c.fill(active, [=, x = c.operand(0), y = c.operand(1), sum = c.operand(2)](int thread, int lane) {
+        return add_words(x.at(thread)[lane], y.at(thread)[lane], sum.at(thread)[lane], sum.type.dtype,
+                         immediate == 4 ? 8 : 16);
       });
     case Code::Scalar: break;
     default: throw Fault{"an instruction that the simulator lacks"};

@@ -6,7 +6,7 @@
 #include "codegen/schedule/cpu/attention/turned_inputs.hpp"
 #include "codegen/schedule/cpu/product/microkernel.hpp"
 #include "codegen/schedule/cpu/product/packer.hpp"
-#include "codegen/schedule/cpu/product/pairs.hpp"
+#include "codegen/schedule/cpu/product/words.hpp"
 #include "codegen/schedule/cpu/registers.hpp"
 #include "codegen/schedule/masks.hpp"
 
@@ -57,7 +57,7 @@ class TiledWriter {
   // Panels are named by the offset of their first row in the tile.
   Value panel_start(Value panel) { return b_.mul(panel, tiles_.room); }
   Panel queries_of(const Score& score, Value panel) {
-    return {score.queries, panel_start(panel), panel_, score.work.has_pairs};
+    return {score.queries, panel_start(panel), panel_, score.work.per_word};
   }
   Strip keys_of(const Score& score, Value key) {
     return {score.keys, b_.mul(key, tiles_.pitch), tiles_.strip, tiles_.pitch, 1};
@@ -109,7 +109,7 @@ class TiledWriter {
       const Reader reader = reader_of(score.work, score.work.product.left, panel_, granule_);
       packer_.pack(reader, {batch_, rows, score.depth}, padded_rows, {score.queries, Axis::Outer, panel_, in_panels});
       for_steps(padded_rows, panel_,
-                [&](Value panel) { pair_up(writer_, score.work, queries_of(score, panel), score.depth.end); });
+                [&](Value panel) { fill_words(writer_, score.work, queries_of(score, panel), score.depth.end); });
     }
     const RowState state = attention_.first_state(b_);
     for_steps(padded_rows, panel_, [&](Value panel) {
@@ -128,7 +128,7 @@ class TiledWriter {
       const Reader reader = reader_of(score.work, score.work.product.rights[0], tiles_.block_keys, granule_);
       packer_.pack(reader, {batch_, keys, score.depth}, padded_keys, {score.keys, Axis::Depth, tiles_.pitch, by_outer});
       for_steps(padded_keys, tiles_.strip,
-                [&](Value key) { pair_up(writer_, score.work, keys_of(score, key), score.depth.end); });
+                [&](Value key) { fill_words(writer_, score.work, keys_of(score, key), score.depth.end); });
     }
     const Reader reader = reader_of(work_.values, work_.values.product.rights[0], granule_, tiles_.block_keys);
     const Patch patch{batch_, width_, keys};

@@ -7,8 +7,8 @@
 #include "codegen/schedule/cpu/product/blocking.hpp"
 #include "codegen/schedule/cpu/product/microkernel.hpp"
 #include "codegen/schedule/cpu/product/packer.hpp"
-#include "codegen/schedule/cpu/product/pairs.hpp"
 #include "codegen/schedule/cpu/product/schedules.hpp"
+#include "codegen/schedule/cpu/product/words.hpp"
 #include "codegen/schedule/cpu/registers.hpp"
 
 namespace ingot::codegen::cpu {
@@ -65,10 +65,10 @@ class BlockedWriter {
                    {right_array_, Axis::Outer, panel_, place});
     }
     for_steps(writer_, writer_.integer(0), b_.mul(panels_, product_.siblings()), 1,
-              [&](Value panel) { pair_up(writer_, work_, panel_at(panel), length_of(writer_, block)); });
+              [&](Value panel) { fill_words(writer_, work_, panel_at(panel), length_of(writer_, block)); });
   }
 
-  Panel panel_at(Value number) { return {right_array_, b_.mul(number, panel_size_), panel_, work_.has_pairs}; }
+  Panel panel_at(Value number) { return {right_array_, b_.mul(number, panel_size_), panel_, work_.per_word}; }
 
   void multiply_band(const Patch& band) {
     const Value strips = b_.quotient(b_.add(length_of(writer_, band.outer), strip_ - 1), strip_);
@@ -82,7 +82,7 @@ class BlockedWriter {
       const Range rows = piece_of(writer_, band.outer, first_row, writer_.integer(strip_), strip_);
       const Value sums = b_.mul(b_.sub(first_row, kernel_.rows.begin), sums_pitch_);
       const Strip left{left_array_, b_.mul(strip, strip_ * left_pitch_), strip_, left_pitch_, 1};
-      pair_up(writer_, work_, left, length_of(writer_, band.depth));
+      fill_words(writer_, work_, left, length_of(writer_, band.depth));
       for_steps(writer_, writer_.integer(0), all_panels, 1, [&](Value panel) {
         b_.when(b_.both(is_last, b_.less(panel, panels_)), [&] { prepare_epilogue(rows, panel); });
         const Value turn = b_.add(b_.mul(strip, all_panels), panel);

@@ -8,39 +8,46 @@ namespace {
 using kir::Value;
 using kir::Values;
 
-Values zeros(kir::Builder& b, const Strip& strip, const Panel& panel) {
-  return Values(strip.lines, b.splat(b.constant(b.kernel().dtype(panel.array), 0), panel.lanes));
+Value vector_at(kir::Builder& b, const Panel& panel, Value step) {
+  return b.load(panel.array, b.add(wide(b, panel.start), b.mul(step, panel.lanes)), panel.lanes, panel.lanes);
 }
 
-Value add_pairs(kir::Builder& b, Value factor, Value vector, Value sum) {
+Values first_sums(kir::Builder& b, const Strip& strip, const Panel& panel, Value depth) {
+  return Values(strip.lines, panel.per_word == bytes_in_a_word
+                                 ? vector_at(b, panel, wide(b, words_in(b, depth, panel.per_word)))
+                                 : b.splat(b.constant(b.kernel().dtype(panel.array), 0), panel.lanes));
+}
+
+Value add_words(kir::Builder& b, int per_word, Value factor, Value vector, Value sum) {
   const Value left = b.splat(b.bitcast(factor, DType::U32), b.type(sum).lanes);
-  return b.emit({.code = kir::Code::PairProducts, .operands = {left, b.bitcast(vector, DType::U32), sum}}, b.type(sum));
+  return b.emit({.code = kir::Code::WordProducts,
+                 .immediate = static_cast<std::uint64_t>(per_word),
+                 .operands = {left, b.bitcast(vector, DType::U32), sum}},
+                b.type(sum));
 }
 
 Values add_steps(KernelWriter& writer, const Strip& strip, const Panel& panel, Value begin, Value end,
                  const Values& initial) {
   kir::Builder& b = writer.builder();
-  if (panel.holds_pairs) {
-    begin = pairs_in(b, begin);
-    end = pairs_in(b, end);
-  }
-  const Value strip_start = wide(b, strip.start), panel_start = wide(b, panel.start), first_step = wide(b, begin);
-  return b.loop(first_step, wide(b, end), b.like(first_step, 1), initial, [&](Value step, Values sums) {
-    const Value vector = b.load(panel.array, b.add(panel_start, b.mul(step, panel.lanes)), panel.lanes, panel.lanes);
-    const Value first = b.add(strip_start, b.mul(step, strip.depth_pitch));
-    for (int line = 0; line < strip.lines; ++line) {
-      const Value factor = b.load(strip.array, b.add(first, line * strip.line_pitch));
-      sums[line] = panel.holds_pairs ? add_pairs(b, factor, vector, sums[line])
+  const Value strip_start = wide(b, strip.start), first_step = wide(b, words_in(b, begin, panel.per_word));
+  return b.loop(first_step, wide(b, words_in(b, end, panel.per_word)), b.like(first_step, 1), initial,
+                [&](Value step, Values sums) {
+                  const Value vector = vector_at(b, panel, step);
+                  const Value first = b.add(strip_start, b.mul(step, strip.depth_pitch));
+                  for (int line = 0; line < strip.lines; ++line) {
+                    const Value factor = b.load(strip.array, b.add(first, line * strip.line_pitch));
+                    sums[line] = panel.per_word > 1
+                                     ? add_words(b, panel.per_word, factor, vector, sums[line])
                                      : multiply_add(b, writer.problem().target, factor, vector, sums[line]);
-    }
-    return sums;
-  });
+                  }
+                  return sums;
+                });
 }
 
 }  // namespace
 
 Values multiply(KernelWriter& writer, const Strip& strip, const Panel& panel, Value depth) {
-  return add_steps(writer, strip, panel, writer.integer(0), depth, zeros(writer.builder(), strip, panel));
+  return add_steps(writer, strip, panel, writer.integer(0), depth, first_sums(writer.builder(), strip, panel, depth));
 }
 
 Values multiply_in_pieces(KernelWriter& writer, const Strip& strip, const Panel& panel, const Range& depth,
@@ -51,11 +58,13 @@ Values multiply_in_pieces(KernelWriter& writer, const Strip& strip, const Panel&
     return multiply(writer, strip, panel, length_of(writer, depth));
   }
   const Value step = writer.integer(length);
-  return b.loop(depth.begin, depth.end, step, zeros(b, strip, panel), [&](Value begin, const Values& sums) {
-    const Range piece = piece_of(writer, depth, begin, step, length);
-    before(piece);
-    return add_steps(writer, strip, panel, b.sub(begin, depth.begin), b.sub(piece.end, depth.begin), sums);
-  });
+  return b.loop(depth.begin, depth.end, step, first_sums(b, strip, panel, length_of(writer, depth)),
+                [&](Value begin, const Values& sums) {
+                  const Range piece = piece_of(writer, depth, begin, step, length);
+                  before(piece);
+                  return add_steps(writer, strip, panel, b.sub(begin, depth.begin), b.sub(piece.end, depth.begin),
+                                   sums);
+                });
 }
 
 }  // namespace ingot::codegen::cpu

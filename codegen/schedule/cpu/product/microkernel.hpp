@@ -19,10 +19,13 @@ struct Panel {
   kir::Memory array;
   kir::Value start;
   int lanes;
-  bool holds_pairs = false;  ///< as the strip then does too: see pairs.hpp
+  int per_word = 1;  ///< elements of the depth in each lane, as in the strip: see words.hpp
 };
 
-inline kir::Value pairs_in(kir::Builder& b, kir::Value depth) { return b.quotient(b.add(depth, 1), 2); }
+inline constexpr int bytes_in_a_word = 4;
+inline kir::Value words_in(kir::Builder& b, kir::Value depth, int per_word) {
+  return b.quotient(b.add(depth, per_word - 1), per_word);
+}
 
 /// For each line of the strip, the sum of its elements times the panel's vectors.
 kir::Values multiply(KernelWriter& writer, const Strip& strip, const Panel& panel, kir::Value depth);

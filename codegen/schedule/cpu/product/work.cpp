@@ -19,9 +19,10 @@ constexpr std::int64_t most_scratch_elements = 4 << 20;
 
 DType working_type(DType sum_type) { return ir::size_of(sum_type) < 4 ? DType::I32 : sum_type; }
 
-bool fits_in_pairs(const ir::Target& target, DType dtype) {
-  if (dtype == DType::BF16) return target.multiplies_bf16_pairs;
-  return dtype == DType::I8 || dtype == DType::U8 || dtype == DType::I16;
+int elements_in_a_word(const ir::Target& target, DType dtype) {
+  if (dtype == DType::I8 && target.multiplies_four_bytes) return 4;
+  if (dtype == DType::BF16) return target.multiplies_bf16_pairs ? 2 : 1;
+  return dtype == DType::I8 || dtype == DType::U8 || dtype == DType::I16 ? 2 : 1;
 }
 
 /// The sums of each part of the depth, for each sibling.
@@ -93,7 +94,7 @@ Work::Work(const Problem& given, Product its_product)
       product(std::move(its_product)),
       dtype(working_type(product.sum_type)),
       lanes(given.target.vector_bytes / ir::size_of(dtype)),
-      has_pairs(fits_in_pairs(given.target, product.factor_type)) {}
+      per_word(elements_in_a_word(given.target, product.factor_type)) {}
 
 double Work::instructions() const {
   // The machine instructions that a vector multiply-add takes the time of.

@@ -12,9 +12,9 @@ struct Work {
 
   const Problem& problem;
   Product product;
-  DType dtype;     ///< of packed factors and sums. Narrow integers wrap alike in 32 bits, which multiply faster
-  int lanes;       ///< of that type in a register
-  bool has_pairs;  ///< a microkernel takes two elements of the depth in each lane
+  DType dtype;   ///< of packed factors and sums. Narrow integers wrap alike in 32 bits, which multiply faster
+  int lanes;     ///< of that type in a register
+  int per_word;  ///< the elements of the depth that a microkernel takes in each lane
 
   kir::Value zeros(kir::Builder& b, int count) const { return b.splat(b.constant(dtype, 0), count); }
   /// The elements of the widest vector, which divide the blocks of the depth.

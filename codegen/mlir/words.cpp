@@ -1,4 +1,4 @@
-#include "codegen/mlir/pairs.hpp"
+#include "codegen/mlir/words.hpp"
 
 #include <numeric>
 
@@ -30,16 +30,27 @@ Operand add_bf16_pairs(Printer& out, const Operand& left, const Operand& right, 
                     sum.name, first.name, second.name, spell(sum.type), "vector<32xbf16>");
 }
 
+Operand add_bytes(Printer& out, const Operand& left, const Operand& right, const Operand& sum) {
+  const auto bytes_of = [&](const Operand& words) {
+    const kir::Type bytes{DType::I8, 4 * words.type.lanes};
+    return out.define(bytes, "llvm.bitcast {} : {} to {}", words.name, spell(words.type), spell(bytes));
+  };
+  const Operand first = bytes_of(left), second = bytes_of(right);
+  return out.define(sum.type,
+                    R"(llvm.call_intrinsic "llvm.x86.avx512.vpdpbusd.512"({0}, {1}, {2}) : ({3}, {4}, {4}) -> {3})",
+                    sum.name, first.name, second.name, spell(sum.type), spell(first.type));
+}
+
 }  // namespace
 
-Operand print_pair_products(Printer& out, const Operand& left, const Operand& right, const Operand& sum) {
+Operand print_word_products(Printer& out, int parts, const Operand& left, const Operand& right, const Operand& sum) {
   const int lanes = sum.type.lanes;
-  if (lanes <= avx512_lanes)
-    return (sum.type.dtype == DType::I32 ? add_integer_pairs : add_bf16_pairs)(out, left, right, sum);
+  const auto add_pairs = sum.type.dtype == DType::I32 ? add_integer_pairs : add_bf16_pairs;
+  if (lanes <= avx512_lanes) return (parts == 2 ? add_pairs : add_bytes)(out, left, right, sum);
   const auto half = [&](int first) {
     const auto part = [&](const Operand& whole) { return out.pick(whole, first, lanes / 2); };
     const Operand left_part = part(left), right_part = part(right);
-    return print_pair_products(out, left_part, right_part, part(sum));
+    return print_word_products(out, parts, left_part, right_part, part(sum));
   };
   std::vector<int> all(lanes);
   std::iota(all.begin(), all.end(), 0);
