@@ -201,6 +201,10 @@ class Mover {
     }
     const std::optional<std::vector<Role>> roles = Division(step, std::move(inputs)).divide(target_);
     if (!roles) return false;
+    // Odd rows are stored in small pieces, which leaves an epilogue no time to spare.
+    const Optimization& product = steps_[host];
+    const auto is_read_again = [](const Role& role) { return role.streams && role.is_left; };
+    if (product.graph[product.anchor].shape[-1] % 2 != 0 && std::ranges::any_of(*roles, is_read_again)) return false;
     move(group, host, *roles);
     const std::set<std::size_t> passed(between.begin(), between.end());
     if (std::ranges::any_of(reads_[host], [&](NodeId value) { return is_written_by(value, passed); }))

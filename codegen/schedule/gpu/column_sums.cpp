@@ -22,8 +22,9 @@ constexpr int resident_threads = 512;
 Layout choose_side_layout(const Problem& problem, const Traffic& traffic) {
   const fusion::Domain& domain = *problem.optimization.domain;
   Layout layout{.rows = domain.rows(), .columns = domain.columns(), .is_resident = true};
-  layout.lanes = layout.columns % traffic.lanes == 0 ? traffic.lanes : 1;
-  const std::int64_t team = ir::ceil_div(layout.columns, fusion::held_columns_per_thread);
+  layout.lanes = lanes_dividing(problem, layout.columns, traffic.lanes);
+  const std::int64_t team = std::max(ir::ceil_div(layout.columns, fusion::held_columns_per_thread),
+                                     problem.is_exact() ? least_team(layout.columns / layout.lanes) : 1);
   const int subgroup = problem.target.subgroup_size;
   const bool fits_closely = problem.is_exact() && team > subgroup;
   layout.team = static_cast<int>(fits_closely ? ir::round_up(team, subgroup) : power_of_two_above(team));

@@ -24,7 +24,8 @@ constexpr int resident_elements = 32;
 constexpr int resident_bytes = 128;
 constexpr int looping_bytes_in_flight = 64;
 constexpr int max_items = 8;
-constexpr int line_team = 8;  // whose vectors fill a cache line
+// A device starts only so many workgroups a second, so each has to load this much to keep memory busy.
+constexpr int least_workgroup_bytes = 8192;
 constexpr int max_untuned_instructions = 2048;
 // Neighbouring threads of a columnwise layout cover this much of a line: a cache line if the columns must stay
 // resident, and otherwise enough for DRAM to stream.
@@ -33,6 +34,7 @@ constexpr int streaming_line_bytes = 512;
 constexpr int max_interleaved_bytes = 64;
 // A workgroup takes all the rows that lie side by side, if they are no more vectors than this.
 constexpr int max_rows_abreast = 64;
+constexpr std::int64_t max_lone_columns = 128;
 
 constexpr std::int64_t min_crossing_elements = 1 << 20, max_uncrossed_columns = 256;
 
@@ -180,8 +182,7 @@ class Chooser {
       items /= 2;
     }
 
-    items = shared_more_widely(items);
-    std::int64_t team = ceil_div(vectors(), items);
+    std::int64_t team = std::max(ceil_div(vectors(), items), least_team(vectors()));
     if (team > max_team() && is_multipass_) {
       layout_.cluster = narrow(power_of_two_above(ceil_div(team, clustered_team)), target_.max_cluster_size);
       team = ceil_div(team, layout_.cluster);
@@ -196,16 +197,6 @@ class Chooser {
     team = team < target_.subgroup_size ? power_of_two_above(team) : ir::round_up(team, target_.subgroup_size);
     settle_resident(static_cast<int>(team), static_cast<int>(ceil_div(vectors(), team * layout_.cluster)));
     return true;
-  }
-
-  // A small team takes few shuffles, but each of its loads uses only a little of the cache lines that it touches.
-  int shared_more_widely(int items) {
-    if (domain_.size() < min_tuned_split_elements) return items;
-    for (int fewer = narrow(vectors(), items) / 2; fewer > 0 && vectors() <= std::int64_t{fewer} * line_team;
-         fewer /= 2) {
-      if (tries_otherwise()) return fewer;
-    }
-    return items;
   }
 
   // That usually runs a little quicker, but takes twice as long to compile. So with much code it waits for the tuner.
@@ -252,7 +243,10 @@ class Chooser {
 
   void settle_resident(int team, int items) {
     layout_.team = team;
-    layout_.teams = std::max(1, min_workgroup_size / team);
+    const bool is_large = problem_.is_exact() && domain_.size() >= min_tuned_split_elements;
+    const int wanted = is_large ? least_workgroup_bytes / (items * thread_bytes()) : 0;
+    layout_.teams =
+        std::max(1, std::clamp<int>(std::bit_floor<unsigned>(wanted), min_workgroup_size, max_team()) / team);
     layout_.items = items;
     layout_.is_resident = true;
   }
@@ -268,7 +262,7 @@ class Chooser {
       layout_.items = 1;
       return;
     }
-    if (problem_.is_exact() && try_resident_columns(threads, max_threads)) return;
+    if (problem_.is_exact() && (try_lone_threads(threads) || try_resident_columns(threads, max_threads))) return;
 
     set_teams(std::min(teams_for_a_line(), threads));
     layout_.team = threads / layout_.teams;
@@ -293,6 +287,20 @@ class Chooser {
   void set_teams(int teams) {
     layout_.teams = teams;
     if (takes_all_abreast() && teams > rows_abreast()) layout_.idle_teams = static_cast<int>(teams % rows_abreast());
+  }
+
+  // Where short rows are many, sharing one costs more than it gains. To hold a whole row, a thread takes fewer at once.
+  bool try_lone_threads(int threads) {
+    int lanes = layout_.lanes;
+    while (is_multipass_ && lanes > 1 && lanes * layout_.columns > traffic_.max_elements) lanes /= 2;
+    const bool is_short = layout_.columns <= (is_multipass_ ? traffic_.max_elements / lanes : max_lone_columns);
+    if (!layout_.is_columnwise || !is_short || layout_.columns <= resident_items()) return false;
+    if (layout_.rows / lanes < machine_threads() || tries_otherwise()) return false;
+    layout_.lanes = lanes;
+    layout_.teams = threads;
+    layout_.is_resident = is_multipass_;
+    layout_.items = is_multipass_ ? static_cast<int>(layout_.columns) : items_within(max_items);
+    return true;
   }
 
   bool try_resident_columns(int threads, int max_threads) {

@@ -1,5 +1,6 @@
 // How the threads of a GPU share a reduction's rows and columns.
 #pragma once
+#include <algorithm>
 #include <string>
 
 #include "codegen/schedule/schedule.hpp"
@@ -8,6 +9,9 @@ namespace ingot::codegen::gpu {
 
 /// Smaller teams share a workgroup.
 inline constexpr int min_workgroup_size = 128;
+
+/// For a row of so many vectors. Threads that took more than three each would use little of a cache line at a time.
+inline std::int64_t least_team(std::int64_t vectors) { return std::min<std::int64_t>(ir::ceil_div(vectors, 3), 8); }
 
 /// A row belongs to one team in each of `cluster * splits` workgroups. In a step, each member takes `items` vectors.
 struct Layout {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 namespace ingot::codegen::gpu {
 namespace {
@@ -13,6 +14,13 @@ constexpr int max_unrolled_instructions = 4096;
 constexpr int max_elements_per_thread = 64;
 
 }  // namespace
+
+int lanes_dividing(std::int64_t extent, int limit) { return static_cast<int>(std::gcd<std::int64_t>(extent, limit)); }
+
+int lanes_dividing(const Problem& problem, std::int64_t extent, int limit) {
+  const int lanes = lanes_dividing(extent, limit);
+  return problem.is_exact() || lanes == limit ? lanes : 1;
+}
 
 Traffic measure_traffic(const Problem& problem, std::int64_t extent) {
   const ir::Graph& graph = problem.graph();

@@ -17,6 +17,11 @@ inline std::int64_t power_of_four_above(std::int64_t value) {
   return std::countr_zero(static_cast<std::uint64_t>(power)) % 2 == 0 ? power : 2 * power;
 }
 
+/// The most elements, up to `limit`, that a piece may have if an axis of this extent is to be made of whole ones.
+int lanes_dividing(std::int64_t extent, int limit);
+/// The same, but for a Generic kernel the limit or one, so that sizes come in only two classes.
+int lanes_dividing(const Problem& problem, std::int64_t extent, int limit);
+
 struct Traffic {
   int lanes = 1;                            ///< elements in the widest access that every large tensor allows
   int loaded_bytes = 0;                     ///< for each element, from large tensors

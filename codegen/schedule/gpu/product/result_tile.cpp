@@ -4,7 +4,7 @@
 #include <bit>
 #include <numeric>
 
-#include "codegen/schedule/gpu/product/staging.hpp"
+#include "codegen/schedule/gpu/traffic.hpp"
 
 namespace ingot::codegen::gpu {
 namespace {

@@ -22,13 +22,6 @@ int lanes_of(const Problem& problem, const Product& product, const Factor& facto
 
 }  // namespace
 
-int lanes_dividing(std::int64_t extent, int limit) { return static_cast<int>(std::gcd<std::int64_t>(extent, limit)); }
-
-int lanes_dividing(const Problem& problem, std::int64_t extent, int limit) {
-  const int lanes = lanes_dividing(extent, limit);
-  return problem.is_exact() || lanes == limit ? lanes : 1;
-}
-
 Value load_factor(KernelWriter& writer, Evaluator& evaluator, const Product& product, const Factor& factor,
                   const Position& at, int depth) {
   kir::Builder& b = writer.builder();

@@ -1,5 +1,6 @@
 // Brings tiles of a factor towards workgroup memory, in pieces that run the way the factor lies in memory.
 #pragma once
+#include "codegen/schedule/gpu/traffic.hpp"
 #include "codegen/schedule/product.hpp"
 
 namespace ingot::codegen::gpu {
@@ -15,11 +16,6 @@ struct Piece {
   Position at;              ///< in the factor
   kir::Value is_in_tile;    ///< absent unless the tile has too few pieces for the last round
 };
-
-/// The most elements, up to `limit`, that a piece may have if an axis of this extent is to be made of whole ones.
-int lanes_dividing(std::int64_t extent, int limit);
-/// The same, but for a Generic kernel the limit or one, so that sizes come in only two classes.
-int lanes_dividing(const Problem& problem, std::int64_t extent, int limit);
 
 /// Computes elements of a factor that is taken in steps of `depth`. Past its depth they are zeros; past its outer axis,
 /// anything. A scalar stands for lanes that are all the same.
