@@ -60,6 +60,8 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(matmul(a, b) + 1, matmul(a, -b)), {F16}, {{33, 2}, {2, 40}});
     batch.add(nn, {F32}, {{1, 1}, {1, 1}});
     batch.add(nn, {BF16}, {{11'300, 6, 12}, {11'300, 12, 8}});  // enough for vectors
+    batch.add(nn, {BF16}, {{17'000, 16}, {16, 16}});
+    batch.add(nt, {F32}, {{301, 8}, {1, 8}});
     batch.check();
   }
 

@@ -246,6 +246,23 @@ TEST_SUITE("kernels: schedules") {
     batch.check();
   }
 
+  TEST_CASE("every variant of many short rows that lie side by side") {
+    if (gpu_target() == nullptr) return say_skipped("these are layouts of a GPU's");
+    const std::int64_t many = std::int64_t{gpu_target()->processors} * 1024;
+    Batch batch;
+    batch.add(OF(sum(a, {1}), argmax(a, 1)), {BF16}, {{many / 8, 10, 64}});
+    batch.add(OF(a - max(a, {1}, keepdims)), {F16}, {{many / 3, 21, 6}});
+    batch.add(OF(min(a, {0})), {F32}, {{19, 4 * many + 4}});
+    check_every_variant(batch);
+  }
+
+  TEST_CASE("elementwise work on short runs of a large input") {
+    Batch batch;
+    batch.add(OF(permute(a, {1, 0, 2}) + 1), {BF16}, {{130, 131, 4}});
+    batch.add(OF(slice(a, 1, {1, 7}) * slice(a, 1, {6})), {F32}, {{6001, 12}});
+    batch.check();
+  }
+
   TEST_CASE("every variant of a row that crowds a cluster") {
     Batch batch;
     batch.add(OF(less_its_sum(a * b, {0, 2})), {F16}, {{3, 2, 30000}, {3, 2, 30000}});

@@ -295,11 +295,13 @@ class Chooser {
     while (is_multipass_ && lanes > 1 && lanes * layout_.columns > traffic_.max_elements) lanes /= 2;
     const bool is_short = layout_.columns <= (is_multipass_ ? traffic_.max_elements / lanes : max_lone_columns);
     if (!layout_.is_columnwise || !is_short || layout_.columns <= resident_items()) return false;
-    if (layout_.rows / lanes < machine_threads() || tries_otherwise()) return false;
+    // Sharing costs the same for each element, so it weighs most on narrow ones.
+    if (layout_.rows / lanes < machine_threads() || (element_bytes() > 2) != tries_otherwise()) return false;
     layout_.lanes = lanes;
     layout_.teams = threads;
     layout_.is_resident = is_multipass_;
-    layout_.items = is_multipass_ ? static_cast<int>(layout_.columns) : items_within(max_items);
+    const std::int64_t steps = is_multipass_ ? 1 : ceil_div(layout_.columns, items_within(max_items));
+    layout_.items = static_cast<int>(ceil_div(layout_.columns, steps));
     return true;
   }
 

@@ -18,6 +18,7 @@ constexpr int bytes_in_flight = 16;
 constexpr int max_items = 4;
 // Below this many elements for each processor, spreading them over threads matters more than wide accesses.
 constexpr std::int64_t min_vectorized_elements = 1024;
+constexpr std::int64_t min_uncached_elements = 1 << 16;
 
 /// The outputs of one size. Each part has workgroups of its own.
 struct Part {
@@ -34,11 +35,27 @@ int wanted_items(const Traffic& traffic, const ir::Target& target) {
   return traffic.stored_bytes * traffic.lanes < target.vector_bytes ? max_items : 1;
 }
 
+// A vector that crosses the end of a run of an input is loaded element by element, so two shorter ones are quicker.
+// Behind a concat, each of those would take its own branch.
+int lanes_within_runs(const Problem& problem, std::int64_t extent, int lanes) {
+  const ir::Graph& graph = problem.graph();
+  if (!problem.is_exact() || std::ranges::count(graph.nodes, ir::Op::Concat, &ir::Node::op) > 0) return lanes;
+  ir::Indices indices;
+  const ir::Index at = indices.variable(extent);
+  for (const auto& [input, index] : fusion::accesses(graph, indices, fusion::roots_of_size(graph, extent), at)) {
+    const std::optional<Digit> run = contiguous_digit(indices, index, at);
+    const bool is_cut = run && run->divisor == 1 && run->extent < extent && run->extent % 2 == 0;
+    if (is_cut && graph[input].size() >= min_uncached_elements) lanes = lanes_dividing(run->extent, lanes);
+  }
+  return lanes;
+}
+
 Part choose_part(const Problem& problem, std::int64_t extent) {
   if (extent < min_vectorized_elements * problem.target.processors) return {extent};
   const Traffic traffic = measure_traffic(problem, extent);
-  const int wanted = wanted_items(traffic, problem.target);
-  return {extent, traffic.lanes, std::clamp(wanted, 1, std::min(max_items, traffic.max_elements / traffic.lanes))};
+  const int lanes = lanes_within_runs(problem, extent, traffic.lanes);
+  const int wanted = std::max(1, wanted_items(traffic, problem.target)) * (traffic.lanes / lanes);
+  return {extent, lanes, std::min({wanted, max_items, traffic.max_elements / lanes})};
 }
 
 void write_part(KernelWriter& writer, const Part& part, Value workgroup) {

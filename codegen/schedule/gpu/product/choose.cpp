@@ -49,8 +49,9 @@ Candidates candidates_for(const Problem& problem, const Product& product) {
   const std::int64_t memory_bound = !packed.empty() ? max_packed_memory_bound
                                     : streams_f32   ? max_f32_memory_bound
                                                     : max_memory_bound;
-  const bool favours_skinny =
-      std::min(product.rows, product.columns) <= memory_bound || (matrix.empty() && !scatters_small_factor(product));
+  const bool is_tiny = std::max(product.rows, product.columns) <= max_f32_memory_bound;
+  const bool favours_skinny = is_tiny || std::min(product.rows, product.columns) <= memory_bound ||
+                              (matrix.empty() && !scatters_small_factor(product));
   return favours_skinny ? with_rivals(skinny, tiles, 1) : with_rivals(tiles, skinny, 1);
 }
 

@@ -15,6 +15,8 @@ constexpr std::int64_t max_results = 256;
 constexpr std::int64_t max_depth_for_any_size = 2;
 // A few rows that are each a blend of as few long lines read those again from a cache.
 constexpr std::int64_t max_mixed_lines = 8;
+// Rows this short, of both the left factor and the result, would leave most of a tile empty too.
+constexpr std::int64_t narrow_bytes = 32;
 constexpr int max_lanes = 4;
 constexpr std::int64_t min_busy_results = 4096;  // for each processor, even with vectors
 // With one vector for each thread, workgroups would end sooner than a GPU can start them.
@@ -64,7 +66,7 @@ Schedule write_direct(const Problem& problem, const Product& product) {
   const bool has_vectors = product.rows * product.columns > max_results || is_busy;
   const int lanes = has_vectors ? lanes_dividing(problem, product.columns, max_lanes) : 1;
   const std::int64_t vectors = product.size() / lanes;
-  const bool is_vast = product.size() >= max_turns * max_turns * min_busy_results * problem.target.processors;
+  const bool is_vast = vectors >= max_turns * min_busy_results * problem.target.processors;
   const std::int64_t share = threads * (is_vast ? max_turns : 1);
   const Value first = b.add(b.mul(writer.workgroup_id(), share), writer.thread_id());
   const Value end = b.apply(ir::Op::Min, {b.add(first, share), writer.size(vectors, Role::Count)});
@@ -79,13 +81,20 @@ Schedule write_direct(const Problem& problem, const Product& product) {
   return schedule;
 }
 
+std::int64_t deepest_if_large(const Product& product) {
+  const std::int64_t narrow = narrow_bytes / ir::size_of(product.factor_type);
+  const bool has_vectors = product.rights[0].is_turned;
+  if (product.columns <= (has_vectors ? narrow : std::min(narrow, max_mixed_lines)) && !product.left.is_turned)
+    return narrow;
+  return product.rows <= max_mixed_lines && has_vectors ? max_mixed_lines : max_depth_for_any_size;
+}
+
 }  // namespace
 
 Candidates direct_products(const Problem& problem, const Product& product) {
   const bool is_small = product.rows * product.columns <= max_results;
-  const bool mixes_lines = product.rows <= max_mixed_lines && product.rights[0].is_turned;
-  const std::int64_t deepest = is_small ? max_depth : mixes_lines ? max_mixed_lines : max_depth_for_any_size;
-  if (product.depth > deepest || (!is_small && product.is_stored_turned)) return {};
+  const bool stores_across = !is_small && product.is_stored_turned && product.columns > 1;
+  if (stores_across || product.depth > (is_small ? max_depth : deepest_if_large(product))) return {};
   return {[&] { return write_direct(problem, product); }};
 }
 
