@@ -70,6 +70,11 @@ Input weight(std::int64_t outputs, std::int64_t inputs) {
   return {.shape = {outputs, inputs}, .sample_axis = whole, .column_axis = 0, .deviation = deviation_for(inputs)};
 }
 
+/// The same, where each result needs all of it.
+Input whole_weight(std::int64_t outputs, std::int64_t inputs) {
+  return {.shape = {outputs, inputs}, .sample_axis = whole, .deviation = deviation_for(inputs)};
+}
+
 Workload gemm_workload(std::string name, DType dtype, const Gemm& gemm) {
   const bool turns_left = gemm.layout[0] == 't', turns_right = gemm.layout[1] == 't';
   const auto stored = [&](std::int64_t rows, std::int64_t columns, bool is_turned) {
@@ -89,6 +94,9 @@ Workload gemm_workload(std::string name, DType dtype, const Gemm& gemm) {
 }
 
 Tensors linear_gelu(const Tensors& in) { return {gelu(linear(in[0], in[1], in[2]))}; }
+Tensors narrow_mlp(const Tensors& in) { return {in[0] + linear(gelu(linear(in[0], in[1], in[2])), in[3])}; }
+Tensors best_match(const Tensors& in) { return {max(linear(in[0], in[1]), {1})}; }
+Tensors log_partition(const Tensors& in) { return {logsumexp(linear(in[0], in[1]), {1})}; }
 Tensors gated_mlp(const Tensors& in) { return {silu(linear(in[0], in[2])) * linear(in[0], in[1])}; }
 
 Tensors lstm_steps(const Tensors& in) {
@@ -116,6 +124,7 @@ Workload lstm_workload(DType dtype) {
 
 std::vector<Workload> product_workloads(Scale scale) {
   const std::int64_t tokens = scale.size(16384, 4096), gated_tokens = scale.size(8192, 1024);
+  const std::int64_t pixels = scale.size(64, 8) * 56 * 56, vectors = scale.size(16384, 4096);
   const Gemm large{"nn", 4096, 4096, 4096};
   std::vector<Workload> workloads{
       gemm_workload("gemm_f32", DType::F32, {"nn", 2048, 2048, 2048}),
@@ -130,6 +139,21 @@ std::vector<Workload> product_workloads(Scale scale) {
        .run = gated_mlp,
        .flops = 2 * Gemm{"nt", gated_tokens, 5632, 2048}.flops()},
       lstm_workload(scale.activations),
+      {.name = "narrow_mlp",
+       .dtype = scale.activations,
+       .inputs = {{{pixels, 96}}, whole_weight(384, 96), {384, whole}, whole_weight(96, 384)},
+       .run = narrow_mlp,
+       .flops = 2 * Gemm{"nt", pixels, 384, 96}.flops()},
+      {.name = "narrow_max",
+       .dtype = scale.activations,
+       .inputs = {{{vectors, 128}}, whole_weight(vectors, 128)},
+       .run = best_match,
+       .flops = Gemm{"nt", vectors, vectors, 128}.flops()},
+      {.name = "narrow_logsumexp",
+       .dtype = scale.activations,
+       .inputs = {{{vectors, 256}}, whole_weight(vectors, 256)},
+       .run = log_partition,
+       .flops = Gemm{"nt", vectors, vectors, 256}.flops()},
   };
   if (scale.gpu) {
     workloads.insert(workloads.begin(), {gemm_workload("gemm_4096", scale.activations, large),

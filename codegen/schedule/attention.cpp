@@ -90,12 +90,14 @@ ir::Index Attention::score_index(ir::Indices& indices, ir::Index batch, ir::Inde
 }
 
 Value Attention::weigh(KernelWriter& writer, Evaluator& evaluator, const Position& at, const kir::Values& sums) const {
-  bind_scores(evaluator, sums);
+  bind_scores(writer.builder(), evaluator, sums);
   return writer.builder().cast(evaluator.evaluate(parts.weights, at), sum_type);
 }
 
-void Attention::bind_scores(Evaluator& evaluator, const kir::Values& sums) const {
-  for (std::size_t i = 0; i < scores.size(); ++i) evaluator.bind_row(parts.scores[i], sums[i]);
+void Attention::bind_scores(kir::Builder& b, Evaluator& evaluator, const kir::Values& sums) const {
+  for (std::size_t i = 0; i < scores.size(); ++i)
+    evaluator.bind_row(parts.scores[i], parts.is_chain ? b.cast(sums[i], scores[i].result_type) : sums[i]);
+  if (parts.is_chain) return;
   for (const NodeId id : parts.inner) evaluator.widen(id);
 }
 

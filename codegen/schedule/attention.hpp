@@ -34,11 +34,11 @@ class Attention {
   std::string description() const;
 
   ir::Index score_index(ir::Indices& indices, ir::Index batch, ir::Index row, ir::Index key) const;
-  /// The logits or, with no softmax, the weights at a position, in the sums' type and never rounded to a half one.
-  /// `sums` has a value for each of `scores`.
+  /// The logits or, with no softmax, the weights at a position, in the sums' type. Only a chain's are rounded to a half
+  /// one on the way. `sums` has a value for each of `scores`.
   kir::Value weigh(KernelWriter& writer, Evaluator& evaluator, const Position& at, const kir::Values& sums) const;
   /// The part of that which tells the evaluator the scores.
-  void bind_scores(Evaluator& evaluator, const kir::Values& sums) const;
+  void bind_scores(kir::Builder& b, Evaluator& evaluator, const kir::Values& sums) const;
   /// What is to be stored for a position that has been weighed, if scores are kept. Only GPUs' tiles are ever asked to.
   kir::Value kept_at(KernelWriter& writer, Evaluator& evaluator, const Position& at) const;
   /// What stands for a weight past the last key: minus infinity, or zero.

@@ -58,6 +58,14 @@ TEST_SUITE("kernels: schedules") {
     check_every_variant(batch);
   }
 
+  TEST_CASE("what lies between two layers is rounded as it is written") {
+    if (!runs_chains()) return;
+    Batch batch;
+    batch.add(OF(linear(matmul(a, b) + 4096 - 4096, b)), whole, {{many(), 8}, {8, 64}});
+    check_plans(batch, 1);
+    check_every_variant(batch);
+  }
+
   TEST_CASE("two narrow layers are one launch that allocates only its result") {
     if (!runs_chains()) return;
     const Tensor x = stored({many(), 32}, BF16), weight = stored({32, 128}, BF16);

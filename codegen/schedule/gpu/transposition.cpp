@@ -16,7 +16,7 @@ using ir::NodeId;
 constexpr int threads = Transposition::threads;
 constexpr int tile_side = 64;
 // Across a shorter width, or within a smaller matrix, neighbouring threads already share their cache lines.
-constexpr std::int64_t min_side = 12, min_short_area = 1024;
+constexpr std::int64_t min_side = 12, min_short_area = 1024, min_area = 512;
 constexpr std::int64_t min_elements = 4096;
 
 std::int64_t extent_of(const Digits& digits) {
@@ -62,7 +62,7 @@ bool divides_up(Digits digits, std::int64_t extent) {
 void add_turned(const Problem& problem, const ViewedNode& read, const Digits& digits, Transposition& tiling) {
   const std::int64_t width = std::ranges::min(digits, {}, &Digit::divisor).divisor, height = extent_of(digits);
   const std::int64_t least_width = height < min_side ? min_short_area / height : min_side;
-  if (width < least_width || (height < min_side && !problem.is_exact())) return;
+  if (width < least_width || (problem.is_exact() ? height * width < min_area : height < min_side)) return;
   if (!divides_up(digits, problem.graph()[read.node].size()) || (!tiling.turned.empty() && digits != tiling.digits))
     return;
   tiling.turned.push_back(read);

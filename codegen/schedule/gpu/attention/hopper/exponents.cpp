@@ -61,7 +61,8 @@ Value Exponents::rebased(Evaluator& evaluator, NodeId id, const Position& at, Va
 Value Exponents::power_of_two(Value x) { return b_.apply(Op::Pow, {b_.real(DType::F32, 2), x}, true); }
 
 Value Exponents::weigh(Evaluator& evaluator, const Position& at, const kir::Values& sums) {
-  attention_.bind_scores(evaluator, sums);
+  attention_.bind_scores(b_, evaluator, sums);
+  if (attention_.parts.is_chain) return evaluator.evaluate(attention_.parts.weights, at);
   if (is_in_base_two_) return rebased(evaluator, attention_.parts.weights, at, {});
   for (const NodeId id : attention_.parts.inner) {
     if (attention_.has_softmax() || graph_[id].op != Op::Exp) continue;
@@ -92,7 +93,7 @@ Value Exponents::exponential(Evaluator& evaluator, const Position& at, const kir
     const Value logits = attention_.weigh(writer_, evaluator, at, sums);
     return power_of_two(b_.apply(Op::Fma, {logits, b_.real(DType::F32, std::numbers::log2e), lowered}));
   }
-  attention_.bind_scores(evaluator, sums);
+  attention_.bind_scores(b_, evaluator, sums);
   return power_of_two(rebased(evaluator, attention_.parts.weights, at, lowered));
 }
 

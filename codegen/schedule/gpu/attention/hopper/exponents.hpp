@@ -9,7 +9,7 @@ class Exponents {
  public:
   Exponents(KernelWriter& writer, const Attention& attention);
 
-  // As Attention's, but logits, peaks and shifts may be in base two.
+  // As Attention's, but logits, peaks and shifts may be in base two, and a chain's weights keep their own type.
   kir::Value weigh(Evaluator& evaluator, const Position& at, const kir::Values& sums);
   kir::Value shift(kir::Value peak);
   kir::Value exponential(kir::Value x, kir::Value shift);

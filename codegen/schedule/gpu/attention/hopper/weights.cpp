@@ -120,7 +120,9 @@ class Weigher {
         const bool is_first = rider->parts.scores.front() == attention_.parts.scores.front();
         weights.push_back(rider->weigh(writer_, evaluator, at, {is_first ? scores.front() : scores.back()}));
       }
-      for (Value& run : weights) run = at.mask.any ? b_.select(at.mask.any, run, attention_.nothing(b_)) : run;
+      for (Value& run : weights) {
+        if (at.mask.any) run = b_.select(at.mask.any, run, b_.cast(attention_.nothing(b_), b_.type(run).dtype));
+      }
       if (attention_.keeps_scores()) weights.push_back(attention_.kept_at(writer_, evaluator, at));
       return weights;
     });
