@@ -16,7 +16,13 @@ Tensor through_choice(const Tensor& g, const Tensor& loses, const Tensor& ties) 
 
 // At 0^0 and 0^y the power does not change, though the general formulas give NaN there.
 Tensor through_power(int number, const Tensor& g, const Tensor& x, const Tensor& y) {
-  if (number == 0) return g * y * pow(x, where(y == zero && !isfinite(one / x), one, y - one));
+  if (number == 0) {
+    const Tensor lower = pow(x, where(y == zero, one, y - one));
+    if (!requires_grad(y) || grad_mode() == GradMode::Off) return g * y * lower;
+    // At y = 0 this is still the slope along y, but its own along x would overflow.
+    const Tensor inverse = one / detach(x);
+    return g * y * where(y == zero && isfinite(inverse), inverse, lower);
+  }
   const Tensor base = where(x == zero && y >= zero, one, x);
   return g * pow(base, y) * log(base);
 }

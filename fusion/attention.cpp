@@ -201,18 +201,6 @@ class Finder {
   std::map<NodeId, NodeId> log_totals_;  // each `x + log(y)`, by x
 };
 
-std::vector<Attention> find_either(const ir::Graph& graph, const std::vector<bool>& apart) {
-  const Finder finder(graph);
-  const auto is_apart = [&](NodeId id) { return apart[id]; };
-  std::vector<Attention> all;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    std::optional<Attention> found = apart[id] ? std::nullopt : finder.match(id);
-    if (found && std::ranges::none_of(found->inner, is_apart) && std::ranges::none_of(found->rows, is_apart))
-      all.push_back(std::move(*found));
-  }
-  return all;
-}
-
 }  // namespace
 
 NodeId behind_casts(const ir::Graph& graph, NodeId id) {
@@ -242,15 +230,21 @@ Scaled behind_scalings(const ir::Graph& graph, const std::vector<bool>& from_pro
   return scaled;
 }
 
-std::vector<Attention> find_attentions(const ir::Graph& graph, const std::vector<bool>& apart) {
-  std::vector<Attention> found = find_either(graph, apart);
-  std::erase_if(found, std::mem_fn(&Attention::is_chain));
-  return found;
+std::vector<Attention> find_attentions_and_chains(const ir::Graph& graph, const std::vector<bool>& apart) {
+  const Finder finder(graph);
+  const auto is_apart = [&](NodeId id) { return apart[id]; };
+  std::vector<Attention> all;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    std::optional<Attention> found = apart[id] ? std::nullopt : finder.match(id);
+    if (found && std::ranges::none_of(found->inner, is_apart) && std::ranges::none_of(found->rows, is_apart))
+      all.push_back(std::move(*found));
+  }
+  return all;
 }
 
-std::vector<Attention> find_chains(const ir::Graph& graph, const std::vector<bool>& apart) {
-  std::vector<Attention> found = find_either(graph, apart);
-  std::erase_if(found, std::not_fn(&Attention::is_chain));
+std::vector<Attention> find_attentions(const ir::Graph& graph, const std::vector<bool>& apart) {
+  std::vector<Attention> found = find_attentions_and_chains(graph, apart);
+  std::erase_if(found, std::mem_fn(&Attention::is_chain));
   return found;
 }
 
@@ -271,7 +265,7 @@ bool can_ride_with(const ir::Graph& graph, const Attention& rider, const Attenti
 std::vector<Attention> attentions_in(const Optimization& optimization) {
   const ir::Graph& graph = optimization.graph;
   if (optimization.anchor == ir::no_node) return {};
-  std::vector<Attention> found = find_either(graph, std::vector<bool>(graph.nodes.size()));
+  std::vector<Attention> found = find_attentions_and_chains(graph, std::vector<bool>(graph.nodes.size()));
   if (found.size() == 2 && can_ride_with(graph, found[0], found[1])) std::swap(found[0], found[1]);
   for (Attention& attention : found) {
     const auto kept = std::ranges::find_first_of(attention.inner, graph.outputs);

@@ -57,15 +57,15 @@ ir::NodeId behind_casts(const ir::Graph& graph, ir::NodeId id);
 /// `from_product` is what find_product_followers gives.
 Scaled behind_scalings(const ir::Graph& graph, const std::vector<bool>& from_product, ir::NodeId id);
 
-/// Those that have no node marked in `apart`.
+/// Those that have no node marked in `apart`, with every chain.
+std::vector<Attention> find_attentions_and_chains(const ir::Graph& graph, const std::vector<bool>& apart);
 std::vector<Attention> find_attentions(const ir::Graph& graph, const std::vector<bool>& apart);
-std::vector<Attention> find_chains(const ir::Graph& graph, const std::vector<bool>& apart);
 
 /// Whether the core of the weights of `rider` is a factor of those of `attention`, so that one kernel can give both
 /// their results.
 bool can_ride_with(const ir::Graph& graph, const Attention& rider, const Attention& attention);
 
-/// None, one, or one and its rider.
+/// None, one, which may be a chain, or one and its rider.
 std::vector<Attention> attentions_in(const Optimization& optimization);
 
 }  // namespace ingot::fusion

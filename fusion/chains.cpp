@@ -12,7 +12,7 @@ using ir::NodeId;
 // A warpgroup takes this many rows of one batch, and at least as many keys.
 constexpr std::int64_t block_side = 64;
 
-bool fills_device(const ir::Graph& graph, const Attention& chain, const ir::Target& target) {
+bool suits_warpgroups(const ir::Graph& graph, const Attention& chain, const ir::Target& target) {
   const ir::Node& middle = graph[chain.weights];
   const std::int64_t keys = middle.shape[-1], all_rows = middle.size() / keys;
   const auto suits = [&](NodeId product) {
@@ -24,29 +24,36 @@ bool fills_device(const ir::Graph& graph, const Attention& chain, const ir::Targ
          std::ranges::all_of(chain.scores, suits);
 }
 
+bool is_needed_outside(const ir::Graph& graph, const Attention& chain, std::span<const std::vector<NodeId>> readers) {
+  const auto is_member = [&](NodeId id) { return id == chain.product || std::ranges::count(chain.inner, id) > 0; };
+  return std::ranges::any_of(chain.inner, [&](NodeId id) {
+    return std::ranges::binary_search(graph.outputs, id) || !std::ranges::all_of(readers[id], is_member);
+  });
+}
+
+bool has_packed_weights(const ir::Graph& graph, const Attention& chain, const std::vector<bool>& unpacks) {
+  const auto is_packed = [&](NodeId product) { return unpacks[behind_turns(graph, graph[product].operand_ids[1])]; };
+  return is_packed(chain.product) || std::ranges::any_of(chain.scores, is_packed);
+}
+
 }  // namespace
 
-std::vector<Attention> choose_chains(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& apart) {
-  if (!target.has_warpgroups) return {};
-  std::vector<Attention> chains = find_chains(graph, apart);
-  std::erase_if(chains, [&](const Attention& chain) { return !fills_device(graph, chain, target); });
-  if (chains.empty()) return {};
+void choose_chains(const ir::Graph& graph, const ir::Target& target, Epilogues epilogues,
+                   std::vector<Attention>& found) {
+  const bool has_chains = target.has_warpgroups && epilogues == Epilogues::Any;
+  std::erase_if(found, [&](const Attention& one) {
+    return one.is_chain && !(has_chains && suits_warpgroups(graph, one, target));
+  });
+  if (std::ranges::none_of(found, &Attention::is_chain)) return;
 
   const std::vector<std::vector<NodeId>> readers = find_readers(graph);
   const std::vector<bool> unpacks = ir::find_unpacking_steps(graph);
-  std::erase_if(chains, [&](const Attention& chain) {
-    const auto is_member = [&](NodeId id) { return id == chain.product || std::ranges::count(chain.inner, id) > 0; };
-    const auto is_needed_outside = [&](NodeId id) {
-      return std::ranges::binary_search(graph.outputs, id) || !std::ranges::all_of(readers[id], is_member);
-    };
-    const auto has_packed_weights = [&](NodeId product) {
-      return unpacks[behind_turns(graph, graph[product].operand_ids[1])];
-    };
-    return std::ranges::any_of(chain.inner, is_needed_outside) || has_packed_weights(chain.product) ||
-           std::ranges::any_of(chain.scores, has_packed_weights);
+  std::erase_if(found, [&](const Attention& one) {
+    return one.is_chain && (is_needed_outside(graph, one, readers) || has_packed_weights(graph, one, unpacks));
   });
-  std::ranges::stable_sort(chains, std::greater(), [&](const Attention& chain) { return graph[chain.weights].size(); });
-  return chains;
+  std::ranges::stable_sort(found, {}, [&](const Attention& one) {
+    return std::pair(one.is_chain, one.is_chain ? -graph[one.weights].size() : 0);
+  });
 }
 
 }  // namespace ingot::fusion

@@ -2,11 +2,13 @@
 // kernels of attention can run them without storing the wide value in the middle.
 #pragma once
 #include "fusion/attention.hpp"
+#include "fusion/epilogues.hpp"
 #include "ir/target.hpp"
 
 namespace ingot::fusion {
 
-/// Those that gain by it, the largest first. They may overlap. None has a node that is marked in `apart`.
-std::vector<Attention> choose_chains(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& apart);
+/// Drops the chains that would gain nothing, and puts the others last, the largest first. They may overlap.
+void choose_chains(const ir::Graph& graph, const ir::Target& target, Epilogues epilogues,
+                   std::vector<Attention>& found);
 
 }  // namespace ingot::fusion

@@ -17,8 +17,8 @@ class Claims {
     GroupId group = no_group;  ///< once some part of it is placed
   };
 
-  /// A chain gets only nodes that are still free after the attentions, and the chains before it.
-  Claims(const ir::Graph& graph, std::span<const Attention> attentions, std::span<const Attention> chains);
+  /// A chain gets only nodes that are still free after those before it.
+  Claims(const ir::Graph& graph, std::span<const Attention> attentions);
 
   Part part(ir::NodeId id) const { return parts_[id]; }
   /// Of a product, or of a value of rows.
@@ -29,8 +29,6 @@ class Claims {
   const std::vector<ir::NodeId>& failed() const { return failed_; }
 
  private:
-  void add(const Attention& attention);
-
   std::vector<Part> parts_;
   std::vector<Claim> claims_;
   std::multimap<ir::NodeId, std::size_t> owners_;  // scores may have several

@@ -386,8 +386,9 @@ class Grouper {
 Grouping form_groups(const ir::Graph& graph, const ir::Target& target, const std::vector<bool>& alone,
                      Epilogues epilogues) {
   for (std::vector<bool> apart = alone;;) {
-    Claims claims(graph, find_attentions(graph, apart),
-                  epilogues == Epilogues::Any ? choose_chains(graph, target, apart) : std::vector<Attention>());
+    std::vector<Attention> found = find_attentions_and_chains(graph, apart);
+    choose_chains(graph, target, epilogues, found);
+    Claims claims(graph, found);
     Grouper grouper(graph, target, alone, claims);
     grouper.place_all();
     if (claims.failed().empty()) return grouper.finish();

@@ -21,8 +21,8 @@ std::vector<ir::NodeId> all_roots(const ir::Graph& graph) {
 
 bool has_norm_in_front(const Optimization& optimization) {
   if (!optimization.domain || optimization.anchor == ir::no_node) return false;
-  const ir::Node& product = optimization.graph[optimization.anchor];
-  return product.size() == product.shape[-1];
+  const auto first = std::ranges::find_if(optimization.graph.nodes, ir::needs_schedule, &ir::Node::op);
+  return ir::is_reduction(first->op);
 }
 
 bool reduces_products(const Optimization& optimization) {

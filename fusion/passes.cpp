@@ -10,12 +10,12 @@ using ir::Op;
 
 // An infinite element makes the parts' sums NaN. That is right only about a centre that is infinite too.
 bool is_mean(const ir::Graph& graph, NodeId id, NodeId sum) {
-  const auto behind_casts = [&](NodeId node) {
+  const auto behind_any_casts = [&](NodeId node) {
     while (graph[node].op == Op::Reshape || graph[node].op == Op::Cast) node = graph[node].operand_ids[0];
     return node;
   };
-  const ir::Node& node = graph[behind_casts(id)];
-  return (node.op == Op::Div || node.op == Op::Mul) && behind_casts(node.operand_ids[0]) == sum &&
+  const ir::Node& node = graph[behind_any_casts(id)];
+  return (node.op == Op::Div || node.op == Op::Mul) && behind_any_casts(node.operand_ids[0]) == sum &&
          ir::is_constant(graph[node.operand_ids[1]].op);
 }
 

@@ -24,7 +24,7 @@ constexpr std::int64_t tallest_tile = 256;
 bool runs_in_tiles(const Optimization& step, const ir::Target& target) {
   const ir::Node& product = step.graph[step.anchor];
   const ir::Node &left = step.graph[product.operand_ids[0]], &right = step.graph[product.operand_ids[1]];
-  const bool takes_f32 = product.approximate || target.matrix.takes_f64;
+  const bool takes_f32 = product.approximate || target.matrix.takes_f64;  // as TF32, or widened
   const std::int64_t rows = product.size() / right.size() * right.shape[-2];
   return (ir::is_half(left.dtype) || (left.dtype == DType::F32 && takes_f32)) && left.shape[-1] >= min_depth &&
          std::min(rows, product.shape[-1]) >= min_side &&
@@ -43,26 +43,27 @@ bool suits_tiles(const Domain& domain, const Optimization& step) {
 }
 
 /// What becomes of a node of the step that reduces.
-struct Role {
-  bool is_blocked = false;   ///< it needs a later pass, or a value that needs the product
-  bool streams = false;      ///< it reads what the product's kernel writes, and not only through reductions
-  bool is_reduced = false;   ///< it needs the first pass
-  bool is_moved = false;     ///< the product's kernel writes it
-  bool is_left = false;      ///< the rest of the step computes or reads it
-  bool is_for_host = false;  ///< the product's kernel does
+struct Standing {
+  bool is_blocked = false;  ///< it needs a later pass, or a value that needs the product
+  bool streams = false;     ///< it reads what the product's kernel writes, and not only through reductions
+  bool is_reduced = false;  ///< it needs the first pass
+  bool is_moved = false;    ///< the product's kernel writes it
+  bool is_left = false;     ///< the rest of the step computes or reads it
+  bool is_taken = false;    ///< the product's kernel does
 };
 
-/// Divides a step that reduces between the product's kernel, which is its *host*, and what is left.
-class Division {
+/// Parts a step that reduces between the product's kernel, which is its *taker*, and what is left. Of a batch norm, the
+/// taker computes both sums and writes the mean and the reciprocal root, and what is left scales the elements.
+class Parting {
  public:
-  /// `roles` says which inputs are blocked, and which stream.
-  Division(const Optimization& step, std::vector<Role> roles) : step_(step), roles_(std::move(roles)) {}
+  /// `standings` says which inputs are blocked, and which stream.
+  Parting(const Optimization& step, std::vector<Standing> standings) : step_(step), standings_(std::move(standings)) {}
 
   /// None if the first pass cannot move, or would gain nothing by it.
-  std::optional<std::vector<Role>> divide(const ir::Target& target) {
+  std::optional<std::vector<Standing>> part(const ir::Target& target) {
     follow_inputs();
     const auto moves = [&](NodeId id) { return can_compute(graph_[id].operand_ids[0]); };
-    const auto streams = [&](NodeId id) { return roles_[graph_[id].operand_ids[0]].streams; };
+    const auto streams = [&](NodeId id) { return standings_[graph_[id].operand_ids[0]].streams; };
     const auto has_centre = [&](const CentredSum& sum) { return can_move(graph_[sum.difference].operand_ids[1]); };
     if (!std::ranges::all_of(first_.reductions, moves) || std::ranges::none_of(first_.reductions, streams) ||
         !std::ranges::all_of(first_.centred, has_centre))
@@ -71,70 +72,72 @@ class Division {
     // A kernel that holds rows in its registers reads them once anyway.
     const bool holds_rows = domain_.has_contiguous_rows() && domain_.rows() >= target.processors;
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      const Role& role = roles_[id];
-      if (role.is_left && !role.is_moved && role.is_reduced && graph_[id].size() == domain_.size() && holds_rows)
+      const Standing& standing = standings_[id];
+      if (standing.is_left && !standing.is_moved && standing.is_reduced && graph_[id].size() == domain_.size() &&
+          holds_rows)
         return std::nullopt;
-      if (role.is_moved && !can_compute(id)) return std::nullopt;
+      if (standing.is_moved && !can_compute(id)) return std::nullopt;
     }
-    return std::move(roles_);
+    return std::move(standings_);
   }
 
  private:
   void follow_inputs() {
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      Role& role = roles_[id];
+      Standing& standing = standings_[id];
       for (const NodeId operand : graph_[id].operands()) {
-        role.is_blocked |= roles_[operand].is_blocked;
-        role.streams |= roles_[operand].streams;
-        role.is_reduced |= roles_[operand].is_reduced;
+        standing.is_blocked |= standings_[operand].is_blocked;
+        standing.streams |= standings_[operand].streams;
+        standing.is_reduced |= standings_[operand].is_reduced;
       }
       if (!ir::is_reduction(graph_[id].op)) continue;
       const bool is_first =
           std::ranges::count(first_.reductions, id) + std::ranges::count(first_.centred, id, &CentredSum::sum) > 0;
-      role = {.is_blocked = role.is_blocked || !is_first, .is_reduced = true};
+      standing = {.is_blocked = standing.is_blocked || !is_first, .is_reduced = true};
     }
   }
 
   // What is left reads the last values of rows, so that it need not work them out for each element.
   void follow_outputs() {
     for (const NodeId id : graph_.outputs) {
-      const Role& role = roles_[id];
-      const bool is_epilogue = graph_[id].size() == domain_.size() && role.streams && !role.is_reduced;
-      roles_[id].is_moved = can_move(id) || (is_epilogue && can_compute(id));
-      roles_[id].is_left = !role.is_moved;
+      const Standing& standing = standings_[id];
+      const bool is_epilogue = graph_[id].size() == domain_.size() && standing.streams && !standing.is_reduced;
+      standings_[id].is_moved = can_move(id) || (is_epilogue && can_compute(id));
+      standings_[id].is_left = !standing.is_moved;
     }
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
-      Role& role = roles_[id];
-      role.is_moved |= role.is_left && can_move(id);
-      role.is_for_host |= role.is_moved;
+      Standing& standing = standings_[id];
+      standing.is_moved |= standing.is_left && can_move(id);
+      standing.is_taken |= standing.is_moved;
       for (const NodeId operand : graph_[id].operands()) {
-        roles_[operand].is_left |= role.is_left && !role.is_moved;
-        roles_[operand].is_for_host |= role.is_for_host;
+        standings_[operand].is_left |= standing.is_left && !standing.is_moved;
+        standings_[operand].is_taken |= standing.is_taken;
       }
     }
   }
 
   bool can_move(NodeId id) const {
-    const Role& role = roles_[id];
-    return graph_[id].size() == domain_.rows() && role.is_reduced && !role.is_blocked && !role.streams;
+    const Standing& standing = standings_[id];
+    return graph_[id].size() == domain_.rows() && standing.is_reduced && !standing.is_blocked && !standing.streams;
   }
 
-  // The host has each of its results only at that element, or that row.
+  // The taker has each of its own values only at that element, and each reduction only at that row.
   bool can_compute(NodeId id) const {
     ir::Indices indices;
     const ir::Index at = indices.variable(graph_[id].size());
     const auto is_in_step = [&](const Access& read) {
-      const Role& role = roles_[read.input];
-      return (read.index == at && graph_[read.input].size() == graph_[id].size()) || !(role.streams || role.is_reduced);
+      const Standing& standing = standings_[read.input];
+      return (read.index == at && graph_[read.input].size() == graph_[id].size()) ||
+             !(standing.streams || standing.is_reduced);
     };
-    return !roles_[id].is_blocked && std::ranges::all_of(reads(graph_, indices, std::array{id}, at), is_in_step);
+    return !standings_[id].is_blocked && std::ranges::all_of(reads(graph_, indices, std::array{id}, at), is_in_step);
   }
 
   const Optimization& step_;
   const ir::Graph& graph_ = step_.graph;
   const Domain& domain_ = *step_.domain;
   const Pass first_ = order_passes(step_, true).passes.front();
-  std::vector<Role> roles_;
+  std::vector<Standing> standings_;
 };
 
 class Mover {
@@ -154,7 +157,7 @@ class Mover {
   bool run() {
     bool has_moved = false;
     for (std::size_t group = 0; group < steps_.size(); ++group) {
-      if (const std::optional<std::size_t> host = find_host(group)) has_moved |= try_move(group, *host);
+      if (const std::optional<std::size_t> taker = find_taker(group)) has_moved |= try_move(group, *taker);
     }
     if (has_moved) tidy();
     return has_moved;
@@ -162,7 +165,7 @@ class Mover {
 
  private:
   // The last product whose results it reads.
-  std::optional<std::size_t> find_host(std::size_t group) const {
+  std::optional<std::size_t> find_taker(std::size_t group) const {
     const Optimization& step = steps_[group];
     if (!step.domain || step.anchor != ir::no_node || groups_[group].is_alone) return std::nullopt;
     if (scans_in_rows(step) || !side_reductions(step).empty()) return std::nullopt;
@@ -174,9 +177,9 @@ class Mover {
         found = std::max(found.value_or(0), writer->second);
     }
     if (!found) return std::nullopt;
-    const Group& host = groups_[*found];
-    const bool is_free = !host.domain && !host.attends && !host.is_alone && !host.is_turned;
-    const bool has_room = host.era == groups_[group].era && Groups(target_).has_room(host.load + groups_[group].load);
+    const Group& taker = groups_[*found];
+    const bool is_free = !taker.domain && !taker.attends && !taker.is_alone && !taker.is_turned;
+    const bool has_room = taker.era == groups_[group].era && Groups(target_).has_room(taker.load + groups_[group].load);
     const bool suits = runs_in_tiles(steps_[*found], target_) && suits_tiles(*step.domain, steps_[*found]);
     return is_free && has_room && suits ? found : std::nullopt;
   }
@@ -186,47 +189,48 @@ class Mover {
     return writer != writers_.end() && groups.contains(writer->second);
   }
 
-  bool try_move(std::size_t group, std::size_t host) {
-    const std::ranges::subrange between(std::ranges::find(order_, host), std::ranges::find(order_, group));
-    std::set<std::size_t> late{host};  // it, and the groups between that need it
+  bool try_move(std::size_t group, std::size_t taker) {
+    const std::ranges::subrange between(std::ranges::find(order_, taker), std::ranges::find(order_, group));
+    std::set<std::size_t> late{taker};  // it, and the groups between that need it
     for (const std::size_t other : between) {
       if (std::ranges::any_of(reads_[other], [&](NodeId value) { return is_written_by(value, late); }))
         late.insert(other);
     }
     const Optimization& step = steps_[group];
-    std::vector<Role> inputs(step.sources.size());
+    std::vector<Standing> inputs(step.sources.size());
     for (NodeId id = 0; id < step.graph.size(); ++id) {
       if (step.graph[id].op != Op::Input || !is_written_by(step.sources[id], late)) continue;
-      (writers_.at(step.sources[id]) == host ? inputs[id].streams : inputs[id].is_blocked) = true;
+      (writers_.at(step.sources[id]) == taker ? inputs[id].streams : inputs[id].is_blocked) = true;
     }
-    const std::optional<std::vector<Role>> roles = Division(step, std::move(inputs)).divide(target_);
-    if (!roles) return false;
+    const std::optional<std::vector<Standing>> standings = Parting(step, std::move(inputs)).part(target_);
+    if (!standings) return false;
     // Odd rows are stored in small pieces, which leaves an epilogue no time to spare.
-    const Optimization& product = steps_[host];
-    const auto is_read_again = [](const Role& role) { return role.streams && role.is_left; };
-    if (product.graph[product.anchor].shape[-1] % 2 != 0 && std::ranges::any_of(*roles, is_read_again)) return false;
-    move(group, host, *roles);
+    const Optimization& product = steps_[taker];
+    const auto is_read_again = [](const Standing& standing) { return standing.streams && standing.is_left; };
+    if (product.graph[product.anchor].shape[-1] % 2 != 0 && std::ranges::any_of(*standings, is_read_again))
+      return false;
+    move(group, taker, *standings);
     const std::set<std::size_t> passed(between.begin(), between.end());
-    if (std::ranges::any_of(reads_[host], [&](NodeId value) { return is_written_by(value, passed); }))
+    if (std::ranges::any_of(reads_[taker], [&](NodeId value) { return is_written_by(value, passed); }))
       std::ranges::stable_partition(between, [&](std::size_t other) { return !late.contains(other); });
     return true;
   }
 
-  void move(std::size_t group, std::size_t host, const std::vector<Role>& roles) {
+  void move(std::size_t group, std::size_t taker, const std::vector<Standing>& standings) {
     const Optimization& step = steps_[group];
     reads_[group].clear();
     for (NodeId id = 0; id < step.graph.size(); ++id) {
-      const Role& role = roles[id];
+      const Standing& standing = standings[id];
       const NodeId value = step.sources[id];
       const bool is_input = step.graph[id].op == Op::Input;
-      if (role.is_left && (is_input || role.is_moved)) reads_[group].insert(value);
-      if (role.is_for_host && is_input && !role.streams) reads_[host].insert(value);
-      if (!role.is_moved) continue;
+      if (standing.is_left && (is_input || standing.is_moved)) reads_[group].insert(value);
+      if (standing.is_taken && is_input && !standing.streams) reads_[taker].insert(value);
+      if (!standing.is_moved) continue;
       if (std::erase(groups_[group].outputs, value) == 0) causes_[value] = Cause::Reduction;
-      groups_[host].outputs.push_back(value);
-      writers_[value] = host;
+      groups_[taker].outputs.push_back(value);
+      writers_[value] = taker;
     }
-    groups_[host].domain = step.domain;
+    groups_[taker].domain = step.domain;
   }
 
   // Drops the values that only the reductions read, and the groups that have nothing left.
@@ -255,7 +259,7 @@ class Mover {
 
 bool move_reductions_into_products(const ir::Graph& graph, const ir::Target& target,
                                    std::span<const Optimization> steps, Grouping& grouping) {
-  // Such a GPU has a matrix unit for all these types.
+  // Those are NVIDIA's from sm_80, where each such product has a schedule in tiles of a matrix unit.
   return target.has_async_copies && Mover(graph, target, steps, grouping).run();
 }
 

@@ -46,7 +46,7 @@ Tensor Reduction::squares_about_mean(const Tensor& values, const Tensor& centred
   if (!values.history()) return result;
   std::vector<History::Input> inputs(2);
   inputs[0].history = values.history();
-  inputs[1] = {centred.history(), Saved(centred)};
+  inputs[1] = {centred.history(), Saved(centred)};  // only for the rule to read
   const auto rule = [](const std::shared_ptr<History>& step, const std::vector<Tensor>& gradients) {
     const Composite call(step->primitive.origin.operation, step->primitive.origin.line);
     const History::Input& saved = step->inputs[1];

@@ -86,6 +86,8 @@ TEST_SUITE("gradients") {
     CHECK(curvatures[1] == doctest::Approx(std::pow(2, -1.5)));
     CHECK(gradient(slice(derivative(cumprod(zeros, 0), zeros), 0, {1, 2}), zeros) == Floats{1, 0});
     CHECK(gradient(derivative(pow(base, exponent), base), exponent)[0] == doctest::Approx(0.5));
+    const Tensor tiny = leaf({1e-20F});
+    CHECK(gradient(derivative(pow(tiny, exponent), tiny), tiny) == Floats{0});
   }
 
   TEST_CASE("the gradient of a function of a dot product") {

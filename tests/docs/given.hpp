@@ -10,6 +10,7 @@ namespace given {
 using namespace ingot;
 
 extern Tensor x, y, w, weight, bias, means, variances, scale, shift, image, token, position, cache, q, k, v, slopes;
+extern Tensor points, centres, up, down;
 extern NamedTensors parameters, weights;
 extern Device device;
 extern std::int64_t length, window;

@@ -3,7 +3,7 @@
 // shuffle.
 //
 // Four bytes are multiplied as unsigned by signed. So a strip's are raised by 128, and after its last word a panel has
-// what makes up for that.
+// what makes up for that. It has room for a granule of the depth at least.
 #pragma once
 #include "codegen/schedule/cpu/product/microkernel.hpp"
 #include "codegen/schedule/cpu/product/work.hpp"

@@ -1,5 +1,7 @@
 #include "codegen/schedule/gpu/product/reducing.hpp"
 
+#include "codegen/schedule/gpu/product/split.hpp"
+
 namespace ingot::codegen::gpu {
 namespace {
 
@@ -18,7 +20,7 @@ std::int64_t parts_in_a_line(const Product& product, const ResultTile& tile, con
          (spread.goes_along_rows ? ir::ceil_div(product.columns, tile.columns) : ir::ceil_div(product.rows, tile.rows));
 }
 
-// Neighbouring lines lie side by side. Before the scratch comes that of splits, and of repacked factors.
+// Neighbouring lines lie side by side.
 PartialResults partials_of(const Problem& problem, const Product& product, const ResultTile& tile,
                            const Spread& spread) {
   const fusion::Domain& domain = *problem.optimization.domain;
@@ -27,7 +29,7 @@ PartialResults partials_of(const Problem& problem, const Product& product, const
   return {product.reductions,
           spread.goes_along_rows ? fusion::Domain({parts, results, product.batches * product.rows / results}, 0b101)
                                  : domain.with_outer_extent(product.batches * parts / runs),
-          2 * product.siblings() + 1};
+          first_reduction_scratch(product)};
 }
 
 }  // namespace

@@ -5,6 +5,13 @@
 
 namespace ingot::codegen::gpu {
 
+// A product's scratch has the partial sums of each sibling, then a copy of each factor that is repacked, the left one
+// first, and then the partial results of its reductions.
+inline int first_repacked_scratch(const Product& product) { return product.siblings(); }
+inline int first_reduction_scratch(const Product& product) {
+  return first_repacked_scratch(product) + 1 + product.siblings();
+}
+
 /// The part of the depth that a workgroup sums.
 struct Split {
   std::int64_t parts = 1;

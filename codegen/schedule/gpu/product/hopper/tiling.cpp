@@ -226,9 +226,8 @@ std::optional<Mapped> as_mapped(const Product& product, const Factor& factor) {
   if (uses <= max_width || size < min_repacked || size > strided->input_size ||
       product.batches * rows * mapped.pitch > max_coordinate)
     return std::nullopt;
-  // The partial sums of splits come first.
   const auto sibling = std::ranges::find(product.rights, factor.product, &Factor::product) - product.rights.begin();
-  mapped.scratch = product.siblings() + (factor.is_left ? 0 : 1 + static_cast<int>(sibling));
+  mapped.scratch = first_repacked_scratch(product) + (factor.is_left ? 0 : 1 + static_cast<int>(sibling));
   return mapped;
 }
 
