@@ -230,12 +230,12 @@ TEST_SUITE("kernels: schedules") {
   TEST_CASE("results too large for the caches") {
     if (!device_is("cpu")) return say_skipped("only a CPU stores these differently");
     Batch batch;
-    batch.add(OF(astype(a, F64)), {U8}, {{2'100'003}});
-    batch.add(OF(a - sum(a, {1}, keepdims)), {I8}, {{2099, 1001}});
-    batch.add(OF(pad(astype(a, F64), {0, 3}, {0, 2})), {U8}, {{4099, 512}});
-    batch.add(OF(concat({astype(a, F64), astype(b, F64)}, 1)), {U8}, {{8209, 224}, {8209, 37}});
-    batch.add(OF(matmul(a, b) + 1), {I64}, {{2053, 3}, {3, 1024}});
-    batch.add(OF(matmul(a, b) + 1), {I64}, {{2053, 3}, {3, 1027}});
+    batch.add(OF(astype(a, F64)), {U8}, {{4'200'003}});
+    batch.add(OF(a - sum(a, {1}, keepdims)), {I8}, {{4199, 1001}});
+    batch.add(OF(pad(astype(a, F64), {0, 3}, {0, 2})), {U8}, {{8195, 512}});
+    batch.add(OF(concat({astype(a, F64), astype(b, F64)}, 1)), {U8}, {{16411, 224}, {16411, 37}});
+    batch.add(OF(matmul(a, b) + 1), {I64}, {{4099, 3}, {3, 1024}});
+    batch.add(OF(matmul(a, b) + 1), {I64}, {{4099, 3}, {3, 1027}});
     batch.check();
   }
 

@@ -6,7 +6,8 @@ namespace {
 using kir::Value;
 using kir::Values;
 
-constexpr std::int64_t least_streamed_bytes = 16 << 20;
+// Less is likely to stay in the L3 cache until it is read.
+constexpr std::int64_t least_streamed_bytes = 32 << 20;
 // Shifting adds a masked vector to each run.
 constexpr std::int64_t least_shifted_vectors = 8;
 
