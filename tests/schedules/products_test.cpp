@@ -123,6 +123,7 @@ TEST_SUITE("kernels: schedules") {
     Batch batch;
     add_all_orders(batch, {BF16}, {264, 136, 200});
     batch.add(nn, {F16}, {{2, 70, 131}, {2, 131, 77}});
+    batch.add(nt, {BF16}, {{184, 320}, {504, 320}});  // for three consumers
     batch.add(OF(siblings(a, b, 2)), {F16}, {{136, 72}, {72, 136}});
     batch.add(OF(siblings(a + 1, b, 3)), {F16}, {{72, 200}, {200, 88}});
     batch.add(OF(matmul(concat({a, a}, 1), pad(b, {8, 0}, {56, 0}), {.out = F32})), {BF16}, {{130, 64}, {64, 72}});

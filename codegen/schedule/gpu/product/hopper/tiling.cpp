@@ -79,11 +79,18 @@ class Chooser {
       shapes.push_back({2, 1, columns, siblings});
       if (!problem_.is_exact()) continue;
       if (width <= max_width / 2) shapes.push_back({2, 2, columns, siblings});
+      if (width == max_width / 2 && suits_three_consumers()) shapes.push_back({3, 1, columns, siblings});
       if (are_rights_mapped_ && width >= max_width / 2 && problem_.target.max_cluster_size > 1)
         shapes.push_back({2, 1, columns, siblings, 2});
     }
     for (Tiling& shape : shapes) shape.collects = ir::is_fp8(product_.factor_type);
     return shapes;
+  }
+
+  // Only where one such tile takes all the rows. The registers then leave no room for gathering.
+  bool suits_three_consumers() const {
+    return ir::ceil_div(product_.rows, block_rows) == 3 && is_left_mapped_ && are_rights_mapped_ &&
+           ir::is_half(product_.factor_type) && !product_.is_reduced();
   }
 
   bool fits_registers(const Tiling& tiling) const {
