@@ -21,8 +21,11 @@ std::vector<ir::NodeId> all_roots(const ir::Graph& graph) {
 
 bool has_norm_in_front(const Optimization& optimization) {
   if (!optimization.domain || optimization.anchor == ir::no_node) return false;
-  const auto first = std::ranges::find_if(optimization.graph.nodes, ir::needs_schedule, &ir::Node::op);
-  return ir::is_reduction(first->op);
+  const ir::Graph& graph = optimization.graph;
+  const ir::NodeId left = graph[optimization.anchor].operand_ids[0];
+  ir::Indices indices;
+  return std::ranges::any_of(reads(graph, indices, std::array{left}, indices.variable(graph[left].size())),
+                             [&](const Access& read) { return ir::is_reduction(graph[read.input].op); });
 }
 
 bool reduces_products(const Optimization& optimization) {

@@ -104,6 +104,17 @@ TEST_SUITE("kernels: schedules") {
     check_joined(batch);
   }
 
+  TEST_CASE("a reduction that was recorded before the product goes along with those of its result") {
+    if (!reduces_products()) return;
+    const auto both = [](const Tensors& in) -> Tensors {
+      const Tensor earlier = max(in[2], {0});
+      return {earlier + max(matmul(in[0], in[1]), {0})};
+    };
+    Batch batch;
+    batch.add({"both", both}, whole, {{rows_for(64), 16}, {16, 64}, {rows_for(64), 64}});
+    check_joined(batch);
+  }
+
   TEST_CASE("a product that is only reduced is never stored") {
     if (!reduces_products()) return;
     const std::int64_t rows = rows_for(512);

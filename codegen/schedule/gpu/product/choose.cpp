@@ -2,6 +2,7 @@
 
 #include "codegen/schedule/gpu/product/schedules.hpp"
 #include "codegen/schedule/gpu/schedules.hpp"
+#include "ir/fail.hpp"
 
 namespace ingot::codegen::gpu {
 namespace {
@@ -58,6 +59,7 @@ Candidates candidates_for(const Problem& problem, const Product& product) {
 }  // namespace
 
 Schedule write_variant(const Problem& problem, const Candidates& candidates) {
+  ensure(!candidates.empty(), "no schedule suits a product");
   Schedule schedule = candidates.at(static_cast<std::size_t>(problem.variant) % candidates.size())();
   schedule.variants = static_cast<int>(candidates.size());
   return schedule;
