@@ -97,7 +97,7 @@ TEST_SUITE("kernels: schedules") {
 
   TEST_CASE("every shape of the CPU's transposed tiles") {
     if (!runs_cpu_schedules()) return;
-    constexpr int shapes = 4;
+    constexpr int shapes = 3;
     Batch batch;
     batch.add(OF(a + transpose(b)), {F32, Plain}, {{263, 531}, {531, 263}});
     batch.add(OF(a + transpose(b)), {F64, Plain}, {{521, 517}, {517, 521}});  // large enough to be prefetched

@@ -17,17 +17,12 @@ using kir::Values;
 
 struct TileShape {
   std::int64_t height, width;
-  /// How many blocks ahead the transposed input is prefetched, its lines in turns. With none, they come one after the
-  /// other.
-  std::int64_t blocks_ahead;
-  bool has_rows_in_turns;  ///< of the other inputs
 };
 
 // All stay in the L2 cache. The first is best where the inputs come from a cache too. From memory, longer pieces of the
 // transposed input can be quicker.
-constexpr std::array tile_shapes{TileShape{64, 1024, 4, true}, TileShape{256, 512, 0, false},
-                                 TileShape{128, 512, 4, true}, TileShape{512, 256, 16, false}};
-constexpr std::int64_t prefetched_rows = 2;
+constexpr std::array tile_shapes{TileShape{64, 1024}, TileShape{256, 512}, TileShape{128, 512}};
+constexpr std::int64_t prefetched_blocks = 4, prefetched_rows = 2;
 // Below this, gathers waste less than half-empty blocks do.
 constexpr std::int64_t least_side = 8;
 constexpr std::int64_t least_elements = 4096;
@@ -143,7 +138,7 @@ class TransposedWriter {
 
   void prefetch_in_turns(const Staged& staged, Coordinates at, const Tile& tile, Value block_row, Value block_column) {
     const std::int64_t blocks = height_ / lanes_;
-    const Value ahead = b_.add(b_.sub(block_row, tile.runs.begin), tile_.blocks_ahead);
+    const Value ahead = b_.add(b_.sub(block_row, tile.runs.begin), prefetched_blocks);
     at[Down] = writer_.run(b_.mul(b_.add(tile.runs.begin, b_.remainder(ahead, blocks)), lanes_), lanes_, shape_.height);
     const Value first_column = b_.mul(b_.add(block_column, b_.quotient(ahead, blocks)), lanes_);
     for (int k = 0; k < lanes_; ++k) {
@@ -168,7 +163,7 @@ class TransposedWriter {
   void fill(const Staged& staged, const Coordinates& at, const Tile& tile) {
     for_each(writer_, tile.vectors, [&](Value block_column) {
       for_each(writer_, tile.runs, [&](Value block_row) {
-        if (tile_.blocks_ahead > 0) {
+        if (fetches_in_turns(writer_.problem())) {
           prefetch_in_turns(staged, at, tile, block_row, block_column);
         } else {
           prefetch_in_order(staged, at, tile, block_row, block_column);
@@ -182,7 +177,7 @@ class TransposedWriter {
   }
 
   Coordinates ahead_of(Coordinates at, const Tile& tile, Value row, Value vector) {
-    if (!tile_.has_rows_in_turns) {
+    if (!fetches_in_turns(writer_.problem())) {
       at[Down] = writer_.variable(b_.add(row, prefetched_rows), shape_.height);
       return at;
     }
