@@ -59,6 +59,7 @@ Scaled behind_scalings(const ir::Graph& graph, const std::vector<bool>& from_pro
 
 /// Those that have no node marked in `apart`, with every chain.
 std::vector<Attention> find_attentions_and_chains(const ir::Graph& graph, const std::vector<bool>& apart);
+/// The same without the chains.
 std::vector<Attention> find_attentions(const ir::Graph& graph, const std::vector<bool>& apart);
 
 /// Whether the core of the weights of `rider` is a factor of those of `attention`, so that one kernel can give both

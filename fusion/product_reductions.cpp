@@ -260,7 +260,9 @@ class Mover {
 bool move_reductions_into_products(const ir::Graph& graph, const ir::Target& target,
                                    std::span<const Optimization> steps, Grouping& grouping) {
   // Those are NVIDIA's from sm_80, where each such product has a schedule in tiles of a matrix unit.
-  return target.has_async_copies && Mover(graph, target, steps, grouping).run();
+  if (!target.has_async_copies) return false;
+  const auto multiplies = [](const Group& group) { return group.products > 0; };
+  return std::ranges::any_of(grouping.groups, multiplies) && Mover(graph, target, steps, grouping).run();
 }
 
 }  // namespace ingot::fusion

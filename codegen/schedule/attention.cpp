@@ -74,7 +74,9 @@ void Attention::join_heads_that_share_keys() {
     return true;
   };
   if ((parts.is_chain && try_join(batches)) || rows > max_rows) return;
-  for (std::int64_t count = std::min(batches, max_heads); count > 1 && !try_join(count);) --count;
+  for (std::int64_t count = std::min(batches, max_heads); count > 1; --count) {
+    if (try_join(count)) return;
+  }
 }
 
 std::string Attention::description() const {

@@ -200,10 +200,7 @@ TEST_SUITE("kernels: schedules") {
       // A real GPU's first choice for so little may be another schedule.
       if (!device_is("sim") || gpu_target() == nullptr || !gpu_target()->has_warpgroups) break;
       const ModeScope exact(Mode::Exact);
-      Tensors inputs;
-      std::ranges::transform(sample.inputs, std::back_inserter(inputs),
-                             [](const Array& array) { return upload(array); });
-      const Tensors results = sample.compute(inputs);
+      const Tensors results = pending_results(sample);
       CHECK_MESSAGE(occurrences(explain(results), "loading windows") == std::ssize(results), sample.name);
     }
     check_every_variant(batch);

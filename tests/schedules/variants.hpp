@@ -21,12 +21,16 @@ inline void for_each_variant(int variants, const std::function<void(int)>& test)
   }
 }
 
+inline Tensors pending_results(const Sample& sample) {
+  Tensors inputs;
+  for (const Array& array : sample.inputs) inputs.push_back(upload(array));
+  return sample.compute(inputs);
+}
+
 /// What `explain` says of a sample whose sizes are compiled in.
 inline std::string exact_plan(const Sample& sample) {
   const ModeScope scope(Mode::Exact);
-  Tensors inputs;
-  for (const Array& array : sample.inputs) inputs.push_back(upload(array));
-  return explain(sample.compute(inputs));
+  return explain(pending_results(sample));
 }
 
 /// Lavapipe takes seconds to compile a large kernel.

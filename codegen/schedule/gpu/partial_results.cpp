@@ -13,6 +13,8 @@ using kir::Values;
 constexpr int max_threads = 512, rows_in_a_sector = 8, parts_at_once = 8;
 // Each step waits for its loads. Past this many, workgroups split the parts, at the cost of a launch more.
 constexpr std::int64_t max_steps = 8;
+// A Generic kernel gives a row either one thread or, if it could use this many, the largest team.
+constexpr std::int64_t min_generic_team = 8;
 
 Layout layout_of(const Problem& problem, const fusion::Domain& domain) {
   Layout layout{.rows = domain.rows(), .columns = domain.columns(), .is_columnwise = !domain.innermost_reduced()};
@@ -20,7 +22,7 @@ Layout layout_of(const Problem& problem, const fusion::Domain& domain) {
   const int largest = std::min(max_threads, problem.target.max_workgroup_size) / least_teams;
   const std::int64_t wanted = power_of_two_above(ir::ceil_div(layout.columns, parts_at_once));
   const bool fits_closely = problem.is_exact() && wanted < largest;
-  layout.team = fits_closely ? static_cast<int>(wanted) : wanted < max_steps ? 1 : largest;
+  layout.team = fits_closely ? static_cast<int>(wanted) : wanted < min_generic_team ? 1 : largest;
   layout.teams = std::max(least_teams, min_workgroup_size / layout.team);
   layout.items = static_cast<int>(fits_closely ? ir::ceil_div(layout.columns, layout.team) : parts_at_once);
   const std::int64_t steps = ir::ceil_div(layout.columns, layout.step_vectors());

@@ -10,6 +10,8 @@ namespace {
 constexpr std::size_t max_candidates = 6;
 // Up to this many rows or columns, a skinny kernel's arithmetic hides behind its loads.
 constexpr std::int64_t max_memory_bound = 4, max_packed_memory_bound = 3, max_f32_memory_bound = 8;
+// A result with no longer side would leave nearly all of a tile empty.
+constexpr std::int64_t max_tiny_side = 8;
 
 /// The last places go to the rival kind.
 Candidates with_rivals(Candidates favourites, const Candidates& rivals, std::size_t places) {
@@ -50,7 +52,7 @@ Candidates candidates_for(const Problem& problem, const Product& product) {
   const std::int64_t memory_bound = !packed.empty() ? max_packed_memory_bound
                                     : streams_f32   ? max_f32_memory_bound
                                                     : max_memory_bound;
-  const bool is_tiny = std::max(product.rows, product.columns) <= max_f32_memory_bound;
+  const bool is_tiny = std::max(product.rows, product.columns) <= max_tiny_side;
   const bool favours_skinny = is_tiny || std::min(product.rows, product.columns) <= memory_bound ||
                               (matrix.empty() && !scatters_small_factor(product));
   return favours_skinny ? with_rivals(skinny, tiles, 1) : with_rivals(tiles, skinny, 1);

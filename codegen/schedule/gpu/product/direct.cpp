@@ -17,6 +17,7 @@ constexpr std::int64_t max_depth_for_any_size = 2;
 constexpr std::int64_t max_mixed_lines = 8;
 // Rows this short, of both the left factor and the result, would leave most of a tile empty too.
 constexpr std::int64_t narrow_bytes = 32;
+constexpr std::int64_t max_gathered_columns = 8;  // of a right factor that runs along the depth
 constexpr int max_lanes = 4;
 constexpr std::int64_t min_busy_results = 4096;  // for each processor, even with vectors
 // With one vector for each thread, workgroups would end sooner than a GPU can start them.
@@ -84,7 +85,7 @@ Schedule write_direct(const Problem& problem, const Product& product) {
 std::int64_t deepest_if_large(const Product& product) {
   const std::int64_t narrow = narrow_bytes / ir::size_of(product.factor_type);
   const bool has_vectors = product.rights[0].is_turned;
-  if (product.columns <= (has_vectors ? narrow : std::min(narrow, max_mixed_lines)) && !product.left.is_turned)
+  if (product.columns <= (has_vectors ? narrow : std::min(narrow, max_gathered_columns)) && !product.left.is_turned)
     return narrow;
   return product.rows <= max_mixed_lines && has_vectors ? max_mixed_lines : max_depth_for_any_size;
 }
