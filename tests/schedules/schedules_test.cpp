@@ -95,36 +95,16 @@ TEST_SUITE("kernels: schedules") {
     }
   }
 
-  TEST_CASE("every shape of the CPU's transposed tiles") {
+  TEST_CASE("the CPU's large tiles, prefetching and streams") {
     if (!runs_cpu_schedules()) return;
-    constexpr int shapes = 3;
     Batch batch;
     batch.add(OF(a + transpose(b)), {F32, Plain}, {{263, 531}, {531, 263}});
-    batch.add(OF(a + transpose(b)), {F64, Plain}, {{521, 517}, {517, 521}});  // large enough to be prefetched
-    for_each_variant(shapes, [&](int /*variant*/) { batch.check(); });
-  }
-
-  TEST_CASE("both orders in which the CPU prefetches large inputs") {
-    if (!runs_cpu_schedules()) return;
-    constexpr int orders = 2;
-    Batch batch;
-    batch.add(OF(a * b + 1), {F64, Plain}, {{262147}, {262147}});
-    batch.add(OF(less_its_sum(a, {1})), {F64}, {{263, 1001}});
-    for_each_variant(orders, [&](int /*variant*/) { batch.check(); });
-  }
-
-  TEST_CASE("every count of the streams in which the CPU reads long rows and wide columns") {
-    if (!runs_cpu_schedules()) return;
-    constexpr int counts = 4;
-    Batch batch;
     batch.add(OF(sum(a, {1})), {F32}, {{2, 50257}});
     batch.add(OF(max(a * b, {1})), {F32}, {{3, 9001}, {3, 9001}});
     batch.add(OF(sum(a * b, {0})), {F32}, {{531, 519}, {531, 519}});
-    batch.add(OF(sum(a, {1})), {F64}, {{2, 131101}});  // these two are large enough to be prefetched
-    batch.add(OF(sum(a, {0})), {F64}, {{509, 519}});
     batch.add(OF(argmax(a, 0)), {U8}, {{1001, 519}});
     batch.add(OF(less_its_sum(a, {0})), {F32}, {{3, 2051}});
-    for_each_variant(counts, [&](int /*variant*/) { batch.check(); });
+    batch.check();
   }
 
   TEST_CASE("transposes") {

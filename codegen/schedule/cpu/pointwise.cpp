@@ -7,7 +7,7 @@
 #include "codegen/schedule/cpu/schedules.hpp"
 #include "codegen/schedule/cpu/seams.hpp"
 #include "codegen/schedule/cpu/sweep.hpp"
-#include "codegen/schedule/cpu/transpose.hpp"
+#include "codegen/schedule/cpu/transpose/schedules.hpp"
 #include "codegen/schedule/evaluator.hpp"
 
 namespace ingot::codegen::cpu {
@@ -53,6 +53,12 @@ std::int64_t write_runs(KernelWriter& writer, std::span<const ir::NodeId> output
   return tiling.tiles();
 }
 
+int count_variants(const Problem& problem, const Transposition& shape) {
+  if (!reads_memory(problem, shape.size())) return 1;
+  const bool streams = has_large_outputs(problem) && shape.width % native_lanes(problem) == 0;
+  return tile_variants + (streams ? pace_variants : 0);
+}
+
 }  // namespace
 
 Schedule schedule_pointwise(const Problem& problem) {
@@ -65,9 +71,11 @@ Schedule schedule_pointwise(const Problem& problem) {
   for (const std::int64_t size : sizes) {
     const std::vector<ir::NodeId> outputs = fusion::roots_of_size(problem.graph(), size);
     if (const auto shape = find_transposition(problem, outputs)) {
-      tasks = std::max(tasks, write_transposed(writer, outputs, *shape, tile_bytes));
+      const bool is_paced = problem.variant >= tile_variants;
+      tasks = std::max(tasks, (is_paced ? write_paced_tiles : write_tiles)(writer, outputs, *shape, tile_bytes));
       result.variants = std::max(result.variants, count_variants(problem, *shape));
-      result.description += fmt::format("tiles of a transposed {} x {}; ", shape->height, shape->width);
+      result.description +=
+          fmt::format("{}tiles of a transposed {} x {}; ", is_paced ? "paced " : "", shape->height, shape->width);
     } else {
       const Runs runs = choose_runs(problem, outputs, size, same_element);
       tasks = std::max(tasks, write_runs(writer, outputs, runs));

@@ -14,18 +14,18 @@ Value multiply_add(kir::Builder& b, const ir::Target& target, Value left, Value 
   return fuses ? b.apply(ir::Op::Fma, {left, right, sum}) : b.add(b.mul(left, right), sum);
 }
 
-// Interleaves them once for each bit of a lane's number. Rounds that are written out run no faster, and LLVM spends
+// Interleaves them once for each bit of a row's number. Rounds that are written out run no faster, and LLVM spends
 // a long time on trying to merge their shuffles.
 Values transpose(kir::Builder& b, const Values& rows) {
-  const int half = static_cast<int>(rows.size()) / 2;
+  const int half = static_cast<int>(rows.size()) / 2, width = b.type(rows[0]).lanes;
   if (half == 0) return rows;
   const Value rounds = b.constant(DType::I32, std::countr_zero(rows.size()));
   return b.loop(b.like(rounds, 0), rounds, b.like(rounds, 1), rows, [&](Value /*round*/, const Values& so_far) {
     Values next;
     for (int row = 0; row < 2 * half; ++row) {
       Values lanes;
-      for (int lane = 0; lane < 2 * half; ++lane) {
-        lanes.push_back(b.extract(so_far[row / 2 + lane % 2 * half], row % 2 * half + lane / 2));
+      for (int lane = 0; lane < width; ++lane) {
+        lanes.push_back(b.extract(so_far[row / 2 + lane % 2 * half], row % 2 * (width / 2) + lane / 2));
       }
       next.push_back(b.pack(lanes));
     }

@@ -11,7 +11,7 @@ inline kir::Value wide(kir::Builder& b, kir::Value index) { return b.cast(index,
 /// `left * right + sum`, in one instruction where the target has one.
 kir::Value multiply_add(kir::Builder& b, const ir::Target& target, kir::Value left, kir::Value right, kir::Value sum);
 
-/// Transposes a square of vectors.
+/// Transposes a power of two of vectors. If they are fewer than their lanes, each result holds several short rows.
 kir::Values transpose(kir::Builder& b, const kir::Values& rows);
 
 /// Sums the lanes of each vector, of which there are a power of two. The result has a lane for each.

@@ -1,0 +1,65 @@
+// The variants of the CPU's schedules, which are offered only from 2^21 elements.
+#include <doctest/doctest.h>
+
+#include "ingot/ingot.hpp"
+#include "tests/schedules/cpu_schedules.hpp"
+#include "tests/schedules/variants.hpp"
+
+namespace ingot::test {
+namespace {
+
+using enum DType;
+using enum Values;
+
+/// A variant that is not offered would be taken for the last one that is, so each must compile a kernel of its own.
+void check_variants(const Batch& batch, int first, int end) {
+  for (const Sample& sample : batch.samples()) {
+    const std::vector<Arrays> expected = run({sample}, "host");
+    for_each_variant(end, [&](int variant) {
+      if (variant < first) return;
+      const Counter counter;
+      check_against(expected, {sample}, {Mode::Exact});
+      CHECK_MESSAGE(counter.compiles() > 0, sample.name);
+    });
+  }
+}
+
+TEST_SUITE("kernels: schedules") {
+  TEST_CASE("every shape of the CPU's transposed tiles") {
+    if (!runs_cpu_schedules()) return;
+    Batch batch;
+    batch.add(OF(a + transpose(b)), {F32, Plain}, {{1451, 1453}, {1453, 1451}});
+    check_variants(batch, 0, 3);
+  }
+
+  // They take outputs of 32 MiB, and follow the last shape.
+  TEST_CASE("every pace of the CPU's small tiles") {
+    if (!runs_cpu_schedules()) return;
+    Batch batch;
+    batch.add(OF(transpose(a) + b, transpose(a) * 2), {F64, Plain}, {{1456, 1451}, {1451, 1456}});
+    batch.add(OF(astype(permute(a, {0, 3, 2, 1}), F64)), {BF16, Plain}, {{2, 272, 3, 2573}});
+    batch.add(OF(astype(transpose(a), I64) * transpose(b)), {U8}, {{2048, 2048}, {2048, 2048}});
+    check_variants(batch, 2, 5);
+  }
+
+  TEST_CASE("both orders in which the CPU prefetches large inputs") {
+    if (!runs_cpu_schedules()) return;
+    Batch batch;
+    batch.add(OF(a * b + 1), {F32, Plain}, {{2097169}, {2097169}});
+    batch.add(OF(a - sum(a, {1}, keepdims)), {F32}, {{2099, 1001}});
+    check_variants(batch, 0, 2);
+  }
+
+  TEST_CASE("every count of the streams in which the CPU reads long rows and wide columns") {
+    if (!runs_cpu_schedules()) return;
+    Batch batch;
+    batch.add(OF(sum(a, {1})), {F32}, {{2, 1048583}});
+    batch.add(OF(max(a * b, {1})), {F32}, {{235, 9001}, {235, 9001}});
+    batch.add(OF(sum(a * b, {0})), {F32}, {{4051, 519}, {4051, 519}});
+    batch.add(OF(argmax(a, 0)), {U8}, {{4051, 519}});
+    check_variants(batch, 0, 4);
+  }
+}
+
+}  // namespace
+}  // namespace ingot::test
