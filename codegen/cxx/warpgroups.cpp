@@ -193,7 +193,6 @@ std::string warpgroup_statement(const kir::Kernel& kernel, const kir::Instructio
                  : multiply;
     }
     case Code::SubgroupAny: return fmt::format("{0} = __any_sync(~0u, {0});", sums[0]);
-    case Code::SubgroupBarrier: return "__syncwarp();";
     case Code::WarpgroupWait: return call("warpgroup_wait", {constant(immediate)});
     default:
       return call(immediate * kernel.workgroup_size > register_file ? "inc_registers" : "dec_registers",

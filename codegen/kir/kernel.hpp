@@ -111,10 +111,9 @@ enum class Code : std::uint8_t {
   /// `immediate`, if any, is how many lines come before the next 64 columns of a turned right. Only another such
   /// product, or a WarpgroupWait, may take the result.
   WarpgroupMultiply,
-  WarpgroupWait,    ///< (sums...): the same, once all but the warpgroup's last `immediate` products are done
-  SubgroupAny,      ///< (scalar Bool): whether it holds in any thread of the subgroup, all of which take part
-  SubgroupBarrier,  ///< orders the accesses of a subgroup's threads, so that one of them can signal for all
-  SetRegisters,     ///< each thread of this warpgroup now has `immediate`, out of those that the workgroup started with
+  WarpgroupWait,  ///< (sums...): the same, once all but the warpgroup's last `immediate` products are done
+  SubgroupAny,    ///< (scalar Bool): whether it holds in any thread of the subgroup, all of which take part
+  SetRegisters,   ///< each thread of this warpgroup now has `immediate`, out of those that the workgroup started with
 
   If,   ///< (scalar condition), blocks {then, else}. Results are what the chosen block yields
   For,  ///< (begin, end, positive step, initial values...), blocks {body}. The body's arguments are the counter and the

@@ -46,7 +46,6 @@ constexpr std::array code_names{"constant",
                                 "warpgroup_multiply",
                                 "warpgroup_wait",
                                 "subgroup_any",
-                                "subgroup_barrier",
                                 "set_registers",
                                 "if",
                                 "for"};

@@ -154,7 +154,6 @@ class Verifier {
       case Code::SignalWait: return check_signal(2);
       case Code::TileLoad: return check_tile_load();
       case Code::TileFence:
-      case Code::SubgroupBarrier:
       case Code::SetRegisters: return expect(0, 0);
       case Code::SubgroupAny:
         expect(1, 1);

@@ -108,8 +108,6 @@ void Strand::run(const Threads& active) {
     case Code::WarpgroupWait:
       wait_for_products(cluster_, active);
       return copy(instruction.operands, instruction.results, active);
-    case Code::SubgroupBarrier:
-      return cluster_.require_whole(active, cluster_.target.subgroup_size, "subgroup barrier");
     case Code::SetRegisters:
       return cluster_.require_whole(active, cluster_.target.subgroup_size, "change of registers");
     case Code::If: return branch(instruction, Threads(active));

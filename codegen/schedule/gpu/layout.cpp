@@ -361,19 +361,6 @@ class Chooser {
 
 Layout choose_layout(const Problem& problem) { return Chooser(problem).choose(); }
 
-Layout finishing_layout(const Problem& problem, const Layout& split) {
-  constexpr int rows_in_a_sector = 8;
-  Layout layout{.rows = split.rows, .columns = split.splits, .is_columnwise = split.is_columnwise, .items = 4};
-  // Each step waits for its loads, so many splits get more threads.
-  const std::int64_t members = problem.is_exact() ? power_of_two_above(ceil_div(split.splits, layout.items)) : 1;
-  const int at_once = static_cast<int>(std::max<std::int64_t>(split.workgroup_size() / members, 1));
-  if (layout.is_columnwise) layout.teams = std::clamp(at_once, 2, rows_in_a_sector);
-  if (!layout.is_columnwise && split.teams > 1)
-    layout.teams = std::min(at_once, split.workgroup_size() / rows_in_a_sector);
-  layout.team = std::min(split.workgroup_size(), problem.target.max_workgroup_size) / layout.teams;
-  return layout;
-}
-
 std::string to_string(const Layout& layout) {
   std::string text = fmt::format("{} rows of {}, {}, {} teams of {} threads, {} x {} a thread", layout.rows,
                                  layout.columns, layout.is_columnwise ? "columnwise" : "rowwise", layout.teams,

@@ -56,8 +56,6 @@ struct Layout {
 };
 
 Layout choose_layout(const Problem& problem);
-/// For combining the partial results of a layout with splits, which are its columns.
-Layout finishing_layout(const Problem& problem, const Layout& split);
 
 std::string to_string(const Layout& layout);
 

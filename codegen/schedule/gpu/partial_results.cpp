@@ -31,13 +31,6 @@ Layout layout_of(const Problem& problem, const fusion::Domain& domain) {
   return layout;
 }
 
-Values load(KernelWriter& writer, const PartialResults& partials, const Reducer& reducer, const Position& at) {
-  Values state;
-  for (int number = partials.first_scratch; const DType dtype : reducer.dtypes())
-    state.push_back(writer.load(writer.scratch(number++, dtype, partials.domain.size(), false), at));
-  return reducer.keep_if(at.mask.any, state);
-}
-
 }  // namespace
 
 void PartialResults::store(KernelWriter& writer, const Position& at, const Values& state) const {
@@ -45,25 +38,41 @@ void PartialResults::store(KernelWriter& writer, const Position& at, const Value
     writer.store(writer.scratch(number++, writer.builder().type(value).dtype, domain.size(), true), at, value);
 }
 
-void combine_partial_results(const Problem& problem, const PartialResults& partials,
-                             std::span<const ir::NodeId> outputs, Schedule& schedule) {
+Values PartialResults::load(KernelWriter& writer, const Reducer& reducer, const Position& at) const {
+  Values state;
+  for (int number = first_scratch; const DType dtype : reducer.dtypes())
+    state.push_back(writer.load(writer.scratch(number++, dtype, domain.size(), false), at));
+  return state;
+}
+
+void PartialResults::add_scratch(const Reducer& reducer, Schedule& schedule) const {
+  schedule.scratch_bytes.resize(first_scratch);
+  for (const DType dtype : reducer.dtypes()) schedule.scratch_bytes.push_back(domain.size() * ir::size_of(dtype));
+}
+
+void load_totals(KernelWriter& writer, Evaluator& evaluator, std::span<const PartialResults> totals,
+                 const Position& row) {
+  for (const PartialResults& total : totals) {
+    const Reducer reducer(writer, total.pass.reductions, total.pass.centred);
+    reducer.finish(evaluator, total.load(writer, reducer, row), row);
+  }
+}
+
+void combine_partial_results(const Problem& problem, const PartialResults& partials, const Completion& complete,
+                             Schedule& schedule) {
   const Layout layout = layout_of(problem, partials.domain);
   KernelWriter writer(problem, "finish", layout.workgroup_size());
   const Reducer reducer(writer, partials.pass.reductions, partials.pass.centred);
-  schedule.scratch_bytes.resize(partials.first_scratch);
-  for (const DType dtype : reducer.dtypes())
-    schedule.scratch_bytes.push_back(partials.domain.size() * ir::size_of(dtype));
+  partials.add_scratch(reducer, schedule);
 
   Team team(writer, layout);
   const auto load_part = [&](const Columns& part) {
-    return load(writer, partials, reducer,
-                {partials.domain.element(writer.indices(), team.row(), part.index), part.mask});
+    const Position at{partials.domain.element(writer.indices(), team.row(), part.index), part.mask};
+    return reducer.keep_if(part.mask.any, partials.load(writer, reducer, at));
   };
   const Values state = team.combine(reducer, team.sweep(reducer, load_part, [](auto) {}));
   if (layout.splits == 1) {
-    Evaluator evaluator(writer);
-    reducer.finish(evaluator, state, team.row_position());
-    team.as_leader([&] { evaluator.store(outputs, std::array{Position{team.row()}}); });
+    complete(writer, team, reducer, state);
     return schedule.launches.push_back(writer.finish(layout.workgroups()));
   }
   const PartialResults fewer{
@@ -71,7 +80,19 @@ void combine_partial_results(const Problem& problem, const PartialResults& parti
   const ir::Index at = fewer.domain.element(writer.indices(), team.row(), writer.variable(team.split(), layout.splits));
   team.as_leader([&] { fewer.store(writer, {at}, state); });
   schedule.launches.push_back(writer.finish(layout.workgroups()));
-  combine_partial_results(problem, fewer, outputs, schedule);
+  combine_partial_results(problem, fewer, complete, schedule);
+}
+
+void combine_partial_results(const Problem& problem, const PartialResults& partials,
+                             std::span<const ir::NodeId> outputs, Schedule& schedule,
+                             std::span<const PartialResults> totals) {
+  const auto store = [&](KernelWriter& writer, Team& team, const Reducer& reducer, const Values& state) {
+    Evaluator evaluator(writer);
+    load_totals(writer, evaluator, totals, team.row_position());
+    reducer.finish(evaluator, state, team.row_position());
+    team.as_leader([&] { evaluator.store(outputs, std::array{Position{team.row()}}); });
+  };
+  combine_partial_results(problem, partials, store, schedule);
 }
 
 }  // namespace ingot::codegen::gpu

@@ -1,3 +1,4 @@
+#include "codegen/schedule/gpu/partial_results.hpp"
 #include "codegen/schedule/gpu/schedules.hpp"
 #include "codegen/schedule/gpu/team.hpp"
 #include "codegen/schedule/gpu/traffic.hpp"
@@ -23,56 +24,24 @@ class Stage {
       const Reducer reducer = reducer_of(pass);
       if (pass.reductions.empty()) team_.leave();
       const Values state = run_pass(passes, number++);
-      if (!pass.reductions.empty()) finish_pass(reducer, team_.combine(reducer, state));
+      if (!pass.reductions.empty()) reducer.finish(evaluator_, team_.combine(reducer, state), team_.row_position());
     }
     if (!passes.passes.back().reductions.empty()) team_.leave();
     store_rows(passes.row_outputs);
   }
 
-  // With splits, each value of each pass's state has two scratch buffers: its partial results, then its totals.
-
-  /// One pass over this workgroup's split.
-  void run_split(const Passes& passes, std::size_t number) {
-    const Pass& pass = passes.passes[number];
-    const int scratch = load_totals(passes, number);
-    const Values state = run_pass(passes, number);
-    if (pass.reductions.empty()) {
+  /// One pass over this workgroup's split, after those whose totals are known.
+  void run_split(const Passes& passes, std::span<const PartialResults> totals, const PartialResults& parts) {
+    load_totals(writer_, evaluator_, totals, team_.row_position());
+    const Values state = run_pass(passes, totals.size());
+    if (parts.pass.reductions.empty()) {
       writer_.builder().when(writer_.builder().equal(team_.split(), 0), [&] { store_rows(passes.row_outputs); });
       return;
     }
-    const Values partial = team_.combine(reducer_of(pass), state);
-    const ir::Index at = partial_index(writer_.variable(team_.split(), layout_.splits), layout_.splits);
-    team_.as_leader([&] { store_state(partial, scratch, at, layout_.rows * layout_.splits); });
-  }
-
-  /// Combines a pass's partial results.
-  void run_finish(const Passes& passes, std::size_t number) {
-    const int scratch = load_totals(passes, number);
-    const Reducer reducer = reducer_of(passes.passes[number]);
-    const auto load_partial = [&](const Columns& split) {
-      const Position at{partial_index(split.index, layout_.columns), split.mask};
-      return reducer.keep_if(split.mask.any, load_state(reducer, scratch, at, layout_.rows * layout_.columns));
-    };
-    const Values total = team_.combine(reducer, team_.sweep(reducer, load_partial, [](auto) {}));
-    if (number + 1 < passes.passes.size()) {
-      team_.as_leader([&] { store_state(total, scratch + 1, team_.row(), layout_.rows); });
-      return;
-    }
-    finish_pass(reducer, total);
-    store_rows(passes.row_outputs);
-  }
-
-  /// The bytes of each scratch buffer.
-  std::vector<std::int64_t> scratch_bytes(const Passes& passes) {
-    std::vector<std::int64_t> bytes;
-    for (const Pass& pass : passes.passes) {
-      const Reducer reducer = reducer_of(pass);
-      for (const DType dtype : reducer.dtypes()) {
-        bytes.push_back(layout_.rows * layout_.splits * ir::size_of(dtype));
-        bytes.push_back(layout_.rows * ir::size_of(dtype));
-      }
-    }
-    return bytes;
+    const Values partial = team_.combine(reducer_of(parts.pass), state);
+    const ir::Index split = writer_.variable(team_.split(), layout_.splits);
+    const ir::Index at = parts.domain.element(writer_.indices(), team_.row(), split);
+    team_.as_leader([&] { parts.store(writer_, {at}, partial); });
   }
 
  private:
@@ -83,9 +52,6 @@ class Stage {
   }
 
   Reducer reducer_of(const Pass& pass) { return {writer_, pass.reductions, pass.centred}; }
-  void finish_pass(const Reducer& reducer, const Values& state) {
-    reducer.finish(evaluator_, state, team_.row_position());
-  }
 
   Values run_pass(const Passes& passes, std::size_t number) {
     const Pass& pass = passes.passes[number];
@@ -143,39 +109,6 @@ class Stage {
     team_.as_leader([&] { evaluator_.store(outputs, std::array{Position{team_.row()}}); });
   }
 
-  ir::Index partial_index(ir::Index split, std::int64_t splits) {
-    ir::Indices& indices = writer_.indices();
-    return layout_.is_columnwise ? indices.multiply_add(split, layout_.rows, team_.row())
-                                 : indices.multiply_add(team_.row(), splits, split);
-  }
-
-  // Makes the results of the passes before `number` known, and returns that pass's first scratch buffer.
-  int load_totals(const Passes& passes, std::size_t number) {
-    int scratch = 0;
-    for (const Pass& pass : std::span(passes.passes).first(number)) {
-      const Reducer reducer = reducer_of(pass);
-      finish_pass(reducer, load_state(reducer, scratch + 1, team_.row_position(), layout_.rows));
-      scratch += 2 * static_cast<int>(reducer.dtypes().size());
-    }
-    return scratch;
-  }
-
-  Values load_state(const Reducer& reducer, int scratch, const Position& at, std::int64_t size) {
-    Values state;
-    for (const DType dtype : reducer.dtypes()) {
-      state.push_back(writer_.load(writer_.scratch(scratch, dtype, size, false), at));
-      scratch += 2;
-    }
-    return state;
-  }
-
-  void store_state(const Values& state, int scratch, ir::Index at, std::int64_t size) {
-    for (const Value value : state) {
-      writer_.store(writer_.scratch(scratch, writer_.builder().type(value).dtype, size, true), {at}, value);
-      scratch += 2;
-    }
-  }
-
   const Layout& layout_;
   KernelWriter writer_;
   Evaluator evaluator_;
@@ -198,16 +131,25 @@ Schedule reduce(const Problem& problem) {
     return schedule;
   }
 
-  const Layout finishing = finishing_layout(problem, layout);
-  for (std::size_t number = 0; number < passes.passes.size(); ++number) {
-    Stage split(problem, layout, name);
-    if (number == 0) schedule.scratch_bytes = split.scratch_bytes(passes);
-    split.run_split(passes, number);
-    schedule.launches.push_back(split.finish());
-    if (passes.passes[number].reductions.empty()) break;
-    Stage finish(problem, finishing, "finish");
-    finish.run_finish(passes, number);
-    schedule.launches.push_back(finish.finish());
+  const fusion::Domain splits = layout.is_columnwise ? fusion::Domain({layout.splits, layout.rows}, 0b01)
+                                                     : fusion::Domain({layout.rows, layout.splits}, 0b10);
+  const auto next_scratch = [&] { return static_cast<int>(schedule.scratch_bytes.size()); };
+  std::vector<PartialResults> totals;
+  for (const Pass& pass : passes.passes) {
+    const PartialResults parts{pass, splits, next_scratch()};
+    Stage stage(problem, layout, name);
+    stage.run_split(passes, totals, parts);
+    schedule.launches.push_back(stage.finish());
+    const auto keep_total = [&](KernelWriter& writer, Team& team, const Reducer& reducer, const Values& state) {
+      totals.push_back({pass, {{layout.rows, 1}, 0b10}, next_scratch()});
+      totals.back().add_scratch(reducer, schedule);
+      team.as_leader([&] { totals.back().store(writer, {team.row()}, state); });
+    };
+    if (&pass != &passes.passes.back()) {
+      combine_partial_results(problem, parts, keep_total, schedule);
+    } else if (!pass.reductions.empty()) {
+      combine_partial_results(problem, parts, passes.row_outputs, schedule, totals);
+    }
   }
   return schedule;
 }

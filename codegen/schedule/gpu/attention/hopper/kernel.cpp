@@ -228,10 +228,7 @@ class KernelBuilder {
   Weighed weigh(const Sweep& sweep, Value block, const Running& now, const Values& scores) {
     b_.when(b_.equal(block, sweep.first_block), [&] { queries_.release(query_turn_.stage); });
     const Scored scored{own_block(sweep, block), scores, vectors_, score_tiles_, now.turn.stage, top_};
-    Weighed weighed = weigh_block(writer_, attention_, scored, now.rows, blocking_.keeps_shifts);
-    // All threads have read these from the stage, which only one of each warp frees.
-    if (!tiles_.vectors.empty() || !tiles_.scores.empty()) b_.append({.code = kir::Code::SubgroupBarrier});
-    return weighed;
+    return weigh_block(writer_, attention_, scored, now.rows, blocking_.keeps_shifts);
   }
 
   Rows start_values(const Turn& turn, const Weighed& weighed) {

@@ -3,16 +3,28 @@
 #include "codegen/schedule/masks.hpp"
 
 namespace ingot::codegen::gpu::hopper {
+namespace {
 
 using kir::Value;
 using kir::Values;
+
+bool may_skip_blocks(KernelWriter& writer, const Attention& attention, const Blocking& blocking) {
+  const Value zero = writer.integer(0);
+  return static_cast<bool>(
+      is_hidden(writer, least_masked(attention), {zero, zero, zero, blocking.rows(), blocking.keys}));
+}
+
+}  // namespace
 
 Sweeps::Sweeps(KernelWriter& writer, const Attention& attention, const Blocking& blocking)
     : writer_(writer),
       attention_(attention),
       blocking_(blocking),
       tiles_(ir::ceil_div(attention.rows, blocking.rows())),
-      shares_(attention.batches * tiles_ > writer.problem().target.processors ? ir::ceil_div(tiles_, 2) : tiles_),
+      shares_(attention.batches * tiles_ > writer.problem().target.processors &&
+                      may_skip_blocks(writer, attention, blocking)
+                  ? ir::ceil_div(tiles_, 2)
+                  : tiles_),
       workgroups_(
           std::min<std::int64_t>(attention.batches * shares_ * blocking.splits, writer.problem().target.processors)),
       splits_(blocking.splits > 1 ? writer.own_size(blocking.splits) : writer.integer(1)) {}

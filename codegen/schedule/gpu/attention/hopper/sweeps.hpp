@@ -10,8 +10,8 @@ struct Sweep {
   kir::Value split = {};  ///< if those are only a part of them
 };
 
-/// Where there are enough, a share of the work is two tiles from opposite ends, so that a causal mask leaves all shares
-/// alike.
+/// Where there are enough and a mask may hide blocks, a share of the work is two tiles from opposite ends, so that a
+/// causal mask leaves all shares alike. Single tiles leave fewer processors idle at the end.
 class Sweeps {
  public:
   Sweeps(KernelWriter& writer, const Attention& attention, const Blocking& blocking);

@@ -21,8 +21,9 @@ Feed::Feed(KernelWriter& writer, std::span<const FactorTile> tiles, const FeedSh
       b_(writer.builder()),
       supplies_(supplies_for(writer, tiles)),
       line_(line_length(*tiles.front().product)),
+      is_freed_by_threads_(shape.is_freed_by_threads()),
       ring_(b_, shape.stages, count_fillers() + shape.helpers,
-            shape.consumers * shape.cluster_size * kir::warpgroup_size / warp_size) {
+            shape.consumers * shape.cluster_size * kir::warpgroup_size / (is_freed_by_threads_ ? 1 : warp_size)) {
   for (const FactorTile& tile : tiles) first_lines_.push_back(first_lines_.back() + tile.lines());
   array_ = b_.add_workgroup_array(tiles.front().product->factor_type,
                                   std::int64_t{shape.stages} * first_lines_.back() * line_);
@@ -71,6 +72,7 @@ void Feed::acquire(const Turn& turn) {
 
 // Each warp tells each member that loads into the stage.
 void Feed::release(Value stage) {
+  if (is_freed_by_threads_) return ring_.mark_free(stage);
   const int members = b_.kernel().cluster_size;
   const Value lane = b_.remainder(b_.thread_id(), warp_size);
   b_.when(b_.less(lane, members), [&] { ring_.mark_free(stage, members > 1 ? lane : Value{}); });

@@ -11,6 +11,9 @@ struct FeedShape {
   int stages;
   int consumers, cluster_size = 1;  ///< every warp of these warpgroups frees a stage, in each member
   int helpers = 0;                  ///< further threads that mark it full
+  /// Threads read what those bring, so each frees the stage itself. A barrier in the warp would do as well, but the
+  /// compiler drops it from code that has no branch, and NVIDIA's race checker then reports a hazard.
+  bool is_freed_by_threads() const { return helpers > 0; }
 };
 
 class Feed {
@@ -44,6 +47,7 @@ class Feed {
   std::deque<Supply> supplies_;
   std::vector<int> first_lines_{0};  // of each tile, and last the lines of a stage
   int line_;
+  bool is_freed_by_threads_;
   Ring ring_;
   kir::Memory array_;
 };
