@@ -51,12 +51,6 @@ codegen::Schedule schedule_of(const Heads& heads, const ir::Target& target, Size
   return codegen::schedule({optimization_of(heads), target, sizes, variant});
 }
 
-// They depend on no device, so one is enough.
-bool is_first_device() {
-  if (!device_is("host")) say_skipped("schedules for named targets are checked on the host");
-  return device_is("host");
-}
-
 TEST_SUITE("size classes") {
   TEST_CASE("each kind of attention gets its schedule") {
     if (!is_first_device()) return;

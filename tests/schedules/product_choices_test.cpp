@@ -66,12 +66,6 @@ codegen::Schedule schedule_of(const Products& products, const ir::Target& target
 
 const ir::Target& named(std::string_view name) { return codegen::find_target(name).target; }
 
-// They depend on no device, so one is enough.
-bool is_first_device() {
-  if (!device_is("host")) say_skipped("schedules for named targets are checked on the host");
-  return device_is("host");
-}
-
 TEST_SUITE("size classes") {
   TEST_CASE("each kind of product gets its schedule") {
     struct Row {
