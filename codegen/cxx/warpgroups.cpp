@@ -4,6 +4,7 @@
 
 #include "codegen/cxx/access.hpp"
 #include "codegen/kir/images.hpp"
+#include "codegen/kir/matrices.hpp"
 
 namespace ingot::codegen::cxx {
 namespace {
@@ -38,12 +39,12 @@ void add_multiply(Table& table, DType dtype, int columns, bool from_registers) {
   const std::string turns =
       !ir::is_half(dtype) ? "" : ", " + (from_registers ? each("%{}", 1, sums + 3) : each("%{}", 2, sums + 2));
   add(table,
-      fmt::format(R"(template <int left_turned, int right_turned, class Left>
-INLINE void {name}(Constant<left_turned>, Constant<right_turned>, const Left& left, u32 right, u32 lines, bool keep,
-    {parameters}) {{
+      fmt::format(R"(template <int left_turned, int right_turned, int quarters, class Left>
+INLINE void {name}(Constant<left_turned>, Constant<right_turned>, Constant<quarters>, const Left& left, u32 right,
+    u32 lines, bool keep, {parameters}) {{
   asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
 #pragma unroll
-  for (int i = 0; i < 4; ++i) {{
+  for (int i = 0; i < quarters; ++i) {{
     asm volatile("{{ .reg .pred p; setp.ne.u32 p, %{keep}, 0; wgmma.mma_async.sync.aligned.m64n{columns}k{depth}.{sum_type}.{type}.{type} "
                  "{{{sums}}}, {left}, %{right}, p{signs}{turns}; }}"
                  : {outputs}
@@ -141,9 +142,15 @@ std::string constant(std::uint64_t value) { return fmt::format("Constant<{}>()",
 
 void add_warpgroup_helpers(Table& table) {
   for (const DType dtype : {DType::F16, DType::BF16, DType::F32, DType::I8, DType::F8E4M3, DType::F8E5M2}) {
-    for (const int columns : {16, 32, 64, 128, 192, 256}) {
+    for (const int columns : kir::warpgroup_columns) {
       add_multiply(table, dtype, columns, false);
       if (ir::is_half(dtype)) add_multiply(table, dtype, columns, true);
+    }
+  }
+  for (const DType dtype : {DType::F16, DType::BF16}) {
+    for (const int columns : kir::further_warpgroup_columns) {
+      add_multiply(table, dtype, columns, false);
+      add_multiply(table, dtype, columns, true);
     }
   }
   add_descriptors(table);
@@ -154,7 +161,8 @@ void add_warpgroup_helpers(Table& table) {
 
 std::string warpgroup_statement(const kir::Kernel& kernel, const kir::Instruction& instruction,
                                 std::span<const Registers> operands, const Expressions& sums) {
-  constexpr std::uint64_t register_file = 65536, lines_in_a_square = 64;
+  constexpr std::uint64_t register_file = 65536;
+  constexpr int lines_in_a_square = 64;
   const std::uint64_t immediate = instruction.immediate;
   const auto scalar = [&](std::size_t i) { return operands[i][0]; };
   const auto address = [&](kir::Memory memory, std::size_t i) {
@@ -183,11 +191,12 @@ std::string warpgroup_statement(const kir::Kernel& kernel, const kir::Instructio
     case Code::TileFence: return call("tile_fence", {});
     case Code::WarpgroupMultiply: {
       const bool from_registers = operands[1].type.lanes > 1;
+      const auto [is_turned, quarters, lines] = kir::WarpgroupForm::of(immediate);
       const std::string multiply =
           call(multiply_name(kernel.dtype(memory), 2 * static_cast<int>(sums.size()), from_registers),
-               {constant(immediate & 1), constant(immediate >> 1 & 1), from_registers ? "left" : address(memory, 1),
-                address(instruction.second, 2),
-                std::to_string(immediate >> 2 == 0 ? lines_in_a_square : immediate >> 2), scalar(3)});
+               {constant(int{is_turned[0]}), constant(int{is_turned[1]}), constant(quarters),
+                from_registers ? "left" : address(memory, 1), address(instruction.second, 2),
+                std::to_string(lines == 0 ? lines_in_a_square : lines), scalar(3)});
       return from_registers
                  ? fmt::format("{{ const u32 left[] = {{{}}}; {} }}", join(operands[1].names, ", "), multiply)
                  : multiply;

@@ -104,12 +104,10 @@ enum class Code : std::uint8_t {
   TileFence,  ///< lets warpgroup products see the ordinary stores and copies that are ordered before it
   /// (sum, left index, right index, Bool keep): starts left @ right, plus the sum if that is kept. Left is a tile in
   /// `memory` with 64 rows, and right one in `second` with twice as many columns as the sum has F32 lanes. The depth is
-  /// one line. Each row of left and each column of right is a line, except where bit 0 or 1 of `immediate` says that
-  /// the operand is turned: then a line holds 64 of them at one depth, and 64 lines come before the next 64 of them.
-  /// Thread t has in lane i row t / 32 * 16 + t % 32 / 4 + i / 2 % 2 * 8, and column i / 4 * 8 + t % 4 * 2 + i % 2.
-  /// Left may instead be a vector of 32 lanes of a half type, laid out as a sum of 64 columns is. The rest of
-  /// `immediate`, if any, is how many lines come before the next 64 columns of a turned right. Only another such
-  /// product, or a WarpgroupWait, may take the result.
+  /// at most one line. Each row of left and each column of right is a line, unless the WarpgroupForm in `immediate`
+  /// says otherwise. Thread t has in lane i row t / 32 * 16 + t % 32 / 4 + i / 2 % 2 * 8, and column
+  /// i / 4 * 8 + t % 4 * 2 + i % 2. Left may instead be a vector of 32 lanes of a half type, laid out as a sum of 64
+  /// columns is. Only another such product, or a WarpgroupWait, may take the result.
   WarpgroupMultiply,
   WarpgroupWait,  ///< (sums...): the same, once all but the warpgroup's last `immediate` products are done
   SubgroupAny,    ///< (scalar Bool): whether it holds in any thread of the subgroup, all of which take part

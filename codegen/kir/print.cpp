@@ -123,7 +123,7 @@ std::string operation(const Kernel& kernel, const Instruction& instruction) {
       return fmt::format("{} m{} to w{} signal w{}, {}", name, instruction.immediate, instruction.memory.index,
                          instruction.second.index, operands);
     case Code::WarpgroupMultiply:
-      return fmt::format("{} w{} by w{} turned {}, {}", name, instruction.memory.index, instruction.second.index,
+      return fmt::format("{} w{} by w{} form {}, {}", name, instruction.memory.index, instruction.second.index,
                          instruction.immediate, operands);
     case Code::WarpgroupWait: return fmt::format("{} pending {} {}", name, instruction.immediate, operands);
     default: return operands.empty() ? name : fmt::format("{} {}", name, operands);

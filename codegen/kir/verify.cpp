@@ -15,7 +15,6 @@ using ir::Op;
 
 constexpr Type i32{DType::I32};
 constexpr Type boolean{DType::Bool};
-constexpr unsigned wide_sum_lanes = 96;  // of a warpgroup product with 192 columns
 
 bool is_index(DType dtype) { return dtype == DType::I32 || dtype == DType::I64; }
 
@@ -72,7 +71,8 @@ class Verifier {
     for (const Value value : values) {
       require(std::exchange(state(value), State::Visible) == State::Undefined, "a value is defined twice");
       const auto lanes = static_cast<unsigned>(kernel_.type(value).lanes);
-      require(std::has_single_bit(lanes) || lanes == wide_sum_lanes, "the lanes are no power of two");
+      require(std::has_single_bit(lanes) || is_warpgroup_width(2 * static_cast<int>(lanes)),
+              "the lanes are no power of two");
     }
   }
 

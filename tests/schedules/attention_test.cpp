@@ -8,6 +8,7 @@
 #include "tests/codegen/kernels.hpp"
 #include "tests/schedules/batch.hpp"
 #include "tests/schedules/variants.hpp"
+#include "tests/support/capabilities.hpp"
 
 namespace ingot::test {
 namespace {
@@ -54,6 +55,8 @@ Tensor padded(const Tensor& q, const Tensor& k) {
   eval(lengths);
   return attend(q, k, {.mask = arange(k.shape()[1]) < lengths});
 }
+
+Tensor rows_of(const Tensor& q) { return expand_dims(arange(q.shape()[-2]), 1); }
 
 Tensors with_gradients(const Tensors& in, bool is_causal) {
   const Tensors leaves{require_grad(tamed(in[0])), require_grad(in[1]), require_grad(in[2])};
@@ -175,6 +178,26 @@ TEST_SUITE("kernels: schedules") {
     check_every_variant(batch);
   }
 
+  TEST_CASE("every variant of attention whose heads end within a line") {
+    Batch batch;
+    for (const std::int64_t width : {8, 32, 40, 72, 96, 104, 160})
+      batch.add(OF(attend(a, b)), brains, {{66, width}, {70, width}});
+    batch.add({"trained", trained}, halves, {{70, 80}, {137, 80}, {137, 80}});
+    check_every_variant(batch);
+  }
+
+  TEST_CASE("masked attention over more tiles than processors, with the longest sweeps at either end") {
+    if (!runs_variants()) return;
+    if (gpu_target() == nullptr) return say_skipped("only a GPU deals out tiles");
+    const std::int64_t heads = 2 * gpu_target()->processors + 3;
+    Batch batch;
+    for (const std::int64_t rows : {250, 260}) {
+      batch.add(OF(attend(a, b, {.mask = rows_of(a) >= arange(18) * 15})), halves, {{heads, rows, 8}, {heads, 18, 8}});
+      batch.add(OF(attend(a, b, {.mask = rows_of(a) < arange(18) * 5})), halves, {{heads, rows, 8}, {heads, 18, 8}});
+    }
+    batch.check();
+  }
+
   TEST_CASE("every variant of attention whose keys are split among tiles") {
     Batch batch;
     batch.add(OF(attend(a, b, {.causal = true})), brains, {{4, 3, 64}, {1, 2100, 64}});
@@ -260,13 +283,6 @@ TEST_SUITE("kernels: schedules") {
     CHECK(says({attention(in[0], in[1], in[2])}, "keeping shifts"));
     CHECK(says({attention(require_grad(in[0]), in[1], in[2], {.causal = true})}, "keeping shifts"));
     CHECK(!says(with_peaks(in), "keeping shifts"));
-  }
-
-  TEST_CASE("attention with more tiles than a GPU has processors") {
-    if (!runs_variants()) return;
-    Batch batch;
-    batch.add(OF(attend(a, b, {.causal = true})), halves, {{140, 17, 8}, {140, 19, 8}});
-    check_against_host(batch.samples(), {Mode::Exact});
   }
 
   TEST_CASE("attention is one launch that allocates only its result") {

@@ -26,9 +26,9 @@ struct Matrix {
   double& at(int row, int column) { return elements[row * columns + column]; }
 };
 
-void add_product(const Matrix& left, const Matrix& right, Matrix& sum) {
+void add_product(const Matrix& left, const Matrix& right, int depth, Matrix& sum) {
   for (int row = 0; row < sum.rows; ++row) {
-    for (int k = 0; k < left.columns; ++k) {
+    for (int k = 0; k < depth; ++k) {
       const double scale = left.elements[row * left.columns + k];
       for (int column = 0; column < sum.columns; ++column)
         sum.at(row, column) += scale * right.elements[k * sum.columns + column];
@@ -93,7 +93,7 @@ Matrix read_tile(Cluster& cluster, int side, int first, int count, Stretch& stre
   const kir::Memory array = side == 0 ? instruction->memory : instruction->second;
   const DType dtype = cluster.kernel.dtype(array);
   const int line = kir::tile_line_bytes / ir::size_of(dtype);
-  const bool is_turned = (instruction->immediate >> side & 1) != 0;
+  const bool is_turned = kir::WarpgroupForm::of(instruction->immediate).is_turned[side];
   const std::int64_t start = uniform_operand(cluster, 1 + side, thread) + offset;
   check_alignment("index", start, kir::tile_alignment / ir::size_of(dtype));
   if (is_turned && !ir::is_half(dtype)) throw Fault{"only a tile of a half type can be turned"};
@@ -118,12 +118,13 @@ Matrix read_tile(Cluster& cluster, int side, int first, int count, Stretch& stre
 
 /// A turned right operand whose squares lie apart, one square at a time.
 Matrix read_right_tile(Cluster& cluster, int columns, std::vector<Stretch>& stretches) {
-  const auto lines_between = static_cast<std::int64_t>(cluster.at.instruction->immediate >> 2);
+  const std::int64_t lines_between = kir::WarpgroupForm::of(cluster.at.instruction->immediate).lines_between_squares;
   if (lines_between == 0) return read_tile(cluster, 1, 0, columns, stretches.emplace_back());
   Matrix whole{tile_rows, columns};
   for (int first = 0; first < columns; first += tile_rows) {
     Matrix square = read_tile(cluster, 1, 0, tile_rows, stretches.emplace_back(), first * lines_between);
-    for (int k = 0; k < tile_rows; ++k) std::copy_n(&square.at(k, 0), tile_rows, &whole.at(k, first));
+    for (int k = 0; k < tile_rows; ++k)
+      std::copy_n(&square.at(k, 0), std::min(tile_rows, columns - first), &whole.at(k, first));
   }
   return whole;
 }
@@ -181,7 +182,7 @@ void multiply_fragments(Cluster& cluster, const Threads& active) {
     read_factor(b, first, right);
     std::ranges::transform(c.at(first), c.at(first) + sum.elements.size(), sum.elements.begin(),
                            [&](Bits bits) { return sum_value(bits, a.type.dtype); });
-    add_product(left, right, sum);
+    add_product(left, right, left.columns, sum);
     std::ranges::transform(sum.elements, result.at(first), [&](double each) { return sum_bits(each, a.type.dtype); });
   });
 }
@@ -210,7 +211,8 @@ void multiply_tiles(Cluster& cluster, const Threads& active) {
       for_each_sum(first, sums,
                    [&](int thread, int lane, double& sum) { sum = sum_value(before.at(thread)[lane], factors); });
     }
-    add_product(left, right, sums);
+    const int quarters = kir::WarpgroupForm::of(cluster.at.instruction->immediate).quarters;
+    add_product(left, right, left.columns / kir::WarpgroupForm::quarters_in_a_line * quarters, sums);
     for_each_sum(first, sums,
                  [&](int thread, int lane, double sum) { after.at(thread)[lane] = sum_bits(sum, factors); });
     cluster.products[first / subgroup].push_back(running);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/kir/matrices.hpp"
 #include "codegen/schedule/gpu/attention/hopper/shifts.hpp"
 #include "codegen/schedule/gpu/attention/partials.hpp"
 
@@ -31,6 +32,13 @@ bool are_one_matrix(const FactorTile& keys, const FactorTile& values) {
              values.product->start_index(indices, values.factor, batch);
 }
 
+// No result is wider than the widest product.
+int fewest_columns(std::int64_t width) {
+  auto columns = static_cast<int>(width);
+  while (!kir::is_warpgroup_width(columns)) ++columns;
+  return columns;
+}
+
 int bytes_of(const std::vector<FactorTile>& tiles) {
   int lines = 0;
   for (const FactorTile& tile : tiles) lines += tile.lines();
@@ -57,7 +65,7 @@ bool count_stages(const Problem& problem, const AttentionTiles& tiles, Blocking&
 bool fits_registers(const AttentionTiles& tiles, const Blocking& blocking) {
   const int scores = static_cast<int>(tiles.queries.size()) * blocking.keys / 2,
             weights = blocking.keeps_shifts || tiles.values.size() > 1 ? blocking.keys / 4 : 0;
-  const int sums = static_cast<int>(tiles.values.size()) * tiles.width / 2;
+  const int sums = static_cast<int>(tiles.values.size()) * tiles.columns / 2;
   return sums + scores + weights + spare_registers <= share_registers(blocking, tiles.gathers()).consumer;
 }
 
@@ -71,7 +79,8 @@ bool has_use_for_warpgroups(const Problem& problem, const Attention& attention) 
 
 AttentionTiles::AttentionTiles(const Problem& problem, const Attention& attention, const Blocking& blocking)
     : vectors(find_key_vectors(problem.graph(), attention)),
-      width(static_cast<int>(ir::round_up(attention.width, line_length(attention.values)))) {
+      width(static_cast<int>(ir::round_up(attention.width, line_length(attention.values)))),
+      columns(problem.is_exact() ? fewest_columns(attention.width) : width) {
   if (blocking.has_score_tiles) scores = find_score_tiles(problem.graph(), attention, blocking.rows(), blocking.keys);
   for (const Product& score : attention.scores) {
     queries.push_back(tile_of(score, score.left, blocking.rows(), score.depth));

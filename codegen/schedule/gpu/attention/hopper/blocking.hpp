@@ -37,6 +37,7 @@ struct AttentionTiles {
   std::vector<ScoreTile> scores;
   std::vector<std::size_t> values;  ///< for each result, the one of `keys` that has its values
   int width = 0;                    ///< of the result, in whole lines
+  int columns = 0;                  ///< of its sums
 
   bool gathers() const;
   /// The arrivals that a stage takes for the vectors and the scores' tiles.

@@ -67,7 +67,8 @@ class KernelBuilder {
         sweeps_(writer_, attention, blocking),
         baton_(takes_turns(problem) ? std::optional<Baton>(std::in_place, writer_) : std::nullopt),
         queries_(writer_, tiles_.queries, {blocking.query_stages, blocking.consumers}),
-        keys_(writer_, tiles_.keys, {blocking.stages, blocking.consumers, 1, tiles_.helpers()}),
+        keys_(writer_, tiles_.keys,
+              {blocking.stages, blocking.consumers, 1, tiles_.helpers(), !tiles_.vectors.empty()}),
         score_tiles_(writer_, attention, tiles_.scores, blocking.stages),
         vectors_(writer_, attention, tiles_.vectors, blocking.keys, blocking.stages) {
     b_.kernel().resident_workgroups = 1;
@@ -149,7 +150,7 @@ class KernelBuilder {
     query_turn_ = turns.queries;
     queries_.acquire(query_turn_);
     const RowState state = attention_.first_state(b_);
-    const Running start{turns.keys, {{state, state}, Values(tiles_.values.size(), zeros(tiles_.width))}};
+    const Running start{turns.keys, {{state, state}, Values(tiles_.values.size(), zeros(tiles_.columns))}};
     const auto see_keys = [&] { return sweep_keys(sweep, start).values(); };
     const auto see_nothing = [&] {
       queries_.release(query_turn_.stage);
@@ -207,6 +208,13 @@ class KernelBuilder {
     return {sweep.batch, b_.add(sweep.row, top_), b_.mul(block, blocking_.keys), block_rows, blocking_.keys};
   }
 
+  /// Those of a line that have some of this depth.
+  int quarters_of(std::int64_t depth, std::int64_t step) const {
+    constexpr std::int64_t all = kir::WarpgroupForm::quarters_in_a_line;
+    const std::int64_t left = ir::ceil_div(depth * all, line_length(attention_.values)) - step * all;
+    return static_cast<int>(writer_.problem().is_exact() ? std::min(left, all) : all);
+  }
+
   Values start_scores(const Turn& turn) {
     keys_.acquire(turn);
     Values scores;
@@ -217,7 +225,7 @@ class KernelBuilder {
                             tiles_.queries[i].factor.is_turned};
         const Operand key{keys_.array(), keys_.line(turn, i, writer_.integer(step * blocking_.keys)),
                           tiles_.keys[i].factor.is_turned};
-        sum = start_product(b_, query, key, sum, step > 0);
+        sum = start_product(b_, query, key, sum, step > 0, quarters_of(attention_.scores[i].depth, step));
       }
       scores.push_back(sum);
     }

@@ -10,24 +10,28 @@ struct Sweep {
   kir::Value split = {};  ///< if those are only a part of them
 };
 
-/// Where there are enough and a mask may hide blocks, a share of the work is two tiles from opposite ends, so that a
-/// causal mask leaves all shares alike. Single tiles leave fewer processors idle at the end.
 class Sweeps {
  public:
+  using Body = std::function<kir::Values(const Sweep&, const kir::Values& carried)>;
+
   Sweeps(KernelWriter& writer, const Attention& attention, const Blocking& blocking);
 
   kir::Value splits() const { return splits_; }
   std::int64_t workgroups() const { return workgroups_; }
   /// A loop over this workgroup's sweeps, for whole warps.
-  void for_each(const kir::Values& initial, const std::function<kir::Values(const Sweep&, const kir::Values&)>& body);
+  void for_each(const kir::Values& initial, const Body& body);
 
  private:
-  Sweep sweep(kir::Value batch, kir::Value tile, kir::Value split);
+  std::int64_t count_paired_strips() const;
+  /// `ends_short` tells that a mask hides the first keys from the last rows.
+  void for_each_masked(kir::Value ends_short, const kir::Values& initial, const Body& body);
+  Sweep sweep(kir::Value strip, kir::Value tile);
 
   KernelWriter& writer_;
   const Attention& attention_;
   const Blocking& blocking_;
-  std::int64_t tiles_, shares_;  // of a batch
+  std::int64_t tiles_;   // of a strip
+  std::int64_t strips_;  // one for each batch and split
   std::int64_t workgroups_;
   kir::Value splits_;
 };

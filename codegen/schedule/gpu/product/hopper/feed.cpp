@@ -21,7 +21,7 @@ Feed::Feed(KernelWriter& writer, std::span<const FactorTile> tiles, const FeedSh
       b_(writer.builder()),
       supplies_(supplies_for(writer, tiles)),
       line_(line_length(*tiles.front().product)),
-      is_freed_by_threads_(shape.is_freed_by_threads()),
+      is_freed_by_threads_(shape.is_freed_by_threads),
       ring_(b_, shape.stages, count_fillers() + shape.helpers,
             shape.consumers * shape.cluster_size * kir::warpgroup_size / (is_freed_by_threads_ ? 1 : warp_size)) {
   for (const FactorTile& tile : tiles) first_lines_.push_back(first_lines_.back() + tile.lines());

@@ -11,9 +11,9 @@ struct FeedShape {
   int stages;
   int consumers, cluster_size = 1;  ///< every warp of these warpgroups frees a stage, in each member
   int helpers = 0;                  ///< further threads that mark it full
-  /// Threads read what those bring, so each frees the stage itself. A barrier in the warp would do as well, but the
-  /// compiler drops it from code that has no branch, and NVIDIA's race checker then reports a hazard.
-  bool is_freed_by_threads() const { return helpers > 0; }
+  /// For what threads store and other threads load. A barrier in the warp would do as well, but the compiler drops it
+  /// from code that has no branch, and NVIDIA's race checker then reports a hazard.
+  bool is_freed_by_threads = false;
 };
 
 class Feed {

@@ -71,10 +71,11 @@ class Chooser {
   std::vector<Tiling> shapes() const {
     const int siblings = product_.siblings();
     std::vector<Tiling> shapes;
-    for (const int columns : {256, 192, 128, 64, 32, 16}) {
+    for (const int columns : {256, 224, 192, 160, 128, 96, 64, 32, 16}) {
       const int width = columns * siblings;
       if (width > max_width || (columns < block_rows && (product_.rights[0].is_turned || siblings == 3))) continue;
       if (!problem_.is_exact() && (columns < block_rows || columns == 192)) continue;
+      if (columns > block_rows && columns % block_rows != 0 && !suits_any_columns()) continue;
       shapes.push_back({1, 1, columns, siblings});
       shapes.push_back({2, 1, columns, siblings});
       if (!problem_.is_exact()) continue;
@@ -85,6 +86,12 @@ class Chooser {
     }
     for (Tiling& shape : shapes) shape.collects = ir::is_fp8(product_.factor_type);
     return shapes;
+  }
+
+  // Those between the multiples of a line can fill the last wave of tiles better.
+  bool suits_any_columns() const {
+    return problem_.is_exact() && are_rights_mapped_ && !product_.rights[0].is_turned &&
+           ir::is_half(product_.factor_type) && !product_.is_reduced();
   }
 
   // Only where one such tile takes all the rows. The registers then leave no room for gathering.

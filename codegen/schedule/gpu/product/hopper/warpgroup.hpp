@@ -1,5 +1,6 @@
 // What the consumers of every Hopper kernel do: warpgroup products, and finding their sums.
 #pragma once
+#include "codegen/kir/matrices.hpp"
 #include "codegen/schedule/gpu/product/hopper/tiling.hpp"
 
 namespace ingot::codegen::gpu::hopper {
@@ -14,13 +15,12 @@ struct Operand {
 
 /// Starts to add a product to `sum`. See Code::WarpgroupMultiply.
 inline kir::Value start_product(kir::Builder& b, const Operand& left, const Operand& right, kir::Value sum,
-                                bool keeps_sum = true) {
-  const auto flags =
-      static_cast<std::uint64_t>(int{left.is_turned} | int{right.is_turned} << 1 | right.lines_between_squares << 2);
+                                bool keeps_sum = true, int quarters = kir::WarpgroupForm::quarters_in_a_line) {
+  const kir::WarpgroupForm form{{left.is_turned, right.is_turned}, quarters, right.lines_between_squares};
   return b.emit({.code = kir::Code::WarpgroupMultiply,
                  .memory = left.array,
                  .second = right.array,
-                 .immediate = flags,
+                 .immediate = form.bits(),
                  .operands = {sum, left.index, right.index, b.constant(DType::Bool, keeps_sum ? 1 : 0)}},
                 b.type(sum));
 }
