@@ -1,5 +1,6 @@
 // Which kernels products get on each named target, at sizes too large to run.
 #include <doctest/doctest.h>
+#include <fmt/core.h>
 
 #include <cmath>
 #include <set>
@@ -11,6 +12,7 @@
 #include "ir/unpacking.hpp"
 #include "tests/codegen/kernels.hpp"
 #include "tests/schedules/limits.hpp"
+#include "tests/sim/nvrtc.hpp"
 #include "tests/support/device.hpp"
 
 namespace ingot::test {
@@ -160,6 +162,25 @@ TEST_SUITE("size classes") {
                                      {F64, 16, 999, 999, 3, true},
                                      {F16, 1 << 20, 4096, 4096}}) {
       check_variants_fit_targets(std::bind_front(schedule_of, products));
+    }
+  }
+
+  // The simulator counts no registers, and its NVRTC stops at PTX.
+  TEST_CASE("Hopper's tiles of each width fit its registers") {
+    if (!is_first_device()) return;
+    if (!sim::uses_nvrtc()) return say_skipped("this needs NVRTC");
+    const ir::Target& hopper = named("sm_90a");
+    for (const std::int64_t columns : {96, 160, 192, 224, 256}) {
+      bool is_offered = false;
+      for (int variant = 0, variants = 1; variant < variants; ++variant) {
+        const codegen::Schedule schedule =
+            schedule_of({BF16, 1536, 1024, 11 * columns, 1, true}, hopper, Sizes::Exact, variant);
+        variants = schedule.variants;
+        if (occurrences(schedule.description, fmt::format("tiles of 128 x {},", columns)) == 0) continue;
+        is_offered = true;
+        CHECK_NOTHROW(sim::compile(schedule.launches.front().kernel, hopper, runtime::cuda::Output::Cubin, false));
+      }
+      CHECK_MESSAGE(is_offered, columns);
     }
   }
 

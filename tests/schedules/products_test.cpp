@@ -136,6 +136,15 @@ TEST_SUITE("kernels: schedules") {
     check_every_variant(batch);
   }
 
+  TEST_CASE("every variant of a product whose tiles end within a line") {
+    if (gpu_target() == nullptr || !gpu_target()->has_warpgroups) return say_skipped("only Hopper has such tiles");
+    Batch batch;
+    // One wave of such tiles, whose last rows and columns are ragged.
+    for (const std::int64_t columns : {96, 160, 224})
+      batch.add(nt, {BF16}, {{250, 72}, {gpu_target()->processors / 2 * columns - 8, 72}});
+    check_every_variant(batch);
+  }
+
   TEST_CASE("every variant of a product of F32 or F64") {
     Batch batch;
     add_all_orders(batch, {F64}, {136, 70, 150});
