@@ -76,11 +76,11 @@ struct Tuning {
   }
 };
 
-ir::Hash class_of_product(std::int64_t rows) {
+ir::Hash class_of_product(std::int64_t rows, codegen::Sizes sizes = codegen::Sizes::Generic) {
   ir::Graph graph;
   const ir::NodeId left = graph.add({{.shape = {rows, 64}}}), right = graph.add({{.shape = {64, 64}}});
   graph.outputs = {graph.add({{.op = ir::Op::Matmul, .shape = {rows, 64}}, {left, right, ir::no_node}})};
-  return runtime::size_class(graph, codegen::Sizes::Generic);
+  return runtime::size_class(graph, sizes);
 }
 
 Array indices_below(std::int64_t limit, const Shape& shape) {
@@ -173,6 +173,12 @@ TEST_SUITE("kernels here: tuning") {
     CHECK(class_of_product(520) == class_of_product(1024));
     CHECK(class_of_product(520) != class_of_product(512));
     CHECK(class_of_product(520) != class_of_product(521));
+  }
+
+  TEST_CASE("a product whose sizes are compiled in has a finer class") {
+    using enum codegen::Sizes;
+    CHECK(class_of_product(1152, Exact) == class_of_product(1096, Exact));
+    CHECK(class_of_product(1152, Exact) != class_of_product(1160, Exact));
   }
 
   TEST_CASE_FIXTURE(FreshDevice<>, "the indices of a trial are in range") {

@@ -11,6 +11,8 @@ namespace {
 
 // An extent that is a multiple of eight takes the widest loads of a half type.
 constexpr int max_alignment_bits = 3;
+// A product's variants are ranked by how their tiles fill the device, so at other sizes a rank means another tile.
+constexpr int product_fraction_bits = 4;
 // Past this, the memory starts afresh. The disk still has them.
 constexpr std::size_t max_tunings = 65536;
 
@@ -19,10 +21,14 @@ constexpr std::size_t max_tunings = 65536;
 ir::Hash size_class(const ir::Graph& graph, codegen::Sizes sizes) {
   const ir::Hash structure = GraphKey::of(graph).structure;
   ir::Words words{structure.low, structure.high, static_cast<std::uint64_t>(sizes)};
+  const bool is_fine =
+      sizes != codegen::Sizes::Generic && std::ranges::count(graph.nodes, ir::Op::Matmul, &ir::Node::op) > 0;
   for (const ir::Node& node : graph.nodes) {
     for (const std::int64_t signed_extent : node.shape) {
       const auto extent = static_cast<std::uint64_t>(signed_extent);
-      words.push_back(std::bit_width(extent - 1));
+      const auto octave = static_cast<int>(std::bit_width(extent - 1));
+      words.push_back(octave);
+      if (is_fine) words.push_back((extent - 1) >> std::max(0, octave - 1 - product_fraction_bits));
       words.push_back(std::min(std::countr_zero(extent), max_alignment_bits));
     }
   }

@@ -9,7 +9,8 @@
 
 namespace ingot::runtime {
 
-/// Equal for optimizations of one structure whose extents lie in the same octaves and are aligned alike.
+/// Equal for optimizations of one structure whose extents lie in the same octaves and are aligned alike. For a
+/// product whose sizes are compiled in, they lie in the same sixteenths of those.
 ir::Hash size_class(const ir::Graph& graph, codegen::Sizes sizes);
 
 /// For one thread at a time.

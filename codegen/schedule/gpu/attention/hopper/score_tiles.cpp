@@ -70,7 +70,7 @@ void ScoreTiles::fill(const ScoreBlock& block, const Ring& ring, const Turn& tur
   if (tiles_.empty()) return;
   int bytes = 0;
   for (const ScoreTile& tile : tiles_) bytes += tile.bytes();
-  ring.mark_full_after_bytes(turn, bytes);
+  ring.mark_full_after_bytes(turn, writer_.builder().integer(DType::I32, bytes));
   ir::Indices& indices = writer_.indices();
   const Index zero = indices.constant(0), batch = writer_.variable(block.batch, attention_.batches);
   const std::vector<Access> corners =

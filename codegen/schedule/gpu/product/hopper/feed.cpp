@@ -51,11 +51,17 @@ void Feed::fill(const Turn& turn, std::span<const TileStart> starts, Value is_le
   });
 }
 
+Value Feed::loaded_bytes(std::span<const TileStart> starts) {
+  Value bytes = b_.integer(DType::I32, 0);
+  for (std::size_t i = 0; i < supplies_.size(); ++i) {
+    if (supplies_[i].way() == Way::TileLoads) bytes = b_.add(bytes, supplies_[i].bytes(starts[i]));
+  }
+  return bytes;
+}
+
 void Feed::fill_by(Way way, const Turn& turn, std::span<const TileStart> starts) {
   if (!has(way)) return;
-  int bytes = 0;
-  for (const Supply& supply : supplies_) bytes += supply.way() == way ? supply.bytes() : 0;
-  if (way == Way::TileLoads) ring_.mark_full_after_bytes(turn, bytes);
+  if (way == Way::TileLoads) ring_.mark_full_after_bytes(turn, loaded_bytes(starts));
   for (std::size_t i = 0; i < supplies_.size(); ++i) {
     if (supplies_[i].way() == way) supplies_[i].fill(array_, line(turn, i, writer_.integer(0)), starts[i], ring_, turn);
   }

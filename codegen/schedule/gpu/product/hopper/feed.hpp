@@ -40,6 +40,7 @@ class Feed {
  private:
   bool has(Supply::Way way) const;
   int count_fillers() const;
+  kir::Value loaded_bytes(std::span<const TileStart> starts);
   void fill_by(Supply::Way way, const Turn& turn, std::span<const TileStart> starts);
 
   KernelWriter& writer_;

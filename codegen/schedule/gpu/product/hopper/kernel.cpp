@@ -48,7 +48,10 @@ std::vector<FactorTile> tiles_of(const Problem& problem, const Product& product,
   std::vector<FactorTile> tiles{{&product, product.left, as_mapped(product, product.left), tiling.rows()}};
   for (const Factor& right : product.rights)
     tiles.push_back({&product, right, as_mapped(product, right), tiling.columns, 1, tiling.cluster_size});
-  for (FactorTile& tile : tiles) tile.windows = as_windows(problem, product, tile.factor);
+  for (FactorTile& tile : tiles) {
+    tile.windows = as_windows(problem, product, tile.factor);
+    tile.trims_edge = true;
+  }
   return tiles;
 }
 
@@ -108,6 +111,12 @@ class KernelBuilder {
     };
   }
 
+  // A member whose tile lies past the matrix loads the other one's again, which is quicker than filling in zeros.
+  Value first_loaded_row(const Item& item) {
+    const Value row = item.corner.row, exists = tiling_.cluster_size > 1 ? items_.has_row(row) : Value{};
+    return exists ? b_.select(exists, row, b_.add(row, -tiling_.rows())) : row;
+  }
+
   void produce() {
     const Value is_first = b_.equal(writer_.thread_id(), 0);
     b_.when(factors_.gathers() ? Value{} : is_first, [&] {
@@ -116,7 +125,7 @@ class KernelBuilder {
             item.first_step, item.end_step, writer_.integer(1), before, [&](Value step, const Values& carried) {
               const Value depth = b_.mul(step, line_length(product_));
               std::vector starts(1 + product_.rights.size(), TileStart{item.corner.batch, item.corner.column, depth});
-              starts.front().outer = item.corner.row;
+              starts.front().outer = first_loaded_row(item);
               factors_.fill(Turn::in(carried), starts, factors_.gathers() ? is_first : Value{});
               return factors_.next(Turn::in(carried)).values();
             });

@@ -34,8 +34,8 @@ class Ring {
   }
   void mark_full(const Turn& turn) const { signal(kir::Code::SignalArrive, full_, {turn.stage}); }
   void mark_full_after_copies(const Turn& turn) const { signal(kir::Code::SignalCopies, full_, {turn.stage}); }
-  void mark_full_after_bytes(const Turn& turn, int bytes) const {
-    signal(kir::Code::SignalExpect, full_, {turn.stage, b_.integer(DType::I32, bytes)});
+  void mark_full_after_bytes(const Turn& turn, kir::Value bytes) const {
+    signal(kir::Code::SignalExpect, full_, {turn.stage, bytes});
   }
   /// Starts to bring some of those bytes to `index` of `array`.
   void load_tile(const Turn& turn, kir::Memory array, kir::Value index, const TileSource& source) const;

@@ -30,36 +30,55 @@ Supply::Supply(KernelWriter& writer, const FactorTile& tile)
       windows_(tile.windows) {
   if (mapped_ || windows_) {
     way_ = Way::TileLoads;
-    // Filling in lines past a matrix's end is slower than loading them. What they would give is never stored.
+    // Filling in lines past a matrix's end takes about three times as long as loading them. What they would give is
+    // never stored.
     const auto needed = static_cast<int>(
         std::min<std::int64_t>(outer_, std::max<std::int64_t>(power_of_two_above(factor_.outer), min_lines)));
-    loaded_lines_ = factor_.is_turned || sharers_ > 1 ? outer_ : needed;
-    lines_at_once_ = (factor_.is_turned ? line_ : loaded_lines_) / sharers_;
-    map_ = add_map();
+    usual_ = cut_to(factor_.is_turned || sharers_ > 1 ? outer_ : needed);
+    const auto last = static_cast<int>(
+        ir::round_up((factor_.outer - 1) % outer_ + 1, factor_.is_turned ? line_ : min_lines * sharers_));
+    if (tile.trims_edge && mapped_ && writer.problem().is_exact() && last < usual_.lines) {
+      (factor_.outer > outer_ ? edge_.emplace() : usual_) = cut_to(last);
+    }
   } else if (staging_.copies() && staging_.rounds() <= max_loads_at_once) {
     way_ = Way::Copies;
   }
 }
 
-int Supply::add_map() {
+Supply::Cut Supply::cut_to(int lines) {
+  const int at_once = (factor_.is_turned ? line_ : lines) / sharers_;
+  if (at_once == usual_.lines_at_once) return {lines, at_once, usual_.map};
   if (windows_) {
     const int buffer = writer_.buffer(windows_->input).index, axes = static_cast<int>(windows_->axes.size());
-    return writer_.tile_map(
-        {.buffer = buffer, .lines = lines_at_once_, .multicasts = sharers_ > 1, .window_axes = axes},
-        windows_->images.sizes());
+    return {lines, at_once,
+            writer_.tile_map({.buffer = buffer, .lines = at_once, .multicasts = sharers_ > 1, .window_axes = axes},
+                             windows_->images.sizes())};
   }
   const Mapped& mapped = mapped_.value();
   const kir::Memory buffer =
       mapped.input == ir::no_node ? repacked(writer_, product_, mapped, false) : writer_.buffer(mapped.input);
-  return mapped.add_map(writer_, buffer, lines_at_once_, sharers_ > 1);
+  return {lines, at_once, mapped.add_map(writer_, buffer, at_once, sharers_ > 1)};
+}
+
+Value Supply::is_edge(const TileStart& start) { return b_.less(writer_.integer(factor_.outer - outer_), start.outer); }
+
+Value Supply::bytes(const TileStart& start) {
+  const auto of = [&](const Cut& cut) {
+    return b_.integer(DType::I32, std::int64_t{steps_} * cut.lines * kir::tile_line_bytes);
+  };
+  return edge_ ? b_.select(is_edge(start), of(*edge_), of(usual_)) : of(usual_);
 }
 
 void Supply::fill(kir::Memory array, Value index, const TileStart& start, const Ring& ring, const Turn& turn) {
   if (way_ == Way::TileLoads) {
-    for (std::int64_t depth = 0; depth < std::int64_t{steps_} * line_; depth += line_) {
-      load_step(array, b_.add(index, depth * outer_), {start.batch, start.outer, b_.add(start.depth, depth)}, ring,
-                turn);
-    }
+    const auto load = [&](const Cut& cut) {
+      for (std::int64_t depth = 0; depth < std::int64_t{steps_} * line_; depth += line_) {
+        load_step(cut, array, b_.add(index, depth * outer_), {start.batch, start.outer, b_.add(start.depth, depth)},
+                  ring, turn);
+      }
+      return kir::Values{};
+    };
+    edge_ ? b_.choose(is_edge(start), std::bind_front(load, *edge_), std::bind_front(load, usual_)) : load(usual_);
     return;
   }
   const Value thread = b_.remainder(writer_.thread_id(), kir::warpgroup_size);
@@ -77,16 +96,17 @@ Value Supply::matrix_start(Value batch) {
 }
 
 // A turned tile is a row of squares, each one line wide.
-void Supply::load_step(kir::Memory array, Value index, const TileStart& start, const Ring& ring, const Turn& turn) {
-  const Value first_line = b_.mul(b_.remainder(writer_.workgroup_id(), sharers_), lines_at_once_);
+void Supply::load_step(const Cut& cut, kir::Memory array, Value index, const TileStart& start, const Ring& ring,
+                       const Turn& turn) {
+  const Value first_line = b_.mul(b_.remainder(writer_.workgroup_id(), sharers_), cut.lines_at_once);
   const Value row = b_.add(factor_.is_turned ? start.depth : start.outer, first_line);
-  for (std::int64_t left = 0; left < (factor_.is_turned ? outer_ : 1); left += line_) {
+  for (std::int64_t left = 0; left < (factor_.is_turned ? cut.lines : 1); left += line_) {
     const Value column = b_.add(factor_.is_turned ? start.outer : start.depth, left);
     const Value to = b_.add(index, b_.mul(b_.add(first_line, left), line_));
     if (windows_) {
-      ring.load_tile(turn, array, to, map_, windows_->coordinates(b_, start.batch, row, column));
+      ring.load_tile(turn, array, to, cut.map, windows_->coordinates(b_, start.batch, row, column));
     } else {
-      ring.load_tile(turn, array, to, {map_, matrix_start(start.batch), row, column});
+      ring.load_tile(turn, array, to, {cut.map, matrix_start(start.batch), row, column});
     }
   }
 }

@@ -15,6 +15,7 @@ struct FactorTile {
   int outer = 0, steps = 1;
   int sharers = 1;  ///< members of the cluster, which each load a part of it for all
   std::optional<Windows> windows = {};
+  bool trims_edge = false;  ///< whether the last tile's lines past the matrix may stay undefined, however long that is
 
   int lines() const { return outer * steps; }
 };
@@ -32,13 +33,22 @@ class Supply {
 
   Way way() const { return way_; }
   /// That tile loads bring for one tile.
-  int bytes() const { return steps_ * loaded_lines_ * kir::tile_line_bytes; }
+  kir::Value bytes(const TileStart& start);
   /// Starts to fill the tile at `index` of `array`.
   void fill(kir::Memory array, kir::Value index, const TileStart& start, const Ring& ring, const Turn& turn);
 
  private:
-  int add_map();
-  void load_step(kir::Memory array, kir::Value index, const TileStart& start, const Ring& ring, const Turn& turn);
+  /// The part of a tile that is loaded.
+  struct Cut {
+    int lines = 0;
+    int lines_at_once = 0;  ///< that one member loads with the map
+    int map = 0;
+  };
+
+  Cut cut_to(int lines);
+  kir::Value is_edge(const TileStart& start);
+  void load_step(const Cut& cut, kir::Memory array, kir::Value index, const TileStart& start, const Ring& ring,
+                 const Turn& turn);
   void compute_tile(kir::Memory array, kir::Value index, const TileStart& start, kir::Value thread);
   kir::Value matrix_start(kir::Value batch);
   kir::Value place_of(const Piece& piece) const;
@@ -52,7 +62,8 @@ class Supply {
   Way way_ = Way::Registers;
   std::optional<Mapped> mapped_;
   std::optional<Windows> windows_;
-  int map_ = 0, lines_at_once_ = 0, loaded_lines_ = 0;
+  Cut usual_;
+  std::optional<Cut> edge_;  // of the last tile
 };
 
 }  // namespace ingot::codegen::gpu::hopper

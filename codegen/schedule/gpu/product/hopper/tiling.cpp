@@ -1,6 +1,7 @@
 #include "codegen/schedule/gpu/product/hopper/tiling.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <map>
 
@@ -26,6 +27,8 @@ constexpr std::int64_t min_repacked = 1 << 16;  // elements that are worth a lau
 constexpr double clocks_per_second = 1.7e9;
 constexpr double cache_bytes_per_clock = 6500, processor_bytes_per_clock = 64;
 constexpr double gathering_slowdown = 1.5;
+// Of asking for a line, by the bytes that its start is a multiple of: 16, 32, 64, 128.
+constexpr std::array straddling_slowdowns{2.4, 1.7, 1.3, 1.0};
 constexpr double min_step_clocks = 200, clocks_per_patch = 12, clocks_per_tile = 300, handover_clocks_per_sum = 0.02;
 constexpr double epilogue_latency = 500, clocks_per_instruction = 1.5, clocks_per_byte = 4;  // of a finisher
 constexpr double own_epilogue_clocks_per_result = 0.15;
@@ -65,6 +68,13 @@ class Chooser {
  private:
   bool is_mapped(const Factor& factor) const {
     return as_mapped(product_, factor) || as_windows(problem_, product_, factor);
+  }
+
+  double straddling(const Factor& factor) const {
+    const std::optional<Mapped> mapped = problem_.is_exact() ? as_mapped(product_, factor) : std::nullopt;
+    if (!mapped) return 1;
+    const auto pieces = static_cast<std::uint64_t>(mapped->pitch * ir::size_of(product_.factor_type) / piece_bytes);
+    return straddling_slowdowns[std::min<std::size_t>(std::countr_zero(pieces), straddling_slowdowns.size() - 1)];
   }
 
   // Generic kernels come in few shapes.
@@ -150,8 +160,9 @@ class Chooser {
     const double left_lines =
         real(std::min<std::int64_t>(tiling.rows(), product_.rows)) * (is_left_mapped_ ? 1 : gathering_slowdown);
     const double right_lines = width * (are_rights_mapped_ ? 1 : gathering_slowdown);
+    const double asking = left_lines * left_straddling_ + right_lines / tiling.cluster_size * right_straddling_;
     const double loading = kir::tile_line_bytes *
-                           std::max((left_lines + right_lines) / processor_bytes_per_clock,
+                           std::max(std::max(left_lines + right_lines, asking) / processor_bytes_per_clock,
                                     (left_lines + right_lines / tiling.cluster_size) * busy / cache_bytes_per_clock);
     return std::max({multiplying, loading, min_step_clocks});
   }
@@ -188,6 +199,7 @@ class Chooser {
   EpilogueCost epilogue_;
   bool is_left_mapped_, are_rights_mapped_;
   bool is_left_matrix_ = as_mapped(product_, product_.left).has_value();
+  double left_straddling_ = straddling(product_.left), right_straddling_ = straddling(product_.rights[0]);
 };
 
 bool has_use_for_warpgroups(const Problem& problem, const Product& product) {
