@@ -38,7 +38,7 @@ constexpr bool takes_fragments(const ir::MatrixUnit& unit, DType factors) {
 
 /// The columns that a warpgroup product may have. In a half type, also those of the second list.
 inline constexpr std::array warpgroup_columns{16, 32, 64, 128, 192, 256};
-inline constexpr std::array further_warpgroup_columns{48, 80, 96, 112, 160, 224};
+inline constexpr std::array further_warpgroup_columns{48, 80, 96, 112, 160};
 constexpr bool is_warpgroup_width(int columns) {
   return std::ranges::count(warpgroup_columns, columns) + std::ranges::count(further_warpgroup_columns, columns) > 0;
 }

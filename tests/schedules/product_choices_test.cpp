@@ -170,7 +170,7 @@ TEST_SUITE("size classes") {
     if (!is_first_device()) return;
     if (!sim::uses_nvrtc()) return say_skipped("this needs NVRTC");
     const ir::Target& hopper = named("sm_90a");
-    for (const std::int64_t columns : {96, 160, 192, 224, 256}) {
+    for (const std::int64_t columns : {96, 160, 192, 256}) {
       bool is_offered = false;
       for (int variant = 0, variants = 1; variant < variants; ++variant) {
         const codegen::Schedule schedule =

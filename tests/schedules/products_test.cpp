@@ -140,8 +140,8 @@ TEST_SUITE("kernels: schedules") {
     if (gpu_target() == nullptr || !gpu_target()->has_warpgroups) return say_skipped("only Hopper has such tiles");
     Batch batch;
     // One wave of such tiles, whose last rows and columns are ragged.
-    for (const std::int64_t columns : {96, 160, 224})
-      batch.add(nt, {BF16}, {{250, 72}, {gpu_target()->processors / 2 * columns - 8, 72}});
+    for (const std::int64_t columns : {96, 160})
+      batch.add(nt, {BF16}, {{130, 512}, {gpu_target()->processors / 2 * columns - 24, 512}});
     check_every_variant(batch);
   }
 

@@ -16,7 +16,7 @@ constexpr int signal_bytes = kir::tile_alignment + 32;  // of two rings, one bef
 constexpr std::size_t max_candidates = 6;
 // Fewer multiply-adds than this are over before the pipeline has filled.
 constexpr std::int64_t min_work = 1 << 17;
-constexpr std::int64_t min_steps_in_a_split = 4;
+constexpr std::int64_t min_steps_in_a_split = 4, min_steps_for_any_columns = 8;
 constexpr std::int64_t max_coordinate = 1 << 30;
 // Of a consumer's registers: beside a finisher, and with only a producer that issues tile loads.
 constexpr int max_sums = 128, max_sums_without_finisher = 192;
@@ -81,7 +81,7 @@ class Chooser {
   std::vector<Tiling> shapes() const {
     const int siblings = product_.siblings();
     std::vector<Tiling> shapes;
-    for (const int columns : {256, 224, 192, 160, 128, 96, 64, 32, 16}) {
+    for (const int columns : {256, 192, 160, 128, 96, 64, 32, 16}) {
       const int width = columns * siblings;
       if (width > max_width || (columns < block_rows && (product_.rights[0].is_turned || siblings == 3))) continue;
       if (!problem_.is_exact() && (columns < block_rows || columns == 192)) continue;
@@ -89,7 +89,8 @@ class Chooser {
       shapes.push_back({1, 1, columns, siblings});
       shapes.push_back({2, 1, columns, siblings});
       if (!problem_.is_exact()) continue;
-      if (width <= max_width / 2) shapes.push_back({2, 2, columns, siblings});
+      if (width <= max_width / 2 && std::has_single_bit(static_cast<unsigned>(columns)))
+        shapes.push_back({2, 2, columns, siblings});
       if (width == max_width / 2 && suits_three_consumers()) shapes.push_back({3, 1, columns, siblings});
       if (are_rights_mapped_ && width >= max_width / 2 && problem_.target.max_cluster_size > 1)
         shapes.push_back({2, 1, columns, siblings, 2});
@@ -98,10 +99,10 @@ class Chooser {
     return shapes;
   }
 
-  // Those between the multiples of a line can fill the last wave of tiles better.
+  // Those between the multiples of a line can fill the last wave of tiles better. Their epilogue stores shorter pieces.
   bool suits_any_columns() const {
     return problem_.is_exact() && are_rights_mapped_ && !product_.rights[0].is_turned &&
-           ir::is_half(product_.factor_type) && !product_.is_reduced();
+           ir::is_half(product_.factor_type) && !product_.is_reduced() && steps_ >= min_steps_for_any_columns;
   }
 
   // Only where one such tile takes all the rows. The registers then leave no room for gathering.

@@ -27,11 +27,9 @@ struct Tiling {
   int rows() const { return consumers * blocks * block_rows; }
   int width() const { return columns * siblings; }
   int warpgroups() const { return consumers + (finishers == kir::warpgroup_size ? 2 : 1); }
-  /// The columns of one warpgroup product. Over 192 do not fit the 128 registers that four warpgroups start with,
-  /// nor beside sums that collect them.
-  int patch_width() const {
-    return width() > 3 * block_rows && (warpgroups() == 4 || collects) ? width() / 2 : width();
-  }
+  /// The columns of one warpgroup product. The widest does not fit the 128 registers that four warpgroups start with,
+  /// nor beside sums that collect it.
+  int patch_width() const { return width() == max_width && (warpgroups() == 4 || collects) ? max_width / 2 : width(); }
   /// The registers that a consumer's sums take.
   int sums() const { return (blocks * width() + (collects ? patch_width() : 0)) / 2; }
 };
