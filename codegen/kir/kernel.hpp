@@ -62,6 +62,7 @@ enum class Code : std::uint8_t {
   /// those are two I16 or, with Target::multiplies_four_bytes, four U8 by four I8. For an F32 one they are two BF16,
   /// which takes Target::multiplies_bf16_pairs, and subnormals may count as zero.
   WordProducts,
+  Ticks,  ///< I64, on a CPU: a count that grows at a steady rate. No result may depend on it, only a loop's pace
 
   ShuffleXor,      ///< (value): the value of the thread whose id differs by XOR with `immediate`, within a subgroup,
                    ///< all of whose threads take part. With 0, they all have the same scalar

@@ -131,6 +131,7 @@ class Verifier {
       case Code::Store: return check_store();
       case Code::AtomicAdd: return check_atomic_add();
       case Code::Prefetch: expect(1, 0); return check_prefetch();
+      case Code::Ticks: expect(0, 1); return require(result() == Type{DType::I64}, "ticks are not an i64");
       case Code::WordProducts: return check_word_products();
       case Code::ShuffleXor:
         expect(1, 1);

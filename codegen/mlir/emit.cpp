@@ -95,6 +95,7 @@ class Emitter {
       case Code::Ramp: return out_.ramp(type);
       case Code::Extract: return out_.pick(given[0], static_cast<int>(instruction.immediate), type.lanes);
       case Code::Load: return memories_.load(instruction, given, type);
+      case Code::Ticks: return out_.define(type, R"(llvm.call_intrinsic "llvm.readcyclecounter"() : () -> i64)");
       case Code::WordProducts:
         return print_word_products(out_, static_cast<int>(instruction.immediate), given[0], given[1], given[2]);
       default: fail(Error::Kind::Internal, "internal error: a CPU has no subgroups or clusters");

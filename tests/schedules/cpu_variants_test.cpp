@@ -33,13 +33,13 @@ TEST_SUITE("kernels: schedules") {
   }
 
   // They take outputs of 32 MiB, and follow the last shape.
-  TEST_CASE("every pace of the CPU's small tiles") {
+  TEST_CASE("the CPU's paced tiles") {
     if (!runs_cpu_schedules()) return;
     Batch batch;
     batch.add(OF(transpose(a) + b, transpose(a) * 2), {F64, Plain}, {{1456, 1451}, {1451, 1456}});
     batch.add(OF(astype(permute(a, {0, 3, 2, 1}), F64)), {BF16, Plain}, {{2, 272, 3, 2573}});
     batch.add(OF(astype(transpose(a), I64) * transpose(b)), {U8}, {{2048, 2048}, {2048, 2048}});
-    check_variants(batch, 2, 5);
+    check_variants(batch, 2, 4);
   }
 
   TEST_CASE("both orders in which the CPU prefetches large inputs") {

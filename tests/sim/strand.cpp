@@ -130,6 +130,7 @@ void Strand::compute(const Threads& active) {
     case Code::ThreadId: return c.fill(active, [&](int thread, int) { return thread % c.kernel.workgroup_size; });
     case Code::WorkgroupId:
       return c.fill(active, [&](int thread, int) { return c.first_workgroup + c.member_of(thread); });
+    case Code::Ticks: return c.fill(active, [](int, int) { return 0; });
     case Code::Splat: return c.fill(active, [x = c.operand(0)](int thread, int) { return x.data[thread]; });
     case Code::Ramp: return c.fill(active, [](int, int lane) { return lane; });
     case Code::Extract:

@@ -1,10 +1,9 @@
 // A task goes through many small tiles, and turns a little of the next one for each few vectors that it computes. So
 // memory sees the same mix of reads and writes all the time, which a pace can keep just below what it delivers.
 #include <algorithm>
-#include <cmath>
 
+#include "codegen/schedule/cpu/pace.hpp"
 #include "codegen/schedule/cpu/registers.hpp"
-#include "codegen/schedule/cpu/tasks.hpp"
 #include "codegen/schedule/cpu/transpose/schedules.hpp"
 
 namespace ingot::codegen::cpu {
@@ -20,10 +19,6 @@ constexpr int lines_in_a_step = 4;
 constexpr std::int64_t prefetched_elements = 1536;
 // A task's first tile has no other to overlap with, so this many are made one.
 constexpr std::int64_t merged_tasks = 4;
-// In bytes for each cycle. Where a core of Zen 5 is asked for scattered lines more quickly than they can come, it gets
-// little more than half as many. The first pace is just below that where rows start at pages, and the second elsewhere.
-constexpr std::array<double, pace_variants> paces{12.8, 11.4};
-constexpr double cycles_per_product = 3;
 
 /// Of the inputs and outputs that have at least so many elements.
 int bytes_per_element(const ir::Graph& graph, std::int64_t size) {
@@ -53,7 +48,8 @@ class PacedWriter {
       const Range tiles = TaskNumber(writer_).take(cut);
       const Value first = b_.mul(tiles.begin, steps_), end = b_.mul(tiles.end, steps_);
       for_steps(writer_, first, b_.add(first, steps_), 1, [&](Value step) { fill(step); });
-      paced_loop(first, end, [&](Value step) {
+      const std::int64_t bytes = step_elements_ * bytes_per_element(writer_.problem().graph(), shape_.size());
+      paced_loop(writer_, tiles, steps_, bytes, [&](Value step) {
         const Value next = b_.add(step, steps_);
         prefetch(step);
         b_.when(b_.less(next, end), [&] { fill(next); });
@@ -70,22 +66,6 @@ class PacedWriter {
     Value group, vector;
     Value place;  ///< of its first element in the tiles
   };
-
-  // The clock is a chain of products, each of which waits for the last. It is stored only so that it is not removed.
-  void paced_loop(Value begin, Value end, const std::function<void(Value)>& body) {
-    const Problem& problem = writer_.problem();
-    const auto bytes = static_cast<double>(step_elements_ * bytes_per_element(problem.graph(), shape_.size()));
-    const double pace = paces[(problem.variant - tile_variants) % pace_variants];
-    const auto products = std::lround(bytes / pace / cycles_per_product);
-    const auto step = [&](Value counter, const Values& carried) {
-      Value clock = carried[0];
-      for (int i = 0; i < products; ++i) clock = b_.mul(clock, clock);
-      body(counter);
-      return Values{clock};
-    };
-    const Value clock = b_.loop(begin, end, writer_.integer(1), {b_.cast(begin, DType::U32)}, step)[0];
-    b_.store(b_.add_workgroup_array(DType::U32, 1), writer_.integer(0), clock);
-  }
 
   /// The tiles of a matrix follow each other downwards, along the lines of the transposed inputs.
   Spot locate(Value step, Axis along) {

@@ -11,8 +11,7 @@ constexpr int tile_variants = 3;
 std::int64_t write_tiles(KernelWriter& writer, std::span<const ir::NodeId> outputs, const Transposition& shape,
                          std::int64_t memory_bytes);
 
-/// The next are paces, which only pay where the outputs are streamed.
-constexpr int pace_variants = 2;
+/// The next one, which only pays where the outputs are streamed.
 std::int64_t write_paced_tiles(KernelWriter& writer, std::span<const ir::NodeId> outputs, const Transposition& shape,
                                std::int64_t memory_bytes);
 
