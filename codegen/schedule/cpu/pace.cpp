@@ -12,9 +12,9 @@ using kir::Values;
 // At first: about the most that a core gets in the three cycles of a product.
 constexpr double bytes_per_product = 35;
 // A lower share of a step's time lets requests pile up, and a higher one leaves memory idle.
-constexpr double share_of_a_step = 0.87;
+constexpr double share_of_a_step = 0.88;
 // How far the length moves in a round, and how much of a round that was interrupted counts.
-constexpr double gain = 0.125, most_growth = 1.5;
+constexpr double gain = 0.0625, most_growth = 1.5;
 // Times the first length. Steps that are slow for other reasons must not be held back more and more.
 constexpr double most_slowdown = 3;
 // More than a processor runs ahead by.
