@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -163,12 +164,15 @@ def main() -> int:
     # One program at a time, so that each has the whole device.
     succeeded = run_ingot_twice(arguments, ours)
     save_lines(ours, arguments.save)
-    for peer in arguments.peers:
-        if peer == "cuda":
-            succeeded &= run_ingot_on_cuda(arguments, theirs)
-        else:
-            succeeded &= run_peer(peer, arguments, [line["name"] for line in ours], theirs)
-        save_lines(theirs, arguments.save_peers)
+    with tempfile.TemporaryDirectory() as empty:
+        # Or torch.compile's first results would come from what an earlier run left on disk.
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = empty
+        for peer in arguments.peers:
+            if peer == "cuda":
+                succeeded &= run_ingot_on_cuda(arguments, theirs)
+            else:
+                succeeded &= run_peer(peer, arguments, [line["name"] for line in ours], theirs)
+            save_lines(theirs, arguments.save_peers)
 
     theirs = [line for line in theirs if line["device"] == device]
     print_caption(ours, theirs)

@@ -177,8 +177,9 @@ TEST_SUITE("kernels here: tuning") {
 
   TEST_CASE("a product whose sizes are compiled in has a finer class") {
     using enum codegen::Sizes;
-    CHECK(class_of_product(1152, Exact) == class_of_product(1096, Exact));
-    CHECK(class_of_product(1152, Exact) != class_of_product(1160, Exact));
+    CHECK(class_of_product(1144, Exact) == class_of_product(1096, Exact));
+    CHECK(class_of_product(1144, Exact) != class_of_product(1160, Exact));
+    CHECK(class_of_product(1144, Exact) != class_of_product(1152, Exact));
   }
 
   TEST_CASE_FIXTURE(FreshDevice<>, "the indices of a trial are in range") {

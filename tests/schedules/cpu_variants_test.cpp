@@ -3,6 +3,7 @@
 
 #include "ingot/ingot.hpp"
 #include "tests/schedules/cpu_schedules.hpp"
+#include "tests/schedules/limits.hpp"
 #include "tests/schedules/variants.hpp"
 
 namespace ingot::test {
@@ -58,6 +59,24 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(sum(a * b, {0})), {F32}, {{4051, 519}, {4051, 519}});
     batch.add(OF(argmax(a, 0)), {U8}, {{4051, 519}});
     check_variants(batch, 0, 4);
+  }
+}
+
+TEST_SUITE("size classes") {
+  TEST_CASE("matrices that are smaller than a paced tile are not offered one") {
+    if (!is_first_device()) return;
+    const auto variants = [](const Shape& shape) {
+      fusion::Optimization optimization;
+      ir::Graph& graph = optimization.graph;
+      constexpr ir::Bits last_two_swapped = 0x120;
+      const ir::NodeId input = graph.add({{.dtype = F32, .shape = shape}});
+      graph.outputs = {
+          graph.add({{.op = ir::Op::Permute, .dtype = F32, .bits = last_two_swapped, .shape = shape}, {input}})};
+      const ir::Target cpu{.kind = ir::Target::Kind::Cpu, .architecture = "any", .workgroup_memory_bytes = 1 << 20};
+      return codegen::schedule({optimization, cpu, codegen::Sizes::Exact}).variants;
+    };
+    CHECK(variants({1 << 8, 256, 256}) == 4);
+    CHECK(variants({1 << 22, 8, 8}) == 3);
   }
 }
 

@@ -55,8 +55,7 @@ std::int64_t write_runs(KernelWriter& writer, std::span<const ir::NodeId> output
 
 int count_variants(const Problem& problem, const Transposition& shape) {
   if (!reads_memory(problem, shape.size())) return 1;
-  const bool streams = has_large_outputs(problem) && shape.width % native_lanes(problem) == 0;
-  return tile_variants + (streams ? 1 : 0);
+  return tile_variants + (suits_paced_tiles(problem, shape) ? 1 : 0);
 }
 
 }  // namespace
@@ -71,7 +70,7 @@ Schedule schedule_pointwise(const Problem& problem) {
   for (const std::int64_t size : sizes) {
     const std::vector<ir::NodeId> outputs = fusion::roots_of_size(problem.graph(), size);
     if (const auto shape = find_transposition(problem, outputs)) {
-      const bool is_paced = problem.variant == tile_variants;
+      const bool is_paced = problem.variant == tile_variants && suits_paced_tiles(problem, *shape);
       tasks = std::max(tasks, (is_paced ? write_paced_tiles : write_tiles)(writer, outputs, *shape, tile_bytes));
       result.variants = std::max(result.variants, count_variants(problem, *shape));
       result.description +=

@@ -17,7 +17,7 @@ struct PartialResults {
   void add_scratch(const Reducer& reducer, Schedule& schedule) const;
 };
 
-/// Gets the whole state of a team's row.
+/// Ends the last kernel, with the whole state of a team's row. It is called once, and may add scratch of its own.
 using Completion = std::function<void(KernelWriter&, Team&, const Reducer&, const kir::Values& state)>;
 
 /// Adds their scratch to a schedule, and the launches that combine them.

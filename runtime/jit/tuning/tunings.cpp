@@ -12,7 +12,8 @@ namespace {
 // An extent that is a multiple of eight takes the widest loads of a half type.
 constexpr int max_alignment_bits = 3;
 // A product's variants are ranked by how their tiles fill the device, so at other sizes a rank means another tile.
-constexpr int product_fraction_bits = 4;
+// Their rank also depends on whether rows are whole cache lines.
+constexpr int product_fraction_bits = 4, max_product_alignment_bits = 6;
 // Past this, the memory starts afresh. The disk still has them.
 constexpr std::size_t max_tunings = 65536;
 
@@ -29,7 +30,7 @@ ir::Hash size_class(const ir::Graph& graph, codegen::Sizes sizes) {
       const auto octave = static_cast<int>(std::bit_width(extent - 1));
       words.push_back(octave);
       if (is_fine) words.push_back((extent - 1) >> std::max(0, octave - 1 - product_fraction_bits));
-      words.push_back(std::min(std::countr_zero(extent), max_alignment_bits));
+      words.push_back(std::min(std::countr_zero(extent), is_fine ? max_product_alignment_bits : max_alignment_bits));
     }
   }
   return ir::hash(words);

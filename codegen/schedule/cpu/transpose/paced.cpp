@@ -4,6 +4,7 @@
 
 #include "codegen/schedule/cpu/pace.hpp"
 #include "codegen/schedule/cpu/registers.hpp"
+#include "codegen/schedule/cpu/sweep.hpp"
 #include "codegen/schedule/cpu/transpose/schedules.hpp"
 
 namespace ingot::codegen::cpu {
@@ -161,6 +162,12 @@ class PacedWriter {
 };
 
 }  // namespace
+
+// Smaller matrices would leave most steps empty, and could have more steps than an index counts.
+bool suits_paced_tiles(const Problem& problem, const Transposition& shape) {
+  return shape.height >= tile_height && shape.width >= tile_width && has_large_outputs(problem) &&
+         problem.divides(native_lanes(problem), shape.width);
+}
 
 std::int64_t write_paced_tiles(KernelWriter& writer, std::span<const ir::NodeId> outputs, const Transposition& shape,
                                std::int64_t memory_bytes) {

@@ -11,7 +11,8 @@ constexpr int tile_variants = 3;
 std::int64_t write_tiles(KernelWriter& writer, std::span<const ir::NodeId> outputs, const Transposition& shape,
                          std::int64_t memory_bytes);
 
-/// The next one, which only pays where the outputs are streamed.
+/// The next one takes matrices that fill a tile, and outputs that are streamed.
+bool suits_paced_tiles(const Problem& problem, const Transposition& shape);
 std::int64_t write_paced_tiles(KernelWriter& writer, std::span<const ir::NodeId> outputs, const Transposition& shape,
                                std::int64_t memory_bytes);
 

@@ -29,7 +29,7 @@ void Sweeps::for_each(const Values& initial, const Body& body) {
   const Value tiles = writer_.own_size(tiles_), zero = writer_.integer(0);
   const ScoreBlock corner{zero, b.mul(b.add(tiles, -1), blocking_.rows()), zero, blocking_.rows(), blocking_.keys};
   if (const Value ends_short = is_hidden(writer_, least_masked(attention_), corner))
-    return for_each_masked(ends_short, initial, body);
+    return for_each_masked(tiles, ends_short, initial, body);
   b.loop(writer_.workgroup_id(), writer_.own_size(strips_ * tiles_), writer_.own_size(workgroups_), initial,
          [&](Value number, const Values& carried) {
            return body(sweep(b.quotient(number, tiles), b.remainder(number, tiles)), carried);
@@ -39,7 +39,8 @@ void Sweeps::for_each(const Values& initial, const Body& body) {
 // All but two to four rounds' worth. Or all, if they fill their last round and the rest would crowd the cache.
 std::int64_t Sweeps::count_paired_strips() const {
   const std::int64_t pairs = strips_ * tiles_ / 2;
-  const std::int64_t paired = std::max<std::int64_t>(pairs / workgroups_ - 1, 0) * workgroups_ / tiles_ * 2;
+  const std::int64_t rounds_of_pairs = std::max<std::int64_t>(pairs / workgroups_ - 1, 0);
+  const std::int64_t paired = rounds_of_pairs * workgroups_ / tiles_ * 2;  // even, so that no tile lacks a partner
   const std::int64_t bytes = (strips_ - paired) * attention_.keys * 2 * attention_.width *
                              ir::size_of(attention_.values.factor_type) / blocking_.splits;
   const std::int64_t idle = ir::round_up(pairs, workgroups_) - pairs;
@@ -50,10 +51,10 @@ std::int64_t Sweeps::count_paired_strips() const {
 // A tile's rank counts from the end of its strip that sees the most keys. The first strips go out as pairs of tiles
 // from opposite ends, which a causal mask leaves all alike, and which find each other's keys in the cache. The rest are
 // single tiles by rank, dealt to and fro, so that the short ones even out the end.
-void Sweeps::for_each_masked(Value ends_short, const Values& initial, const Body& body) {
+void Sweeps::for_each_masked(Value tiles, Value ends_short, const Values& initial, const Body& body) {
   kir::Builder& b = writer_.builder();
   const std::int64_t paired = count_paired_strips(), singles = (strips_ - paired) * tiles_;
-  const Value tiles = writer_.own_size(tiles_), workgroups = writer_.own_size(workgroups_);
+  const Value workgroups = writer_.own_size(workgroups_);
   const Value me = writer_.workgroup_id(), mirrored = b.sub(b.add(workgroups, -1), me);
   const auto if_odd = [&](Value number, Value odd, Value even) {
     return b.select(b.equal(b.remainder(number, 2), 0), even, odd);

@@ -24,7 +24,7 @@ class Sweeps {
  private:
   std::int64_t count_paired_strips() const;
   /// `ends_short` tells that a mask hides the first keys from the last rows.
-  void for_each_masked(kir::Value ends_short, const kir::Values& initial, const Body& body);
+  void for_each_masked(kir::Value tiles, kir::Value ends_short, const kir::Values& initial, const Body& body);
   Sweep sweep(kir::Value strip, kir::Value tile);
 
   KernelWriter& writer_;

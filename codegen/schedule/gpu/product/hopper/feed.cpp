@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/fail.hpp"
+
 namespace ingot::codegen::gpu::hopper {
 namespace {
 
@@ -24,6 +26,7 @@ Feed::Feed(KernelWriter& writer, std::span<const FactorTile> tiles, const FeedSh
       is_freed_by_threads_(shape.is_freed_by_threads),
       ring_(b_, shape.stages, count_fillers() + shape.helpers,
             shape.consumers * shape.cluster_size * kir::warpgroup_size / (is_freed_by_threads_ ? 1 : warp_size)) {
+  ensure(!is_freed_by_threads_ || shape.cluster_size == 1, "threads free only their own workgroup's stages");
   for (const FactorTile& tile : tiles) first_lines_.push_back(first_lines_.back() + tile.lines());
   array_ = b_.add_workgroup_array(tiles.front().product->factor_type,
                                   std::int64_t{shape.stages} * first_lines_.back() * line_);
@@ -76,7 +79,8 @@ void Feed::acquire(const Turn& turn) {
   if (has(Way::Copies)) b_.append({.code = kir::Code::TileFence});
 }
 
-// Each warp tells each member that loads into the stage.
+// Each warp tells each member that loads into the stage. What its threads loaded from there has arrived, since it went
+// into a product that they have waited for together.
 void Feed::release(Value stage) {
   if (is_freed_by_threads_) return ring_.mark_free(stage);
   const int members = b_.kernel().cluster_size;

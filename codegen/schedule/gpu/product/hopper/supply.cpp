@@ -30,18 +30,25 @@ Supply::Supply(KernelWriter& writer, const FactorTile& tile)
       windows_(tile.windows) {
   if (mapped_ || windows_) {
     way_ = Way::TileLoads;
-    // Filling in lines past a matrix's end takes about three times as long as loading them. What they would give is
-    // never stored.
-    const auto needed = static_cast<int>(
-        std::min<std::int64_t>(outer_, std::max<std::int64_t>(power_of_two_above(factor_.outer), min_lines)));
-    usual_ = cut_to(factor_.is_turned || sharers_ > 1 ? outer_ : needed);
-    const auto last = static_cast<int>(
-        ir::round_up((factor_.outer - 1) % outer_ + 1, factor_.is_turned ? line_ : min_lines * sharers_));
-    if (tile.trims_edge && mapped_ && writer.problem().is_exact() && last < usual_.lines) {
-      (factor_.outer > outer_ ? edge_.emplace() : usual_) = cut_to(last);
-    }
+    choose_cuts(tile.trims_edge && mapped_ && writer.problem().is_exact());
   } else if (staging_.copies() && staging_.rounds() <= max_loads_at_once) {
     way_ = Way::Copies;
+  }
+}
+
+// Filling in lines past a matrix's end takes about three times as long as loading them. What they would give is never
+// stored.
+void Supply::choose_cuts(bool trims_edge) {
+  const auto last = static_cast<int>(
+      ir::round_up((factor_.outer - 1) % outer_ + 1, factor_.is_turned ? line_ : min_lines * sharers_));
+  if (trims_edge) {
+    const bool is_one_tile = factor_.outer <= outer_;
+    usual_ = cut_to(is_one_tile ? last : outer_);
+    if (!is_one_tile && last < outer_) edge_ = cut_to(last);
+  } else {
+    const std::int64_t needed = std::max<std::int64_t>(power_of_two_above(factor_.outer), min_lines);
+    usual_ =
+        cut_to(factor_.is_turned || sharers_ > 1 ? outer_ : static_cast<int>(std::min<std::int64_t>(outer_, needed)));
   }
 }
 
@@ -78,7 +85,11 @@ void Supply::fill(kir::Memory array, Value index, const TileStart& start, const 
       }
       return kir::Values{};
     };
-    edge_ ? b_.choose(is_edge(start), std::bind_front(load, *edge_), std::bind_front(load, usual_)) : load(usual_);
+    if (edge_) {
+      b_.choose(is_edge(start), std::bind_front(load, *edge_), std::bind_front(load, usual_));
+    } else {
+      load(usual_);
+    }
     return;
   }
   const Value thread = b_.remainder(writer_.thread_id(), kir::warpgroup_size);

@@ -45,6 +45,7 @@ class Supply {
     int map = 0;
   };
 
+  void choose_cuts(bool trims_edge);
   Cut cut_to(int lines);
   kir::Value is_edge(const TileStart& start);
   void load_step(const Cut& cut, kir::Memory array, kir::Value index, const TileStart& start, const Ring& ring,
