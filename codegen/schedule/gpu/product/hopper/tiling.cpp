@@ -99,10 +99,12 @@ class Chooser {
     return shapes;
   }
 
-  // Those between the multiples of a line can fill the last wave of tiles better. Their epilogue stores shorter pieces.
+  // Those between the multiples of a line can fill the last wave of tiles better. Their epilogue stores shorter pieces,
+  // and a result that small tiles cannot spread over the device is better split.
   bool suits_any_columns() const {
     return problem_.is_exact() && are_rights_mapped_ && !product_.rights[0].is_turned &&
-           ir::is_half(product_.factor_type) && !product_.is_reduced() && steps_ >= min_steps_for_any_columns;
+           ir::is_half(product_.factor_type) && !product_.is_reduced() && steps_ >= min_steps_for_any_columns &&
+           count_items({1, 1, block_rows}) > problem_.target.processors;
   }
 
   // Only where one such tile takes all the rows. The registers then leave no room for gathering.
