@@ -12,15 +12,21 @@ namespace {
 using enum DType;
 using enum Values;
 
-/// A variant that is not offered would be taken for the last one that is, so each must compile a kernel of its own.
+// A server finds them in its disk cache.
+std::int64_t count_kernels() {
+  const Stats stats = default_device().stats();
+  return stats.compiles + stats.cache_loads;
+}
+
+/// A variant that is not offered would be taken for the last one that is, so each must bring a kernel of its own.
 void check_variants(const Batch& batch, int first, int end) {
   for (const Sample& sample : batch.samples()) {
     const std::vector<Arrays> expected = run({sample}, "host");
     for_each_variant(end, [&](int variant) {
       if (variant < first) return;
-      const Counter counter;
+      const std::int64_t before = count_kernels();
       check_against(expected, {sample}, {Mode::Exact});
-      CHECK_MESSAGE(counter.compiles() > 0, sample.name);
+      CHECK_MESSAGE(count_kernels() > before, sample.name);
     });
   }
 }

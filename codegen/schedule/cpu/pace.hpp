@@ -1,5 +1,5 @@
 // Holds a loop to just below the rate at which memory serves it. A core of Zen 5 that asks for scattered lines more
-// quickly than they can come gets little more than half as many, and that rate changes with what other cores do.
+// quickly than they can come gets little more than half as many, and that rate changes within seconds on a shared host.
 #pragma once
 #include "codegen/schedule/cpu/tasks.hpp"
 
