@@ -285,6 +285,13 @@ TEST_SUITE("kernels: schedules") {
     CHECK(!says(with_peaks(in), "keeping shifts"));
   }
 
+  TEST_CASE("attention with more tiles than a GPU has processors") {
+    if (!runs_variants()) return;
+    Batch batch;
+    batch.add(OF(attend(a, b, {.causal = true})), halves, {{140, 17, 8}, {140, 19, 8}});
+    check_against_host(batch.samples(), {Mode::Exact});
+  }
+
   TEST_CASE("attention is one launch that allocates only its result") {
     if (device_is("host")) return say_skipped("the host fuses nothing");
     const Tensor k = stored({2, 100, 16});

@@ -104,6 +104,12 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(sum(a * b, {0})), {F32}, {{531, 519}, {531, 519}});
     batch.add(OF(argmax(a, 0)), {U8}, {{1001, 519}});
     batch.add(OF(less_its_sum(a, {0})), {F32}, {{3, 2051}});
+    // These are large enough to be prefetched.
+    batch.add(OF(a + transpose(b)), {F64, Plain}, {{521, 517}, {517, 521}});
+    batch.add(OF(a * b + 1), {F64, Plain}, {{262147}, {262147}});
+    batch.add(OF(less_its_sum(a, {1})), {F64}, {{263, 1001}});
+    batch.add(OF(sum(a, {1})), {F64}, {{2, 131101}});
+    batch.add(OF(sum(a, {0})), {F64}, {{509, 519}});
     batch.check();
   }
 

@@ -36,8 +36,7 @@ Supply::Supply(KernelWriter& writer, const FactorTile& tile)
   }
 }
 
-// Filling in lines past a matrix's end takes about three times as long as loading them. What they would give is never
-// stored.
+// Filling in lines past a matrix's end is slower than loading them. What they would give is never stored.
 void Supply::choose_cuts(bool trims_edge) {
   const auto last = static_cast<int>(
       ir::round_up((factor_.outer - 1) % outer_ + 1, factor_.is_turned ? line_ : min_lines * sharers_));
