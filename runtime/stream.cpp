@@ -7,10 +7,11 @@
 #include "runtime/at_exit.hpp"
 #include "runtime/context.hpp"
 #include "runtime/packed.hpp"
+#include "runtime/window_append.hpp"
 
 namespace ingot::runtime {
 
-Value* Stream::new_value(const ir::Primitive& primitive) {
+inline Value* Stream::new_value(const ir::Primitive& primitive) {
   constexpr std::size_t cache_line = 64;
   Value* value = arena_.take();
   // A model's values outgrow the first cache, and the one that is taken next is known.
@@ -33,7 +34,7 @@ inline Value* Stream::append(const ir::Primitive& primitive, std::span<Value* co
   return value;
 }
 
-Value* Stream::record(const ir::Primitive& primitive, std::span<Value* const> operands) {
+[[gnu::flatten]] Value* Stream::record(const ir::Primitive& primitive, std::span<Value* const> operands) {
   for (const Value* operand : operands) {
     if (is_foreign(*operand)) [[unlikely]]
       return record_on_foreign(primitive, operands);
@@ -69,7 +70,7 @@ void Stream::learn(const FormulaCall& call, Window::Mark start, const Value& res
 }
 
 // No flush comes between the steps of an unpacking, as it would store what they had got to.
-Value* Stream::record_on_foreign(const ir::Primitive& primitive, std::span<Value* const> operands) {
+[[gnu::noinline]] Value* Stream::record_on_foreign(const ir::Primitive& primitive, std::span<Value* const> operands) {
   for (Value* const& operand : operands) {
     for (Value* part : operand->packed != nullptr ? operand->packed->parts() : std::span(&operand, 1)) settle(part);
   }
@@ -178,7 +179,7 @@ void Stream::try_flush() {
   try_submit();
 }
 
-void Stream::try_submit() {
+[[gnu::noinline]] void Stream::try_submit() {
   try {
     submit();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the values are recipes now, and reading one tries again

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
 
 #include "ir/calls.hpp"
 #include "runtime/formulas.hpp"
+#include "runtime/window_append.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -13,8 +13,6 @@ namespace {
 using ir::NodeId;
 using ir::Op;
 
-// Room for a whole training step. A window is cut between this many operations and twice as many.
-constexpr std::int64_t min_full_length = 16384;
 // The rolling hash has forgotten an operation after this many more.
 constexpr std::int64_t rolling_length = 64;
 constexpr std::int64_t max_pinned_bytes = std::int64_t{256} << 20;
@@ -23,50 +21,22 @@ constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
 constexpr std::uint64_t starts_formula = UINT8_MAX;
 constexpr std::array no_operands{ir::no_node, ir::no_node, ir::no_node};
 
-struct Cursor {
-  std::uint64_t* next;
-  void push_back(std::uint64_t word) { *next++ = word; }
-};
-
 }  // namespace
 
-inline std::uint64_t* Window::make_room(std::size_t words) {
-  if (signature_length_ + words > signature_.size()) signature_.resize(2 * (signature_length_ + words));
-  return signature_.data() + signature_length_;
+// The signature ends with a byte for each node, and three more words at most.
+void Window::grow(std::size_t nodes) {
+  signature_.resize(nodes * (ir::max_node_words + 1) + 3);
+  words_.resize(nodes);
+  room_.resize(nodes);
+  entries_ = {room_.data(), entries_.size()};
 }
 
-[[gnu::always_inline]] inline void Window::push(Value* value, const ir::Primitive& primitive, Op op,
-                                                const Operands& operands) {
-  words_.push_back(primitive.bits);
-  // Filled in place: a copy would read whole what was just written in parts, which stalls.
-  Entry& entry = entries_.emplace_back();
-  entry.value = value;
-  entry.step = &primitive;
-  for (std::size_t i = 0; i < operands.size(); ++i) entry.operands[i] = operands[i];
-  entry.op = op;
+void Window::ask(Value* value) {
+  const NodeId node = enter(value);
+  entries_[node].standing.asked = true;
 }
 
-[[gnu::always_inline]] inline NodeId Window::add(Value* value, Op op, const Operands& operands) {
-  Cursor cursor{make_room(ir::max_node_words)};
-  ir::append_structure(cursor, value->primitive, op, operands);
-  ir::append_sizes(cursor, value->primitive, op);
-  signature_length_ = static_cast<std::size_t>(cursor.next - signature_.data());
-  push(value, value->primitive, op, operands);
-  return static_cast<NodeId>(words_.size()) - 1;
-}
-
-NodeId Window::enter(Value* value) {
-  if (value->is_stored()) return enter_input(value);
-  return value->node != ir::no_node ? value->node : enter_recipe(value);
-}
-
-[[gnu::flatten]] void Window::append(Value* value, std::span<Value* const> operands) {
-  const auto operand = [&](std::size_t i) { return i < operands.size() ? enter(operands[i]) : ir::no_node; };
-  const ir::Primitive& primitive = value->primitive;
-  value->node = add(value, primitive.op, {operand(0), operand(1), operand(2)});
-  value->references.store(2, std::memory_order_relaxed);
-  look_for_cut(primitive);
-}
+void Window::include(Value* value) { enter(value); }
 
 [[gnu::flatten]] void Window::append(Value* result, const Formula& formula, std::span<Value* const> inputs,
                                      ValueArena& arena) {
@@ -74,18 +44,13 @@ NodeId Window::enter(Value* value) {
   std::array<NodeId, Formula::no_operand + 1> nodes;
   nodes[Formula::no_operand] = ir::no_node;
   NodeId* next = std::ranges::transform(inputs, nodes.data(), [&](Value* input) { return enter(input); }).out;
-  // No step may be left without the result that follows it.
-  if (const std::size_t size = entries_.size() + formula.steps.size();
-      size > std::min(entries_.capacity(), words_.capacity())) {
-    entries_.reserve(2 * size);
-    words_.reserve(2 * size);
-  }
+  make_room(formula.steps.size());
   sign(formula, {nodes.data(), inputs.size()}, signature_length_);
   for (const auto& [primitive, places] : formula.steps) {
-    *next++ = static_cast<NodeId>(words_.size());
+    *next++ = size();
     push(nullptr, primitive, primitive.op, {nodes[places[0]], nodes[places[1]], nodes[places[2]]});
-    look_for_cut(primitive);
   }
+  recorded_ += std::ssize(formula.steps);
   folded_ += formula.steps.size() - 1;
   entries_.back().value = result;
   result->node = next[-1];
@@ -100,7 +65,7 @@ void Window::abbreviate(const Formula& formula, std::span<Value* const> inputs, 
 
 // The signature ends after it.
 void Window::sign(const Formula& formula, std::span<const NodeId> inputs, std::size_t place) {
-  make_room(3 + inputs.size());
+  static_assert(3 + FormulaCall::max_inputs <= ir::max_node_words, "it fits in the room of one step");
   Cursor cursor{signature_.data() + place};
   const ir::Hash& structure = formula.structure;
   for (const std::uint64_t word : {starts_formula | inputs.size() << 8, structure.low, structure.high})
@@ -130,7 +95,7 @@ Value& Window::unfold(NodeId node) noexcept {
 }
 
 void Window::unfold_all() noexcept {
-  for (auto node = static_cast<NodeId>(entries_.size()) - 1; folded_ > 0; --node) {
+  for (NodeId node = size() - 1; folded_ > 0; --node) {
     if (entries_[node].value == nullptr) unfold(node);
   }
 }
@@ -184,17 +149,17 @@ Window::Cell& Window::cell_of(const Value* input) {
 
 // Cuts where the hash of the latest operations is as low as it has been. In a loop that is the same place in the body
 // each time, so its plans repeat.
-inline void Window::look_for_cut(const ir::Primitive& primitive) {
-  const std::uint64_t last_extent = primitive.shape.empty() ? 0 : *(primitive.shape.end() - 1);
-  const std::uint64_t word = static_cast<std::uint64_t>(primitive.op) + (last_extent << 8);
-  rolling_hash_ = (rolling_hash_ << 1) + std::rotl((word + 1) * golden_ratio, 32);
-  if (++recorded_ <= rolling_length) {
-    lowest_hash_ = std::numeric_limits<std::uint64_t>::max();
-  } else if (recorded_ < min_full_length) {
-    lowest_hash_ = std::min(lowest_hash_, rolling_hash_);
-  } else {
-    is_at_cut_ = rolling_hash_ <= lowest_hash_ || recorded_ >= 2 * min_full_length;
+bool Window::is_at_cut() {
+  auto& [entries, operations, rolling, lowest] = hashed_;
+  for (; entries < entries_.size(); ++entries) {
+    const Entry& entry = entries_[entries];
+    if (entry.op == Op::Input || entry.standing.is_recipe) continue;
+    const std::uint64_t last_extent = entry.step->shape.empty() ? 0 : entry.step->shape[-1];
+    const std::uint64_t word = static_cast<std::uint64_t>(entry.op) + (last_extent << 8);
+    rolling = (rolling << 1) + std::rotl((word + 1) * golden_ratio, 32);
+    if (++operations > rolling_length && operations < min_full_length) lowest = std::min(lowest, rolling);
   }
+  return rolling <= lowest || recorded_ >= 2 * min_full_length;
 }
 
 bool Window::pins_too_much() {
@@ -230,7 +195,7 @@ bool Window::reads(const void* memory, std::int64_t bytes) const {
 
 ir::Hash Window::close(std::uint64_t settings, bool ends_loans) {
   const std::size_t standing_words = entries_.size() / sizeof(std::uint64_t) + 1;
-  std::uint64_t* const room = make_room(standing_words + 2);
+  std::uint64_t* const room = signature_.data() + signature_length_;
   room[standing_words - 1] = 0;
   auto* byte = reinterpret_cast<unsigned char*>(room);
   for (Entry& entry : entries_) {
@@ -270,7 +235,7 @@ std::vector<Value*> Window::borrowers() {
   if (std::ranges::none_of(inputs_, is_borrowed)) return {};
   unfold_all();
   std::vector<bool> reads_loan(entries_.size()), is_seen(entries_.size());
-  for (NodeId id = 0; id < std::ssize(entries_); ++id) {
+  for (NodeId id = 0; id < size(); ++id) {
     const Entry& entry = entries_[id];
     const auto operands = std::span(entry.operands).first(ir::info(entry.op).arity);
     reads_loan[id] = entry.value->is_stored()
@@ -278,7 +243,7 @@ std::vector<Value*> Window::borrowers() {
                          : std::ranges::any_of(operands, [&](NodeId operand) { return reads_loan[operand]; });
   }
   std::vector<Value*> found;
-  for (auto id = static_cast<NodeId>(entries_.size()) - 1; id >= 0; --id) {
+  for (NodeId id = size() - 1; id >= 0; --id) {
     const Entry& entry = entries_[id];
     if (!reads_loan[id] || entry.value->is_stored() || !(entry.standing.held || is_seen[id])) continue;
     if (ir::is_view(entry.op)) {
@@ -292,7 +257,7 @@ std::vector<Value*> Window::borrowers() {
 
 // Goes backwards, so that a recipe has taken hold of its operands before their turn comes.
 void Window::clear(ValueArena& arena) noexcept {
-  for (; !entries_.empty(); entries_.pop_back()) {
+  for (; !entries_.empty(); entries_ = entries_.first(entries_.size() - 1)) {
     const auto& [value, step, operands, op, standing, is_shared] = entries_.back();
     if (value == nullptr) continue;
     if (value->is_stored()) {
@@ -307,13 +272,12 @@ void Window::clear(ValueArena& arena) noexcept {
     for (int i = 0; i < ir::info(op).arity; ++i) retain(value->operands[i] = &(*this)[operands[i]]);
     release(value);
   }
-  words_.clear();
   signature_length_ = folded_ = 0;
   inputs_.clear();
   old_views_.clear();
   ++generation_;
   recorded_ = unchecked_bytes_ = 0;
-  is_at_cut_ = false;
+  hashed_ = {};
 }
 
 }  // namespace ingot::runtime

@@ -46,22 +46,25 @@ class Window {
   };
 
   /// Adds a new value, taking a reference of its own. Its operands are stored or belong to this stream.
-  void append(Value* value, std::span<Value* const> operands);
+  inline void append(Value* value, std::span<Value* const> operands);
   /// Adds a formula, which must last until `clear`. `result` is a new value for its last step.
   void append(Value* result, const Formula& formula, std::span<Value* const> inputs, ValueArena& arena);
   /// Lets a formula on these inputs stand in the key for all that was added since the mark.
   void abbreviate(const Formula& formula, std::span<Value* const> inputs, const Mark& start);
   /// Marks a value of this stream as one that the flush must store.
-  void ask(Value* value) { entries_[enter(value)].standing.asked = true; }
+  void ask(Value* value);
   /// Adds a value that is stored or of this stream, if it is not in the window.
-  void include(Value* value) { enter(value); }
+  void include(Value* value);
   /// Whether an input is borrowed, and may lie in this memory.
   bool reads(const void* memory, std::int64_t bytes) const;
 
   bool is_empty() const { return entries_.empty(); }
   /// Whether this is a good place to flush, by the count of operations or by the bytes that only the window holds.
-  bool is_full() { return is_at_cut_ || (unchecked_bytes_ >= bytes_between_checks && pins_too_much()); }
-  Mark mark() const { return {generation_, static_cast<ir::NodeId>(words_.size()), signature_length_}; }
+  bool is_full() {
+    return (recorded_ >= min_full_length && is_at_cut()) ||
+           (unchecked_bytes_ >= bytes_between_checks && pins_too_much());
+  }
+  Mark mark() const { return {generation_, size(), signature_length_}; }
   std::int64_t recorded() const { return recorded_; }
   Value& operator[](ir::NodeId node) noexcept { return entries_[node].value ? *entries_[node].value : unfold(node); }
   /// Of a value of this stream that is not stored.
@@ -72,7 +75,7 @@ class Window {
   bool note_shared(ir::NodeId node) { return !std::exchange(entries_[node].is_shared, true); }
   const ir::Origin& origin(ir::NodeId node) const { return first_value_from(node).primitive.origin; }
   /// By node: a Number's bits, and room for a Gather's flag.
-  std::span<std::uint64_t> words() { return words_; }
+  std::span<std::uint64_t> words() { return {words_.data(), entries_.size()}; }
 
   /// Notes how each value stands now, and returns a key for all that a plan depends on. Nothing may be added after it.
   /// With `ends_loans`, no recipe will be left that computes from borrowed memory.
@@ -89,6 +92,8 @@ class Window {
   void clear(ValueArena& arena) noexcept;
 
  private:
+  // Room for a whole training step. A window is cut between this many operations and twice as many.
+  static constexpr std::int64_t min_full_length = 16384;
   static constexpr std::int64_t bytes_between_checks = std::int64_t{64} << 20;
   using Operands = std::array<ir::NodeId, 3>;
 
@@ -106,23 +111,28 @@ class Window {
     ir::NodeId node = ir::no_node;
   };
 
-  ir::NodeId enter(Value* value);
+  struct Cursor;
+
+  ir::NodeId size() const { return static_cast<ir::NodeId>(entries_.size()); }
+  inline ir::NodeId enter(Value* value);
   ir::NodeId enter_input(Value* value);
   ir::NodeId enter_recipe(Value* recipe);
-  ir::NodeId add(Value* value, ir::Op op, const Operands& operands);
-  void push(Value* value, const ir::Primitive& primitive, ir::Op op, const Operands& operands);
+  inline ir::NodeId add(Value* value, ir::Op op, const Operands& operands);
+  inline void push(Value* value, const ir::Primitive& primitive, ir::Op op, const Operands& operands);
   void sign(const Formula& formula, std::span<const ir::NodeId> inputs, std::size_t place);
   const Value& first_value_from(ir::NodeId node) const;
   Value& unfold(ir::NodeId node) noexcept;
   void unfold_all() noexcept;
-  std::uint64_t* make_room(std::size_t words);
+  inline void make_room(std::size_t nodes);
+  void grow(std::size_t nodes);
   Cell& cell_of(const Value* input);
-  void look_for_cut(const ir::Primitive& primitive);
+  bool is_at_cut();
   bool pins_too_much();
 
-  std::vector<Entry> entries_;
-  std::vector<std::uint64_t> words_;
-  ir::Words signature_;  // its size is only the room: making that once for a node is quicker than for each word
+  // These three only grow, and together, so that one test finds room for a node in all.
+  std::vector<Entry> room_;
+  ir::Words words_, signature_;
+  std::span<Entry> entries_;  // as much of the room as is taken
   std::size_t signature_length_ = 0;
 
   std::vector<Value*> spares_;  // at least one for each folded step, so that unfolding cannot fail
@@ -136,8 +146,11 @@ class Window {
   std::vector<Value*> unentered_;
 
   std::int64_t recorded_ = 0, unchecked_bytes_ = 0;
-  std::uint64_t rolling_hash_ = 0, lowest_hash_ = 0;
-  bool is_at_cut_ = false;
+  struct {
+    std::size_t entries = 0;
+    std::int64_t operations = 0;
+    std::uint64_t rolling = 0, lowest = UINT64_MAX;
+  } hashed_;  // as far as is_at_cut() has come
 };
 
 }  // namespace ingot::runtime

@@ -72,12 +72,11 @@ inline Tensor Elementwise::apply_to(const Values& values, Op op, DType dtype) co
 
 Tensor Elementwise::convert_and_apply(Op op, DType dtype) const {
   std::array<Tensor, 3> converted;
-  Values values = values_;
+  Values values{};
   for (std::size_t i = 0; i < count_; ++i) {
     const DType wanted = op == Op::Select && i == 0 ? DType::Bool : dtype;
-    if (values[i] != nullptr && values[i]->value()->primitive.dtype == wanted) continue;
-    converted[i] = as_tensor(*this, *operands_[i], wanted, device());
-    values[i] = &converted[i];
+    const bool is_ready = values_[i] != nullptr && values_[i]->value()->primitive.dtype == wanted;
+    values[i] = is_ready ? values_[i] : &(converted[i] = as_tensor(*this, *operands_[i], wanted, device()));
   }
   return apply_to(values, op, dtype);
 }

@@ -28,7 +28,7 @@ void evaluate(std::span<const Tensor> tensors, Caller caller) {
 
 }  // namespace
 
-Tensor::Tensor(const Tensor& other) noexcept : value_(other.value_), history_(other.history_) {
+Tensor::Tensor(const Tensor& other) noexcept : history_(other.history_), value_(other.value_) {
   if (value_ != nullptr) runtime::retain(value_);
 }
 

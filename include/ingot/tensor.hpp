@@ -53,7 +53,7 @@ class Tensor {
   /// Holds nothing, like a tensor that was moved from. Using it throws.
   Tensor() = default;
   Tensor(const Tensor& other) noexcept;
-  Tensor(Tensor&& other) noexcept : value_(std::exchange(other.value_, nullptr)), history_(std::move(other.history_)) {}
+  Tensor(Tensor&& other) noexcept : history_(std::move(other.history_)), value_(std::exchange(other.value_, nullptr)) {}
   Tensor& operator=(Tensor other) noexcept {
     std::swap(value_, other.value_);
     history_.swap(other.history_);
@@ -130,8 +130,9 @@ class Tensor {
   void read_bytes(const char* operation, DType as, std::span<std::byte> out, Caller caller) const;
   static void release(runtime::Value* value) noexcept;
 
-  runtime::Value* value_ = nullptr;
+  // In this order a move loads each as it was stored. A load that spans two recent stores would stall.
   std::shared_ptr<History> history_;
+  runtime::Value* value_ = nullptr;
 };
 
 /// Prints the elements as nested lists, then the type, shape and device. Of a large tensor, only the edges are read.
