@@ -4,6 +4,7 @@
 
 #include "ir/access.hpp"
 #include "ir/add_once.hpp"
+#include "ir/walk_back.hpp"
 
 namespace ingot::fusion {
 namespace {
@@ -34,19 +35,12 @@ bool reduces_products(const Optimization& optimization) {
 
 std::vector<Access> reads(const ir::Graph& graph, ir::Indices& indices, std::span<const ir::NodeId> roots,
                           ir::Index at) {
-  std::vector<std::vector<ir::Index>> read_at(graph.nodes.size());
-  for (const ir::NodeId root : roots) ir::add_once(read_at[root], at);
   std::vector<Access> found;
-  for (ir::NodeId id = graph.size() - 1; id >= 0; --id) {
-    const ir::Node& node = graph[id];
-    const bool is_leaf = node.op == ir::Op::Input || ir::needs_schedule(node.op);
-    for (const ir::Index index : read_at[id]) {
-      if (is_leaf) found.push_back({id, index});
-      for (int k = 0; k < node.arity() && !is_leaf; ++k) {
-        ir::add_once(read_at[node.operand_ids[k]], ir::operand_index(indices, graph, node, k, index));
-      }
-    }
-  }
+  ir::walk_back(indices, graph, roots, at, [&](ir::NodeId id, ir::Index index) {
+    if (graph[id].op != ir::Op::Input && !ir::needs_schedule(graph[id].op)) return ir::all_operands;
+    found.push_back({id, index});
+    return ir::no_operand;
+  });
   std::ranges::reverse(found);
   return found;
 }

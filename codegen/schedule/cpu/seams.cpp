@@ -3,8 +3,7 @@
 #include <numeric>
 #include <optional>
 
-#include "ir/access.hpp"
-#include "ir/add_once.hpp"
+#include "ir/walk_back.hpp"
 
 namespace ingot::codegen::cpu {
 namespace {
@@ -34,24 +33,16 @@ std::optional<std::int64_t> find_seam(const ir::Graph& graph, std::span<const ir
   const ir::Index along = indices.variable(segment.runs.width);
   const ir::Index element =
       indices.multiply_add(indices.variable(runs.count), runs.width, indices.add(along, segment.start));
-  std::vector<std::vector<ir::Index>> read_at(graph.nodes.size());
-  for (const ir::NodeId root : roots) read_at[root] = {element};
-  for (ir::NodeId id = graph.size() - 1; id >= 0; --id) {
-    const ir::Node& node = graph[id];
-    for (const ir::Index index : read_at[id]) {
-      std::optional<int> side;
-      if (node.op == ir::Op::Concat) {
-        const ir::Below first = ir::in_first_part(indices, graph, node, index);
-        if (const std::optional<std::int64_t> seam = find_change(indices, first, along)) return seam;
-        side = ir::known_part(indices, first);
-      }
-      for (int k = 0; k < node.arity(); ++k) {
-        if (side.value_or(k) == k)
-          ir::add_once(read_at[node.operand_ids[k]], ir::operand_index(indices, graph, node, k, index));
-      }
-    }
-  }
-  return std::nullopt;
+  std::optional<std::int64_t> seam;
+  ir::walk_back(indices, graph, roots, element, [&](ir::NodeId id, ir::Index index) {
+    if (seam) return ir::no_operand;
+    if (graph[id].op != ir::Op::Concat) return ir::all_operands;
+    const ir::Below first = ir::in_first_part(indices, graph, graph[id], index);
+    seam = find_change(indices, first, along);
+    const std::optional<int> side = ir::known_part(indices, first);
+    return side ? ir::Followed().set(*side) : ir::all_operands;
+  });
+  return seam;
 }
 
 }  // namespace

@@ -21,6 +21,9 @@ constexpr std::int64_t prefetched_elements = 1536;
 // A task's first tile has no other to overlap with, so this many are made one.
 constexpr std::int64_t merged_tasks = 4;
 
+Axis other(Axis axis) { return axis == Down ? Across : Down; }
+std::int64_t tile_extent(Axis axis) { return axis == Down ? tile_height : tile_width; }
+
 /// Of the inputs and outputs that have at least so many elements.
 int bytes_per_element(const ir::Graph& graph, std::int64_t size) {
   const auto bytes_of = [&](const ir::Node& node) { return node.size() >= size ? ir::size_of(node.dtype) : 0; };
@@ -72,24 +75,24 @@ class PacedWriter {
   Spot locate(Value step, Axis along) {
     const Value tile = b_.quotient(step, steps_), within = b_.remainder(step, steps_);
     const Value down = writer_.own_size(down_), across = writer_.own_size(across_), strip = b_.quotient(tile, down);
-    const Value top = b_.mul(b_.remainder(tile, down), tile_height),
-                left = b_.mul(b_.remainder(strip, across), tile_width);
-    const std::int64_t vectors = (along == Down ? tile_height : tile_width) / lanes_;
-    const Value line = b_.mul(b_.quotient(within, vectors), group_),
-                start = b_.mul(b_.remainder(within, vectors), lanes_);
-    const Value row = along == Down ? start : line, column = along == Down ? line : start;
+    std::array<Value, std::tuple_size_v<Coordinates>> corner, inside;
+    corner[Down] = b_.mul(b_.remainder(tile, down), tile_height);
+    corner[Across] = b_.mul(b_.remainder(strip, across), tile_width);
+    const std::int64_t vectors = tile_extent(along) / lanes_;
+    inside[other(along)] = b_.mul(b_.quotient(within, vectors), group_);
+    inside[along] = b_.mul(b_.remainder(within, vectors), lanes_);
+    const auto counted_in = [&](int length, Axis axis) {
+      return b_.quotient(b_.add(corner[axis], inside[axis]), length);
+    };
     const Value half = b_.mul(b_.remainder(tile, 2), tile_elements_);
-    return {crossing_.in_plane(b_.quotient(strip, across)),
-            b_.quotient(b_.add(along == Down ? left : top, line), group_),
-            b_.quotient(b_.add(along == Down ? top : left, start), lanes_),
-            b_.add(half, b_.add(b_.mul(b_.quotient(column, group_), pitch_), b_.mul(row, group_)))};
+    return {crossing_.in_plane(b_.quotient(strip, across)), counted_in(group_, other(along)), counted_in(lanes_, along),
+            b_.add(half, b_.add(b_.mul(b_.quotient(inside[Across], group_), pitch_), b_.mul(inside[Down], group_)))};
   }
 
   Coordinates line_of(const Spot& spot, int number, Axis along) {
-    const Axis other = along == Down ? Across : Down;
     Coordinates at = spot.plane;
     at[along] = writer_.run(b_.mul(spot.vector, lanes_), lanes_, extent(along));
-    at[other] = writer_.variable(b_.add(b_.mul(spot.group, group_), number), extent(other));
+    at[other(along)] = writer_.variable(b_.add(b_.mul(spot.group, group_), number), extent(other(along)));
     return at;
   }
 
@@ -97,7 +100,7 @@ class PacedWriter {
 
   /// Whether `number` pieces of `length` end before the last vector along an axis does. Absent if tiles are whole.
   Value is_inside(Value number, int length, Axis axis) {
-    if (writer_.problem().divides(axis == Down ? tile_height : tile_width, extent(axis))) return {};
+    if (writer_.problem().divides(tile_extent(axis), extent(axis))) return {};
     return b_.less(b_.mul(number, length), writer_.own_size(ir::round_up(extent(axis), lanes_)));
   }
 
