@@ -21,10 +21,14 @@ find_program(INGOT_TORCH_PYTHON python PATHS ${PROJECT_SOURCE_DIR}/.venv/torch/b
 set_property(SOURCE support/python.cpp APPEND PROPERTY COMPILE_DEFINITIONS
              "INGOT_TORCH_PYTHON=\"$<$<BOOL:${INGOT_TORCH_PYTHON}>:${INGOT_TORCH_PYTHON}>\"")
 
-foreach(device host cpu sim cuda)
+foreach(device host cpu sim)
   add_test(NAME ${device} COMMAND ingot-tests)
   set_tests_properties(${device} PROPERTIES ENVIRONMENT INGOT_DEVICE=${device} SKIP_RETURN_CODE 77)
 endforeach()
+
+# A GPU waits for NVRTC most of the time, so every core gets a process.
+add_test(NAME cuda COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/in_parallel.sh $<TARGET_FILE:ingot-tests>)
+set_tests_properties(cuda PROPERTIES ENVIRONMENT INGOT_DEVICE=cuda SKIP_RETURN_CODE 77)
 
 # The entry `remote` uses these again. The folder starts empty, since tests count compilations.
 set(INGOT_CPU_KERNELS ${PROJECT_BINARY_DIR}/cpu-kernels CACHE INTERNAL "")

@@ -12,23 +12,16 @@ namespace ingot::test {
 bool is_described_as(std::string_view words) { return default_device().description().find(words) != std::string::npos; }
 
 // A remote device is also of the kind that its server runs.
+// Asks on a new thread, where no DeviceScope hides the device under test.
 bool device_is(std::string_view kind) {
+  static const std::string device = std::async(std::launch::async, default_device).get().name();
   const auto is_of_kind = [&](std::string_view name) { return name.substr(0, name.find(':')) == kind; };
-  const std::string device = default_device().name();
   return is_of_kind(device) || is_of_kind(device.substr(device.rfind('/') + 1));
 }
 
-// These two ask on a new thread, where no DeviceScope hides the device under test.
-bool runs_wgsl() {
-  static const bool answer =
-      std::async(std::launch::async, [] { return device_is("wgpu") || device_is("metal"); }).get();
-  return answer;
-}
+bool runs_wgsl() { return device_is("wgpu") || device_is("metal"); }
 
-bool may_flush_subnormals() {
-  static const bool runs_shaders = runs_wgsl() || std::async(std::launch::async, device_is, "vulkan").get();
-  return runs_shaders;
-}
+bool may_flush_subnormals() { return runs_wgsl() || device_is("vulkan"); }
 
 std::string name(Mode mode) {
   constexpr std::array names{"fused", "unfused", "exact", "generic"};

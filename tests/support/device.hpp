@@ -10,7 +10,7 @@
 
 namespace ingot::test {
 
-/// Whether the default device is of this kind: "host", "sim".
+/// Whether the device under test is of this kind: "host", "sim". A DeviceScope changes nothing.
 bool device_is(std::string_view kind);
 /// Whether the default device's description has these words.
 bool is_described_as(std::string_view words);
