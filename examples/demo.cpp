@@ -19,6 +19,8 @@ namespace fs = std::filesystem;
 constexpr int width = 2048;
 constexpr int compiled_rows = 8192;  // Far more than a cache holds.
 constexpr int interpreted_rows = 64;
+// Repeated work is tuned once, and a dump times the first runs. Both are over by then.
+constexpr int warm_up_calls = 32;
 constexpr std::chrono::milliseconds timing_budget{500};
 
 /// A residual connection, an RMS norm and a SiLU, from primitives. Nothing here asks for fusion.
@@ -65,7 +67,7 @@ void show_kernels_of(const auto& compute) {
 /// Prints the launches and the time of one warm call, and returns that time.
 double time_calls(const char* label, const auto& compute) {
   const Device device = default_device();
-  eval(compute());
+  for (int call = 0; call < warm_up_calls; ++call) eval(compute());
   device.sync();
 
   const std::int64_t launches = device.stats().launches;
