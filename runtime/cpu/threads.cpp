@@ -89,7 +89,9 @@ void Threads::use(int count, std::shared_ptr<Executor> executor) {
 }
 
 void Threads::share_out(std::int64_t tasks, const std::function<void(std::int64_t)>& task) const {
-  const std::shared_ptr<Executor> executor = (std::scoped_lock(mutex_), executor_);
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<Executor> executor = executor_;
+  lock.unlock();
   const int threads = std::max(1, static_cast<int>(std::min<std::int64_t>(tasks, executor->threads())));
   Shares shares(tasks, threads);
   std::atomic_flag has_failed;
