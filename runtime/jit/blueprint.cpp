@@ -30,9 +30,8 @@ codegen::Schedule Blueprint::schedule(std::size_t step, Choice choice) const {
   if (choice.variant == unfused_variant) {
     if (std::optional<codegen::Schedule> unfused = codegen::schedule_unfused(problem)) return std::move(*unfused);
   }
-  codegen::Schedule first = codegen::schedule(problem);
-  problem.variant = std::clamp(choice.variant, 0, first.variants - 1);
-  return problem.variant == 0 ? std::move(first) : codegen::schedule(problem);
+  problem.variant = std::max(choice.variant, 0);
+  return codegen::schedule(problem);
 }
 
 }  // namespace ingot::runtime

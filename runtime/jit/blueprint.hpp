@@ -28,7 +28,7 @@ struct Blueprint {
   /// Of the first three fields: what was asked for.
   ir::Hash key() const;
   codegen::Schedule schedule(std::size_t step) const { return schedule(step, choices[step]); }
-  /// A variant that the schedule lacks is its last, and a missing unfused path its first.
+  /// A missing unfused path is the schedule's first variant.
   codegen::Schedule schedule(std::size_t step, Choice choice) const;
 };
 

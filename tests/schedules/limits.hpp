@@ -20,10 +20,11 @@ inline bool is_first_device() {
 
 using Scheduler = std::function<codegen::Schedule(const ir::Target&, codegen::Sizes, int variant)>;
 
+/// Also the one past the last, as a tuning for other sizes may ask for it.
 inline void check_variants_fit(const ir::Target& target, codegen::Sizes sizes, const Scheduler& schedule_for) {
-  for (int variant = 0, variants = 1; variant < variants; ++variant) {
+  for (int variant = 0, variants = 1; variant <= variants; ++variant) {
     const codegen::Schedule schedule = schedule_for(target, sizes, variant);
-    variants = schedule.variants;
+    if (variant == 0) variants = schedule.variants;
     INFO(target.architecture, ": ", schedule.description);
     for (const codegen::Launch& launch : schedule.launches) CHECK_NOTHROW(sim::Interpreter(launch.kernel, target));
   }

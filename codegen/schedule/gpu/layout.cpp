@@ -227,7 +227,7 @@ class Chooser {
     const bool applies = is_multipass_ && problem_.is_exact() && target_.max_cluster_size == 1;
     if (!applies || layout_.rows < target_.processors || vectors() * thread_bytes() > max_cached_row_bytes)
       return false;
-    const int own_variant = std::max(0, problem_.variant + 1 - layout_.variants);
+    const int own_variant = std::max(0, problem_.variant - (layout_.variants - 1));
     const Caching& caching = cachings[static_cast<std::size_t>(own_variant) % cachings.size()];
     layout_.is_cached = true;
     layout_.variants = cachings.size();

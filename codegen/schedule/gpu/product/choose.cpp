@@ -62,7 +62,7 @@ Candidates candidates_for(const Problem& problem, const Product& product) {
 
 Schedule write_variant(const Problem& problem, const Candidates& candidates) {
   ensure(!candidates.empty(), "no schedule suits a product");
-  Schedule schedule = candidates.at(static_cast<std::size_t>(problem.variant) % candidates.size())();
+  Schedule schedule = candidates[std::min<std::size_t>(problem.variant, candidates.size() - 1)]();
   schedule.variants = static_cast<int>(candidates.size());
   return schedule;
 }
