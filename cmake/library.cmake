@@ -9,7 +9,7 @@ foreach(name batched_queue driver library settings)
 endforeach()
 
 file(GLOB_RECURSE stateful CONFIGURE_DEPENDS ir/origin.cpp runtime/*.cpp tensor/*.cpp autodiff/*.cpp nn/*.cpp
-     program/*.cpp quant/*.cpp distributed/*.cpp)
+     program/*.cpp distributed/*.cpp)
 list(REMOVE_ITEM stateful ${stateless} ${PROJECT_SOURCE_DIR}/runtime/plug_in/forward.cpp)
 foreach(folder IN LISTS plug_in_folders)
   file(GLOB_RECURSE theirs ${folder}/*.cpp)

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "codegen/cxx/emit.hpp"
-#include "codegen/shader/arguments.hpp"
+#include "codegen/glsl/arguments.hpp"
 
 namespace ingot::codegen {
 namespace {
@@ -93,15 +93,6 @@ std::string cxx_source(const UserKernel& kernel, std::string_view f16) {
       kernel.workgroup_size, kernel.body);
 }
 
-std::string declare_arguments(const ArgumentLayout& layout, bool spills) {
-  const std::string words = fmt::format("uint words[{}];", layout.words());
-  if (!spills) return fmt::format("layout(push_constant, std430) uniform Pushed {{ {} }} pushed;\n", words);
-  return fmt::format(
-      "layout(buffer_reference, std430, buffer_reference_align = 16) readonly buffer Arguments {{ {} }};\n"
-      "layout(push_constant, std430) uniform Pushed {{ uint words[{}]; Arguments rest; }} pushed;\n",
-      words, ArgumentLayout::header_words);
-}
-
 }  // namespace
 
 DType UserKernel::number_type() const {
@@ -127,15 +118,13 @@ std::string UserKernel::hip_source() const { return cxx_source(*this, hip_f16); 
 
 std::string UserKernel::glsl_source(int max_inline_argument_bytes) const {
   const kir::Kernel kernel = interface();
-  const ArgumentLayout layout(kernel, ArgumentLayout::Buffers::Addressed);
-  const bool spills = layout.bytes() > max_inline_argument_bytes;
-  const auto word = [&](int parameter, int offset = 0) {
-    return fmt::format("pushed.{}words[{}]", spills ? "rest." : "", layout.word_of(parameter) + offset);
+  const glsl::Arguments arguments(kernel, max_inline_argument_bytes);
+  const auto pair = [&](int parameter) {
+    return fmt::format("uvec2({}, {})", arguments.word(parameter), arguments.word(parameter, 1));
   };
-  const auto pair = [&](int parameter) { return fmt::format("uvec2({}, {})", word(parameter), word(parameter, 1)); };
-  const auto integer = [&](int parameter) { return fmt::format("int({})", word(parameter)); };
+  const auto integer = [&](int parameter) { return fmt::format("int({})", arguments.word(parameter)); };
 
-  std::string declarations = declare_arguments(layout, spills), locals;
+  std::string declarations = arguments.declaration() + '\n', locals;
   for (const Named& array : named_arrays(*this)) {
     declarations += fmt::format(
         "#define {0}_type {1}\nlayout(buffer_reference, std430, buffer_reference_align = {2}) {3}buffer {0}_array "
@@ -148,7 +137,7 @@ std::string UserKernel::glsl_source(int max_inline_argument_bytes) const {
   for (int i = 0, first = count - static_cast<int>(numbers); first + i < count; ++i) {
     locals += number_type() == DType::F64
                   ? fmt::format("  const double number{} = packDouble2x32({});\n", i, pair(first + i))
-                  : fmt::format("  const float number{} = uintBitsToFloat({});\n", i, word(first + i));
+                  : fmt::format("  const float number{} = uintBitsToFloat({});\n", i, arguments.word(first + i));
   }
   return fmt::format(
       "#version 460\n#extension GL_EXT_buffer_reference : require\n"

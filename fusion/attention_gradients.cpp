@@ -77,7 +77,7 @@ class Finder {
   }
 
  private:
-  bool must_stay(NodeId id) const { return alone_[id] || std::ranges::binary_search(graph_.outputs, id); }
+  bool must_stay(NodeId id) const { return alone_[id] || graph_.is_output(id); }
 
   bool is_weighted_by(NodeId product, NodeId weights) const {
     const ir::Node& node = graph_[product];
@@ -133,8 +133,7 @@ class Rewriter {
 
   Rewritten run() {
     for (id_ = 0; id_ < old_.size(); ++id_) {
-      ir::Node node = old_[id_];
-      for (int k = 0; k < node.arity(); ++k) node.operand_ids[k] = result_.renamed[node.operand_ids[k]];
+      ir::Node node = result_.with_new_operands(old_[id_]);
       NodeId same = ir::no_node;
       if (findings_.transpositions.contains(id_)) same = recomputed_transposed(old_[id_].operand_ids[0]);
       if (const auto sum = findings_.sums.find(id_); sum != findings_.sums.end())
@@ -146,15 +145,11 @@ class Rewriter {
       }
       result_.renamed.push_back(add(node));
     }
-    for (const NodeId output : old_.outputs) result_.graph.outputs.push_back(result_.renamed[output]);
-    return std::move(result_);
+    return std::move(result_).finish(old_);
   }
 
  private:
-  NodeId add(const ir::Node& node) {
-    result_.origins.push_back(id_);
-    return result_.graph.add(node);
-  }
+  NodeId add(const ir::Node& node) { return result_.add(node, id_); }
 
   NodeId add(ir::Primitive primitive, NodeId a, NodeId b = ir::no_node) {
     primitive.origin = old_[id_].origin;

@@ -1,6 +1,6 @@
 // Lets attention that is written out be trained without storing its scores.
 #pragma once
-#include "fusion/layouts.hpp"
+#include "fusion/rewritten.hpp"
 #include "ir/target.hpp"
 
 namespace ingot::fusion {

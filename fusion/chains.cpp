@@ -26,9 +26,8 @@ bool suits_warpgroups(const ir::Graph& graph, const Attention& chain, const ir::
 
 bool is_needed_outside(const ir::Graph& graph, const Attention& chain, std::span<const std::vector<NodeId>> readers) {
   const auto is_member = [&](NodeId id) { return id == chain.product || std::ranges::count(chain.inner, id) > 0; };
-  return std::ranges::any_of(chain.inner, [&](NodeId id) {
-    return std::ranges::binary_search(graph.outputs, id) || !std::ranges::all_of(readers[id], is_member);
-  });
+  return std::ranges::any_of(
+      chain.inner, [&](NodeId id) { return graph.is_output(id) || !std::ranges::all_of(readers[id], is_member); });
 }
 
 bool has_packed_weights(const ir::Graph& graph, const Attention& chain, const std::vector<bool>& unpacks) {

@@ -12,7 +12,7 @@ Claims::Claims(const ir::Graph& graph, std::span<const Attention> attentions) : 
   const auto is_free = [&](ir::NodeId id) { return parts_[id] == Part::None; };
   for (const Attention& attention : attentions) {
     // A product that nothing needs gets no kernel, though its softmax's peak and total may be needed.
-    if (readers[attention.product].empty() && !std::ranges::binary_search(graph.outputs, attention.product)) continue;
+    if (readers[attention.product].empty() && !graph.is_output(attention.product)) continue;
     if (attention.is_chain && !(is_free(attention.product) && std::ranges::all_of(attention.inner, is_free))) continue;
     const auto take = [&](ir::NodeId id, Part part) {
       const bool is_shared = !is_free(id) && (parts_[id] != Part::Inner || part != Part::Inner);

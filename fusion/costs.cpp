@@ -34,8 +34,8 @@ Costs::Costs(const ir::Graph& graph, const ir::Target& target) : graph_(graph), 
       const ir::Node& operand = graph[operand_id];
       const bool is_dear = ir::is_scalar(operand.op) && consumers[operand_id] > 1 &&
                            costs_[operand_id].instructions > max_shared_instructions;
-      const bool is_loaded = is_dear || operand.op == ir::Op::Input || ir::needs_schedule(operand.op) ||
-                             std::ranges::binary_search(graph.outputs, operand_id);
+      const bool is_loaded =
+          is_dear || operand.op == ir::Op::Input || ir::needs_schedule(operand.op) || graph.is_output(operand_id);
       const Cost loading{0, stands_for_bool(operand_id) ? 1 : static_cast<double>(ir::size_of(operand.dtype))};
       Cost each = is_loaded ? loading : costs_[operand_id];
       // A shared value is stored before it costs more to read, so a residual sum does not carry all its terms along.

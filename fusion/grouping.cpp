@@ -8,7 +8,6 @@
 #include "fusion/chains.hpp"
 #include "fusion/column_sums.hpp"
 #include "fusion/costs.hpp"
-#include "fusion/layouts.hpp"
 #include "fusion/optimization.hpp"
 #include "fusion/products.hpp"
 #include "fusion/row_scans.hpp"
@@ -77,7 +76,7 @@ class Grouper {
 
   void place(NodeId id) {
     const ir::Node& node = graph_[id];
-    const bool is_output = std::ranges::binary_search(graph_.outputs, id);
+    const bool is_output = graph_.is_output(id);
     Sites sites = needs_.take(id);
     if (sites.empty() && !is_output) return;
     if (node.size() > 1 || ir::is_reduction(node.op)) merge_at_equal_sites(sites);
@@ -296,7 +295,9 @@ class Grouper {
     if (!is_free && !products_.is_gathered_often(id, site.product, site.factor)) return false;
     const Shape& factor = graph_[graph_[site.product].operand_ids[site.factor]].shape;
     ir::Indices& indices = needs_.indices();
-    const auto is_matrix = [&](ir::Index at) { return is_strided(indices, at, needs_.counter(site.extent), factor); };
+    const auto is_matrix = [&](ir::Index at) {
+      return ir::is_strided(indices, at, needs_.counter(site.extent), factor);
+    };
     return products_.passes(site.product, site.factor) > 1 && is_matrix(site.index) &&
            !is_matrix(ir::operand_index(indices, graph_, node, 0, site.index));
   }

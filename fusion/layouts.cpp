@@ -65,20 +65,13 @@ class Sinker {
       result_.graph.nodes.back().held = node.held;
       result_.graph.nodes.back().is_apart = node.is_apart;
     }
-    for (const NodeId output : old_.outputs) result_.graph.outputs.push_back(result_.renamed[output]);
     return std::move(result_);
   }
 
  private:
-  NodeId add(const ir::Node& node) {
-    result_.origins.push_back(id_);
-    return result_.graph.add(node);
-  }
+  NodeId add(const ir::Node& node) { return result_.add(node, id_); }
 
-  NodeId copy(ir::Node node) {
-    for (int k = 0; k < node.arity(); ++k) node.operand_ids[k] = result_.renamed[node.operand_ids[k]];
-    return add(node);
-  }
+  NodeId copy(const ir::Node& node) { return add(result_.with_new_operands(node)); }
 
   NodeId view(Op op, NodeId of, const Shape& shape, ir::Bits bits = 0) {
     return add({{.op = op, .dtype = result_.graph[of].dtype, .bits = bits, .shape = shape, .origin = old_[id_].origin},
@@ -226,27 +219,9 @@ class Sinker {
 
 }  // namespace
 
-std::vector<bool> Rewritten::for_new_nodes(const std::vector<bool>& marks) const {
-  std::vector<bool> result;
-  result.reserve(origins.size());
-  for (const NodeId origin : origins) result.push_back(marks[origin]);
-  return result;
-}
-
 Rewritten sink_permutes(const Rewritten& given, const std::vector<bool>& alone) {
   const std::vector<bool> is_alone = given.for_new_nodes(alone);
-  Rewritten result = Sinker(given.graph, is_alone).run();
-  for (NodeId& origin : result.origins) origin = given.origins[origin];
-  const std::vector<NodeId> renamed = std::exchange(result.renamed, {});
-  for (const NodeId id : given.renamed) result.renamed.push_back(renamed[id]);
-  return result;
-}
-
-bool is_strided(ir::Indices& indices, ir::Index at, ir::Index counter, const Shape& shape) {
-  const ir::Index element = indices.multiply_add(indices.variable(shape[-2]), shape[-1], indices.variable(shape[-1]));
-  const ir::Index in_first_matrix = indices.substitute(at, counter, element);
-  return std::ranges::all_of(indices.sum(in_first_matrix).terms,
-                             [&](const ir::Term& term) { return indices.atom(term).kind == ir::Atom::Kind::Variable; });
+  return Sinker(given.graph, is_alone).run().finish(given);
 }
 
 }  // namespace ingot::fusion

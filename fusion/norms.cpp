@@ -29,7 +29,7 @@ bool is_short_norm(const ir::Graph& graph, const Group& group, const Optimizatio
   // Reading a part of a large input later could keep an update from overwriting it.
   const auto suits = [](const ir::Node& node) { return has_fixed_loads(node) && node.size() <= longest_row; };
   return step.domain->size() == graph[result].size() && step.graph.size() <= max_operations &&
-         std::ranges::all_of(step.graph.nodes, suits) && !std::ranges::binary_search(graph.outputs, result);
+         std::ranges::all_of(step.graph.nodes, suits) && !graph.is_output(result);
 }
 
 // Whether a step multiplies by one row, which alone is made from this node.

@@ -52,10 +52,20 @@ std::vector<Access> accesses(const ir::Graph& graph, ir::Indices& indices, std::
   return found;
 }
 
+std::vector<ir::NodeId> inputs_in_step(const ir::Graph& graph, std::span<const ir::NodeId> roots) {
+  ir::Indices indices;
+  const ir::Index element = indices.variable(graph[roots[0]].size());
+  std::vector<ir::NodeId> inputs;
+  for (const Access& access : accesses(graph, indices, roots, element)) {
+    if (access.index == element) inputs.push_back(access.input);
+  }
+  return inputs;
+}
+
 std::vector<std::vector<ir::NodeId>> find_readers(const ir::Graph& graph) {
   std::vector<std::vector<ir::NodeId>> readers(graph.nodes.size());
   for (ir::NodeId id = graph.size() - 1; id >= 0; --id) {
-    if (readers[id].empty() && !std::ranges::binary_search(graph.outputs, id)) continue;
+    if (readers[id].empty() && !graph.is_output(id)) continue;
     for (const ir::NodeId operand : graph[id].operands()) {
       if (readers[operand].empty() || readers[operand].back() != id) readers[operand].push_back(id);
     }

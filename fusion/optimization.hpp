@@ -57,6 +57,9 @@ std::vector<Access> accesses(const ir::Graph& graph, ir::Indices& indices, std::
 std::vector<Access> reads(const ir::Graph& graph, ir::Indices& indices, std::span<const ir::NodeId> roots,
                           ir::Index at);
 
+/// The Inputs that roots of one size read at their own element.
+std::vector<ir::NodeId> inputs_in_step(const ir::Graph& graph, std::span<const ir::NodeId> roots);
+
 /// For each node, those that read it and that an output needs, from the last to the first.
 std::vector<std::vector<ir::NodeId>> find_readers(const ir::Graph& graph);
 

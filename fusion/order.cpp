@@ -79,7 +79,7 @@ class Orderer {
   bool can_die(NodeId value) const {
     const ir::Node& node = graph_[value];
     if (node.op == ir::Op::Input) return node.disposable;
-    return !node.held && !std::ranges::binary_search(graph_.outputs, value);
+    return !node.held && !graph_.is_output(value);
   }
 
   bool could_overwrite(const Step& step, NodeId value) const {

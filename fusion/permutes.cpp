@@ -102,7 +102,7 @@ std::vector<NodeId> find_leading_permutes(const ir::Graph& graph) {
     if (view.op != Op::Permute || view.permuted_axis(view.rank() - 1) != view.rank() - 1) continue;
     const NodeId source = view.operand_ids[0];
     const bool merges_axes = graph[node.operand_ids[0]].shape[-1] > view.shape[-1];
-    if (merges_axes && graph[source].op == Op::Matmul && !std::ranges::binary_search(graph.outputs, source) &&
+    if (merges_axes && graph[source].op == Op::Matmul && !graph.is_output(source) &&
         !moves_only_unit_axes(view.shape, view.permutation())) {
       permutes[source] = id;
     }

@@ -15,6 +15,7 @@
 #include "fusion/row_scans.hpp"
 #include "fusion/simplify.hpp"
 #include "fusion/slices.hpp"
+#include "fusion/subgraph.hpp"
 #include "fusion/unrolling.hpp"
 #include "ir/calls.hpp"
 #include "ir/fail.hpp"
@@ -26,29 +27,16 @@ using ir::NodeId;
 
 // The part of the graph behind a group's outputs, back to what earlier groups have stored.
 Optimization extract(const ir::Graph& graph, const Group& group, const std::vector<bool>& is_stored) {
-  std::set<NodeId, std::greater<>> members(group.outputs.begin(), group.outputs.end());
-  for (const NodeId id : members) {
-    if (!is_stored[id]) members.insert(graph[id].operands().begin(), graph[id].operands().end());
-  }
-
-  Optimization result;
-  result.sources.assign(members.rbegin(), members.rend());
-  const auto renumbered = [&](NodeId id) {
-    return static_cast<NodeId>(std::ranges::lower_bound(result.sources, id) - result.sources.begin());
-  };
-  for (const NodeId id : result.sources) {
-    ir::Node node = graph[id];
-    if (is_stored[id]) node = {{.dtype = node.dtype, .shape = node.shape, .origin = node.origin}};
-    for (int k = 0; k < node.arity(); ++k) node.operand_ids[k] = renumbered(node.operand_ids[k]);
-    const NodeId added = result.graph.add(node);
-    if (ir::is_reduction(node.op) || (ir::is_scan(node.op) && group.scans)) {
+  Subgraph part = subgraph(graph, group.outputs, [&](NodeId id) { return is_stored[id]; });
+  Optimization result{std::move(part.graph), {}, ir::no_node, std::move(part.sources), {}};
+  for (NodeId id = 0; id < result.graph.size(); ++id) {
+    const ir::Op op = result.graph[id].op;
+    if (ir::is_reduction(op) || (ir::is_scan(op) && group.scans)) {
       result.domain = group.domain;
-    } else if (ir::is_anchor(node.op)) {
-      result.anchor = added;
+    } else if (ir::is_anchor(op)) {
+      result.anchor = id;
     }
   }
-  for (const NodeId output : group.outputs) result.graph.outputs.push_back(renumbered(output));
-  std::ranges::sort(result.graph.outputs);
   return result;
 }
 

@@ -59,7 +59,7 @@ class Recomputer {
     const std::vector<std::size_t>& readers = readers_[value];
     const auto last_early = std::ranges::adjacent_find(
         readers, [&](std::size_t a, std::size_t b) { return is_far_apart(a, b, node.bytes()); });
-    if (last_early == readers.end() || std::ranges::binary_search(graph_.outputs, value)) return;
+    if (last_early == readers.end() || graph_.is_output(value)) return;
     const std::span late(last_early + 1, readers.end());
     const std::vector<NodeId> formula = formula_of(value);
     const auto source =

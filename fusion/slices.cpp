@@ -42,8 +42,6 @@ class Finder {
   }
 
  private:
-  bool is_output(NodeId id) const { return std::ranges::binary_search(graph_.outputs, id); }
-
   NodeId behind_views(NodeId id) const {
     while (ir::is_view(graph_[id].op)) id = graph_[id].operand_ids[0];
     return id;
@@ -71,7 +69,7 @@ class Finder {
       if (node.op != Op::Slice || node.axis != node.rank() - 1 || node.step != 1) return false;
       if (node.shape[-1] != columns / count || node.start != part++ * node.shape[-1]) return false;
     }
-    const auto must_stay = [&](NodeId id) { return alone_[id] || is_output(id); };
+    const auto must_stay = [&](NodeId id) { return alone_[id] || graph_.is_output(id); };
     return std::ranges::none_of(split.chain, must_stay) && std::ranges::none_of(split.slices, must_stay);
   }
 
@@ -90,7 +88,7 @@ class Finder {
     for (NodeId id = 0; id < graph_.size(); ++id) {
       Reach& reach = reaches[id];
       if (graph_[id].op == Op::Matmul) reach.product = id;
-      if (!keeps_elements(graph_[id]) || (readers_[id].empty() && !is_output(id))) continue;
+      if (!keeps_elements(graph_[id]) || (readers_[id].empty() && !graph_.is_output(id))) continue;
       for (const NodeId operand : graph_[id].operands()) {
         const Reach& its = reaches[operand];
         if (graph_[operand].size() != graph_[id].size() || its.product < reach.product) continue;
@@ -119,29 +117,23 @@ class Splitter {
 
   Rewritten run() {
     for (id_ = 0; id_ < old_.size(); ++id_) {
-      renamed_.push_back(add(whole(old_[id_])));
+      result_.renamed.push_back(add(whole(old_[id_])));
       if (const auto found = parts_.find(id_); found != parts_.end()) add_parts(found->second);
     }
-    for (const NodeId output : old_.outputs) result_.graph.outputs.push_back(renamed_[output]);
-    for (const NodeId id : given_.renamed) result_.renamed.push_back(renamed_[id]);
-    return std::move(result_);
+    return std::move(result_).finish(given_);
   }
 
  private:
-  NodeId add(const ir::Node& node) {
-    result_.origins.push_back(given_.origins[id_]);
-    return result_.graph.add(node);
-  }
+  NodeId add(const ir::Node& node) { return result_.add(node, id_); }
 
-  ir::Node whole(ir::Node node) const {
+  ir::Node whole(const ir::Node& node) const {
     if (const auto place = places_.find(id_); place != places_.end()) {
       const NodeId part = parts_.at(node.operand_ids[0])[place->second];
       return {{.op = Op::Reshape, .dtype = node.dtype, .shape = node.shape, .origin = node.origin},
               {part, ir::no_node, ir::no_node},
               node.held};
     }
-    for (int k = 0; k < node.arity(); ++k) node.operand_ids[k] = renamed_[node.operand_ids[k]];
-    return node;
+    return result_.with_new_operands(node);
   }
 
   void add_parts(std::vector<NodeId>& parts) {
@@ -152,7 +144,7 @@ class Splitter {
       for (int k = 0; k < node.arity(); ++k) {
         const NodeId operand = node.operand_ids[k];
         const bool is_shared = node.op == Op::Matmul && k == 0;
-        node.operand_ids[k] = is_shared ? renamed_[operand] : part_of(operand, place, node.shape[-1]);
+        node.operand_ids[k] = is_shared ? result_.renamed[operand] : part_of(operand, place, node.shape[-1]);
       }
       parts[place] = add(node);
     }
@@ -161,7 +153,7 @@ class Splitter {
   NodeId part_of(NodeId id, std::size_t place, std::int64_t width) {
     if (const auto found = parts_.find(id); found != parts_.end()) return found->second[place];
     const ir::Node& node = old_[id];
-    if (node.rank() == 0 || node.shape[-1] == 1) return renamed_[id];
+    if (node.rank() == 0 || node.shape[-1] == 1) return result_.renamed[id];
     return add({{.op = Op::Slice,
                  .dtype = node.dtype,
                  .axis = static_cast<std::uint8_t>(node.rank() - 1),
@@ -169,7 +161,7 @@ class Splitter {
                  .step = 1,
                  .shape = ir::with_extent(node.shape, node.rank() - 1, width),
                  .origin = old_[id_].origin},
-                {renamed_[id], ir::no_node, ir::no_node}});
+                {result_.renamed[id], ir::no_node, ir::no_node}});
   }
 
   const Rewritten& given_;
@@ -177,7 +169,6 @@ class Splitter {
   std::map<NodeId, std::vector<NodeId>> parts_;  // of each node of a chain
   std::map<NodeId, std::size_t> places_;         // of each slice
   NodeId id_ = 0;                                // the old node being rewritten
-  std::vector<NodeId> renamed_;
   Rewritten result_;
 };
 

@@ -1,6 +1,6 @@
 // Cuts a product where its result is cut: slices that meet again, as a recurrent cell's gates do, become siblings.
 #pragma once
-#include "fusion/layouts.hpp"
+#include "fusion/rewritten.hpp"
 
 namespace ingot::fusion {
 

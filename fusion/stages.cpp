@@ -4,6 +4,7 @@
 #include <limits>
 #include <set>
 
+#include "fusion/subgraph.hpp"
 #include "ir/calls.hpp"
 
 namespace ingot::fusion {
@@ -69,29 +70,15 @@ class Cutter {
     const auto is_input = [&](NodeId id) {
       return is_given(graph_[id].op) || (!is_repeatable_[id] && first_need_[id] < call);
     };
-    std::set<NodeId, std::greater<>> members;
-    for (auto at = stored_.lower_bound({call, 0}); at != stored_.end() && at->first == call; ++at) {
-      members.insert(at->second);
-      result.graph.outputs.push_back(at->second);
-    }
-    for (const NodeId id : members) {
-      if (!is_input(id)) members.insert(graph_[id].operands().begin(), graph_[id].operands().end());
-    }
-
-    result.sources.assign(members.rbegin(), members.rend());
-    const auto renumber = [&](NodeId& id) {
-      id = static_cast<NodeId>(std::ranges::lower_bound(result.sources, id) - result.sources.begin());
-    };
+    std::vector<NodeId> outputs;
+    for (auto at = stored_.lower_bound({call, 0}); at != stored_.end() && at->first == call; ++at)
+      outputs.push_back(at->second);
+    Subgraph part = subgraph(graph_, outputs, is_input);
+    result.graph = std::move(part.graph);
+    result.sources = std::move(part.sources);
     for (const NodeId id : result.sources) {
-      ir::Node node = graph_[id];
-      if (is_input(id)) {
-        store(id, call);
-        node = {{.dtype = node.dtype, .shape = node.shape, .origin = node.origin}};
-      }
-      std::for_each_n(node.operand_ids.begin(), node.arity(), renumber);
-      result.graph.add(node);
+      if (is_input(id)) store(id, call);
     }
-    std::ranges::for_each(result.graph.outputs, renumber);
     return result;
   }
 

@@ -7,7 +7,7 @@
 #include <ranges>
 
 #include "fusion/attention.hpp"
-#include "fusion/layouts.hpp"
+#include "fusion/rewritten.hpp"
 #include "fusion/row_scans.hpp"
 
 namespace ingot::fusion {
@@ -95,7 +95,7 @@ class Assigner {
     // A held value is kept if it is written anyway; if not, so are the nearest written values that it is made from.
     std::vector<bool> is_needed(graph_.nodes.size());
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
-      const bool is_output = std::ranges::binary_search(graph_.outputs, id);
+      const bool is_output = graph_.is_output(id);
       if (!is_output && !graph_[id].held && !is_needed[id]) continue;
       if (is_output || (is_written[holder_[id]] && rewritten_.is_old(id))) {
         storage_.results.push_back(id);

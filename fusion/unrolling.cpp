@@ -58,16 +58,12 @@ Rewritten unroll_reductions(Rewritten given, const std::vector<bool>& alone) {
   const std::vector<bool> is_unrolled = find_unrolled(given.graph, given.for_new_nodes(alone));
   if (std::ranges::count(is_unrolled, true) == 0) return given;
   Rewritten result;
-  std::vector<NodeId> renamed;
   for (NodeId id = 0; id < given.graph.size(); ++id) {
-    ir::Node node = given.graph[id];
-    for (int k = 0; k < node.arity(); ++k) node.operand_ids[k] = renamed[node.operand_ids[k]];
-    renamed.push_back(is_unrolled[id] ? spell_out(result.graph, node) : result.graph.add(node));
-    result.origins.resize(result.graph.nodes.size(), given.origins[id]);
+    const ir::Node node = result.with_new_operands(given.graph[id]);
+    result.renamed.push_back(is_unrolled[id] ? spell_out(result.graph, node) : result.graph.add(node));
+    result.origins.resize(result.graph.nodes.size(), id);
   }
-  for (const NodeId output : given.graph.outputs) result.graph.outputs.push_back(renamed[output]);
-  for (const NodeId id : given.renamed) result.renamed.push_back(renamed[id]);
-  return result;
+  return std::move(result).finish(given);
 }
 
 }  // namespace ingot::fusion

@@ -1,6 +1,6 @@
 // Turns a short reduction over pairs, such as the distances between points in space, into elementwise work.
 #pragma once
-#include "fusion/layouts.hpp"
+#include "fusion/rewritten.hpp"
 
 namespace ingot::fusion {
 

@@ -70,6 +70,12 @@ Index operand_index(Indices& indices, const Graph& graph, const Node& node, int 
   }
 }
 
+Element behind_views(Indices& indices, const Graph& graph, Element element) {
+  for (auto& [id, at] = element; is_view(graph[id].op); id = graph[id].operand_ids[0])
+    at = operand_index(indices, graph, graph[id], 0, at);
+  return element;
+}
+
 Index gathered_index(Indices& indices, const Graph& graph, const Node& gather, Index at, Index chosen) {
   return flatten(indices, graph[gather.operand_ids[0]].shape,
                  [&](int axis) { return axis == gather.axis ? chosen : coordinate(indices, at, gather.shape, axis); });
@@ -87,6 +93,13 @@ Below in_first_part(Indices& indices, const Graph& graph, const Node& concat, In
 std::optional<int> known_part(const Indices& indices, const Below& first) {
   if (indices.highest(first.index) < first.bound) return 0;
   return indices.lowest(first.index) >= first.bound ? std::optional(1) : std::nullopt;
+}
+
+bool is_strided(Indices& indices, Index at, Index counter, const Shape& shape) {
+  const Index element = indices.multiply_add(indices.variable(shape[-2]), shape[-1], indices.variable(shape[-1]));
+  const Index in_first_matrix = indices.substitute(at, counter, element);
+  return std::ranges::all_of(indices.sum(in_first_matrix).terms,
+                             [&](const Term& term) { return indices.atom(term).kind == Atom::Kind::Variable; });
 }
 
 std::optional<int> padded_operand(const Graph& graph, const Node& node) {

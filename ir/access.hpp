@@ -15,6 +15,13 @@ Index coordinate(Indices& indices, Index at, const Shape& shape, int axis);
 /// that need a schedule.
 Index operand_index(Indices& indices, const Graph& graph, const Node& node, int operand, Index at);
 
+struct Element {
+  NodeId node;
+  Index at;
+};
+/// Follows views back to the first node that is none.
+Element behind_views(Indices& indices, const Graph& graph, Element element);
+
 /// The element of a Gather's source that element `at` reads when its index is `chosen`.
 Index gathered_index(Indices& indices, const Graph& graph, const Node& gather, Index at, Index chosen);
 
@@ -25,6 +32,9 @@ Index joined_index(Indices& indices, const Graph& graph, const Node& concat, int
 Below in_first_part(Indices& indices, const Graph& graph, const Node& concat, Index at);
 /// The operand that such a condition picks, if the range of its index tells.
 std::optional<int> known_part(const Indices& indices, const Below& first);
+
+/// Whether an index takes even steps along each of the last two axes of a shape, as `counter` goes through that.
+bool is_strided(Indices& indices, Index at, Index counter, const Shape& shape);
 
 /// Of a Concat that has only zeros on one side: the number of the other operand.
 std::optional<int> padded_operand(const Graph& graph, const Node& node);

@@ -1,5 +1,6 @@
 // A computation as data: primitives in an order in which they can run.
 #pragma once
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <source_location>
@@ -42,6 +43,8 @@ struct Primitive {
   int permuted_axis(int i) const { return static_cast<int>((bits >> (4 * i)) & 15); }
   Dims reduced_axes() const;
   Dims permutation() const;
+  /// What stands for its result once that is stored.
+  Primitive as_input() const { return {.dtype = dtype, .shape = shape, .origin = origin}; }
 };
 
 inline Dims Primitive::reduced_axes() const {
@@ -84,6 +87,7 @@ struct Graph {
 
   NodeId size() const { return static_cast<NodeId>(nodes.size()); }
   const Node& operator[](NodeId id) const { return nodes[static_cast<std::size_t>(id)]; }
+  bool is_output(NodeId id) const { return std::binary_search(outputs.begin(), outputs.end(), id); }
   NodeId add(const Node& node) {
     nodes.push_back(node);
     return size() - 1;

@@ -228,14 +228,13 @@ Shape JsonField::shape() const {
   return shape;
 }
 
-int JsonField::version(std::string_view format, int newest) const {
+void JsonField::check_version(std::string_view format, int newest) const {
   if (!has("format") || (*this)["format"].text() != format)
     refuse(fmt::format("its format is not {}", in_quotes(format)));
   const JsonField field = (*this)["version"];
   const std::int64_t found = field.integer(1, std::numeric_limits<int>::max());
   if (found > newest)
     field.refuse(fmt::format("version {} needs a newer ingot: this one reads up to {}", found, newest));
-  return static_cast<int>(found);
 }
 
 std::string to_text(const Json& value) {

@@ -43,8 +43,8 @@ class JsonField {
   /// Of at most `max_elements`. An extent may be 0.
   Shape shape() const;
 
-  /// Checks the members "format" and "version", and returns the latter.
-  int version(std::string_view format, int newest) const;
+  /// Checks the members "format" and "version".
+  void check_version(std::string_view format, int newest) const;
 
   /// Throws "model.json: nodes[3].shape: CAUSE".
   [[noreturn]] void refuse(std::string_view cause) const;

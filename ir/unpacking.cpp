@@ -172,8 +172,7 @@ class Matcher {
 
   void match_fields(Unpacking& found) const {
     NodeId all = behind(found.codes, Op::Reshape);
-    found.is_padded = is(all, Op::Slice);
-    if (found.is_padded) {
+    if (is(all, Op::Slice)) {  // a row has more codes than the elements take
       const Node& used = graph_[all];
       if (used.start != 0 || used.step != 1 || used.axis != used.rank() - 1) return;
       all = operand(operand(all, Op::Slice), Op::Reshape);

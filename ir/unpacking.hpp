@@ -35,7 +35,6 @@ struct Unpacking {
   NodeId zero = no_node;    ///< F32, if the level is a code less this: a Literal, or the Cast of zero points
   int bits = 8;
   bool is_fp4 = false;
-  bool is_padded = false;  ///< a row of `values` has more codes than the elements take
 };
 
 /// `root` is the Mul. A Cast to the tensor's type, and views, may follow it.

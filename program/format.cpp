@@ -31,7 +31,7 @@ class Reader {
   explicit Reader(const JsonField& root) : root_(root) {}
 
   Document read() {
-    root_.version(format_name, format_version);
+    root_.check_version(format_name, format_version);
     root_.allow_only({"format", "version", "inputs", "outputs", "constants", "constants_file", "draws", "nodes"});
     graph_ = ir::graph_from_nodes(root_["nodes"]);
     is_supplied_.resize(graph_.nodes.size());

@@ -10,6 +10,9 @@
 
 namespace ingot::runtime {
 
+/// Kernels may reach a buffer's last elements by whole words or vectors, so every buffer is a multiple of this.
+inline constexpr std::int64_t buffer_granule = 256;
+
 class SavedStates;
 
 /// What changes between runs of one graph.
@@ -53,10 +56,13 @@ enum class Specialization : std::uint8_t { UntilSizesVary, Always, Never };
 struct Preparation {
   static constexpr int no_variant = -1;
 
+  /// A plan that has run this often is hot.
+  static constexpr std::int64_t hot_runs = 8;
+
   bool fuse = true;
   Specialization specialization = Specialization::UntilSizesVary;
   bool is_deterministic = false;
-  /// Each schedule's variant of this number, or else its last, is taken with no tuning. For tests.
+  /// Each schedule's variant of this number, or one that it has, is taken with no tuning. For tests.
   int forced_variant = no_variant;
   /// The graph has run often, so it is worth tuning, and kernels for its exact sizes.
   bool is_hot = false;

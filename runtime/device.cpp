@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <optional>
 #include <ostream>
 
@@ -13,12 +12,9 @@
 #include "runtime/loans.hpp"
 #include "runtime/remote_backend.hpp"
 #include "runtime/stream.hpp"
-#include "runtime/testing.hpp"
 
 namespace ingot {
 namespace {
-
-thread_local runtime::Context* scoped_device = nullptr;
 
 /// A saved random state, in little-endian words. The tag ends in the format's version.
 struct RandomState {
@@ -27,36 +23,6 @@ struct RandomState {
 };
 using RandomStateBytes = std::array<std::byte, sizeof(RandomState)>;
 static_assert(std::endian::native == std::endian::little);
-
-// A GPU's own API is the faster way to it.
-constexpr std::array gpu_kinds{"cuda", "rocm", "vulkan", "metal", "wgpu"};
-
-bool is_software(const Device& device) { return device.context().hardware().is_software(); }
-
-/// None if the machine lacks the device. A wrong setting still throws.
-std::optional<Device> try_open(const std::string& name) {
-  try {
-    return Device(name);
-  } catch (const Error& error) {
-    if (error.kind() != Error::Kind::Device) throw;
-    return {};
-  }
-}
-
-Device choose_default() {
-  if (const char* name = std::getenv("INGOT_DEVICE"); name != nullptr && *name != '\0') {
-    try {
-      return name;
-    } catch (const Error& error) {
-      fail(error.kind(), "INGOT_DEVICE={}: {}", name, error.what());
-    }
-  }
-  for (const char* name : gpu_kinds) {
-    if (const std::optional<Device> gpu = try_open(name); gpu && !is_software(*gpu)) return *gpu;
-  }
-  if (const std::optional<Device> cpu = try_open("cpu")) return *cpu;
-  return "host";
-}
 
 void use_threads(const char* operation, const Device& device, int count, const std::shared_ptr<Executor>& executor) {
   device.context().require_usable();
@@ -74,18 +40,6 @@ runtime::Context& open_named(const char* name) {
 Device::Device(std::string_view name) : context_(&runtime::open_device(name)) {}
 Device::Device(const char* name) : context_(&open_named(name)) {}
 Device::Device(const std::string& name) : context_(&runtime::open_device(name)) {}
-
-std::vector<Device> Device::available() {
-  std::vector<Device> devices;
-  for (const char* kind : gpu_kinds) {
-    int ordinal = 0;
-    while (const std::optional<Device> gpu = try_open(fmt::format("{}:{}", kind, ordinal++))) devices.push_back(*gpu);
-  }
-  if (const std::optional<Device> cpu = try_open("cpu")) devices.push_back(*cpu);
-  std::ranges::stable_sort(devices, {}, is_software);
-  devices.emplace_back("host");
-  return devices;
-}
 
 Device Device::cuda_on_stream(int ordinal, void* cuda_stream) {
   if (ordinal < 0) fail(Error::Kind::Argument, "cuda_on_stream: the ordinal is negative: {}", ordinal);
@@ -203,14 +157,10 @@ void Device::load_state(const std::filesystem::path& folder) const try {
   fail(error.kind(), "load_state: {}", error.what());
 }
 
-Device default_device() {
-  if (scoped_device != nullptr) return Device(*scoped_device);
-  static const Device chosen = choose_default();
-  return chosen;
+Traffic traffic(Device device) {
+  const auto* backend = dynamic_cast<const runtime::PlugInBackend*>(&device.context().hardware());
+  return backend == nullptr ? Traffic{} : backend->traffic();
 }
-
-DeviceScope::DeviceScope(Device device) : outer_(std::exchange(scoped_device, &device.context())) {}
-DeviceScope::~DeviceScope() { scoped_device = outer_; }
 
 PersistentScope::PersistentScope() {
   runtime::try_flush_thread();
@@ -232,17 +182,5 @@ std::ostream& operator<<(std::ostream& out, const Stats& stats) {
              stats.allocations, stats.bytes_in_use, stats.bytes_reserved, stats.peak_bytes, stats.tunings,
              stats.bytes_persistent);
 }
-
-void runtime::specialize_always(Device device, bool enabled) {
-  device.context().specialization = enabled ? Specialization::Always : Specialization::UntilSizesVary;
-}
-
-void runtime::specialize_never(Device device) { device.context().specialization = Specialization::Never; }
-
-void runtime::use_variant(Device device, int variant) {
-  device.context().forced_variant = variant < 0 ? Preparation::no_variant : variant;
-}
-
-void runtime::use_unfused_variant(Device device) { device.context().forced_variant = unfused_variant; }
 
 }  // namespace ingot

@@ -158,8 +158,3 @@ Context& open_device(std::string_view name) {
 }
 
 }  // namespace ingot::runtime
-
-ingot::Traffic ingot::traffic(Device device) {
-  const auto* backend = dynamic_cast<const runtime::PlugInBackend*>(&device.context().hardware());
-  return backend == nullptr ? Traffic{} : backend->traffic();
-}

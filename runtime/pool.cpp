@@ -4,13 +4,13 @@
 #include <bit>
 
 #include "ir/fail.hpp"
+#include "runtime/backend.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/loans.hpp"
 
 namespace ingot::runtime {
 namespace {
 
-constexpr std::int64_t min_capacity = 256;
 // Eight classes to an octave waste at most an eighth, while sizes that vary a little still meet in one class.
 constexpr int class_bits = 3;
 // Sizes that keep changing leave buffers idle in ever more classes. They are released when the pool outgrows this.
@@ -22,8 +22,8 @@ thread_local bool allocates_persistently = false;
 int octave_of(std::int64_t bytes) { return std::countr_zero(std::bit_floor(static_cast<std::uint64_t>(bytes))); }
 
 std::int64_t capacity_for(std::int64_t bytes) {
-  if (bytes <= min_capacity) return min_capacity;
-  const std::int64_t spare = std::max(min_capacity, std::int64_t{1} << (octave_of(bytes) - class_bits)) - 1;
+  if (bytes <= buffer_granule) return buffer_granule;
+  const std::int64_t spare = std::max(buffer_granule, std::int64_t{1} << (octave_of(bytes) - class_bits)) - 1;
   return (bytes + spare) & ~spare;
 }
 
@@ -76,9 +76,8 @@ Buffer* Pool::take(std::int64_t bytes) {
   return lend(idle != nullptr ? idle : reserve(capacity, bytes));
 }
 
-// Still a multiple of the least capacity, since kernels may reach the last elements by whole words.
 Buffer* Pool::take_persistent(std::int64_t bytes) {
-  Buffer* buffer = reserve(std::max(min_capacity, (bytes + min_capacity - 1) & -min_capacity), bytes);
+  Buffer* buffer = reserve(std::max(buffer_granule, ir::round_up(bytes, buffer_granule)), bytes);
   buffer->is_persistent = true;
   persistent_ += buffer->capacity;
   return lend(buffer);

@@ -1,7 +1,7 @@
 // One thread's work on one device: records into a window, and flushes it through the device's backend.
 //
 // A stream outlives its thread. Any thread may call it; no method takes another stream's lock while it holds this
-// one's.
+// one's, except that a custom call's rule records on a side stream of its own.
 #pragma once
 #include <functional>
 #include <optional>

@@ -12,8 +12,6 @@
 namespace ingot::runtime {
 namespace {
 
-// A plan that has run this often is worth tuning, and kernels for its exact sizes.
-constexpr std::int64_t hot_runs = 8;
 constexpr std::uint64_t has_destination = 1U << 31;
 
 struct JobValues {
@@ -85,7 +83,7 @@ std::shared_ptr<BoundPlan> Stream::find_plan(const ir::Hash& key, Preparation pr
     context_.plans.insert(key, plan);
   } else if (plan->executable) {
     ++context_.counters.replays;
-    if (!plan->executable->is_provisional || ++plan->runs != hot_runs) return plan;
+    if (!plan->executable->is_provisional || ++plan->runs != Preparation::hot_runs) return plan;
     preparation.is_hot = true;
     preparation.spare_bytes = context_.pool.spare_bytes();
     if (std::shared_ptr<BoundPlan> better = prepare(plan->graph, preparation); better->executable) {

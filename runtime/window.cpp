@@ -218,9 +218,7 @@ ir::Graph Window::graph() {
   standings.reserve(entries_.size());
   for (const auto& [value, step, operands, op, standing, is_shared] : entries_) {
     standings.push_back(standing);
-    const ir::Primitive& primitive = value->primitive;
-    const ir::Primitive input{.dtype = primitive.dtype, .shape = primitive.shape, .origin = primitive.origin};
-    graph.add({op == Op::Input ? input : primitive, operands});
+    graph.add({op == Op::Input ? value->primitive.as_input() : value->primitive, operands});
   }
   choose_stores(graph, standings);
   return graph;

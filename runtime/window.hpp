@@ -45,6 +45,10 @@ class Window {
     std::size_t signature_length = 0;
   };
 
+  Window() = default;
+  Window(const Window&) = delete;
+  Window& operator=(const Window&) = delete;
+
   /// Adds a new value, taking a reference of its own. Its operands are stored or belong to this stream.
   inline void append(Value* value, std::span<Value* const> operands);
   /// Adds a formula, which must last until `clear`. `result` is a new value for its last step.

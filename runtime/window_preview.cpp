@@ -14,8 +14,7 @@ class Previewer {
  public:
   void add(const Value* value, Op op, const std::array<NodeId, 3>& operands, bool is_recipe) {
     const ir::Primitive& primitive = value->primitive;
-    const ir::Primitive input{.dtype = primitive.dtype, .shape = primitive.shape, .origin = primitive.origin};
-    nodes_[value] = preview_.graph.add({op == Op::Input ? input : primitive, operands});
+    nodes_[value] = preview_.graph.add({op == Op::Input ? primitive.as_input() : primitive, operands});
     preview_.standings.push_back({.is_recipe = is_recipe});
     values_.push_back(value);
   }

@@ -1,6 +1,7 @@
 // The helpers that CUDA and HIP share.
 #include <fmt/core.h>
 
+#include "codegen/approximations.hpp"
 #include "codegen/cxx/dialect.hpp"
 
 namespace ingot::codegen::cxx {
@@ -63,31 +64,32 @@ void add_approximations(Table& table) {
   // Squaring reaches the subnormal results, which BF16 can hold, in one instruction where the scaling takes three.
   add(table, "INLINE float fast_exp(float x) { float root = ex2(x * 0.721347511f); return root * root; }");
 
-  // Near their zeros these would cancel, so two terms of the series take over, good to 2^-15.
-  add(table, R"(INLINE float fast_expm1(float x) {
+  add(table, fmt::format(R"(INLINE float fast_expm1(float x) {{
   float series = x * fmaf(x, 0.5f, 1.0f), direct = fast_exp(x) - 1.0f;
-  return fabsf(x) < 0x1p-7f ? series : direct;
-})");
-  add(table, R"(INLINE float log_of(float x, float x_minus_1) {
+  return fabsf(x) < {}f ? series : direct;
+}})",
+                         series_end));
+  add(table, fmt::format(R"(INLINE float log_of(float x, float x_minus_1) {{
   float series = x_minus_1 * fmaf(x_minus_1, -0.5f, 1.0f), direct = lg2(x) * 0.693147182f;
-  return fabsf(x_minus_1) < 0x1p-7f ? series : direct;
-})");
+  return fabsf(x_minus_1) < {}f ? series : direct;
+}})",
+                         series_end));
   add(table, "INLINE float fast_log(float x) { return log_of(x, x - 1.0f); }");
   add(table, "INLINE float fast_log1p(float x) { return log_of(x + 1.0f, x); }");
-  add(table, R"(INLINE float fast_tanh(float x) {
+  add(table, fmt::format(R"(INLINE float fast_tanh(float x) {{
   float series = x * fmaf(x * x, -0.333333343f, 1.0f), direct = fmaf(rcp(ex2(x * 2.88539004f) + 1.0f), -2.0f, 1.0f);
-  return fabsf(x) < 0x1p-4f ? series : direct;
-})");
+  return fabsf(x) < {}f ? series : direct;
+}})",
+                         tanh_series_end));
 
-  // A minimax fit of log2(erfc(a)) up to 9.19, where erfc leaves the normal range. Evaluated in F32, its relative error
-  // measures 2^-14.4. Beyond that it keeps falling, to -inf, so it needs no clamp.
-  add(table, R"(INLINE float fast_erfc(float x) {
-  float a = fabsf(x), p = fmaf(-4.57586964e-08f, a, 2.33513788e-06f);
-  p = fmaf(fmaf(fmaf(p, a, -5.24483694e-05f), a, 0.00068652042f), a, -0.0058662747f);
-  p = fmaf(fmaf(fmaf(p, a, 0.0349521935f), a, -0.153126389f), a, -0.917087018f);
-  float tail = ex2(fmaf(p, a, -1.62795079f) * a);
+  std::string polynomial = fmt::format("{}f", log2_erfc.back());
+  for (auto term = log2_erfc.rbegin() + 1; term != log2_erfc.rend(); ++term)
+    polynomial = fmt::format("fmaf({}, a, {}f)", polynomial, *term);
+  add(table, fmt::format(R"(INLINE float fast_erfc(float x) {{
+  float a = fabsf(x), tail = ex2({} * a);
   return x < 0.0f ? 2.0f - tail : tail;
-})");
+}})",
+                         polynomial));
 }
 
 // The library's long functions are called. Inlined in each lane, they would take seconds to compile.

@@ -1,11 +1,12 @@
 #include "codegen/cxx/registers.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <charconv>
 #include <cmath>
 
-#include "ir/fail.hpp"
 #include "ir/types.hpp"
 
 namespace ingot::codegen::cxx {

@@ -1,8 +1,9 @@
 #include "codegen/cxx/scalar.hpp"
 
+#include <fmt/core.h>
+
 #include <utility>
 
-#include "ir/fail.hpp"
 #include "ir/types.hpp"
 
 namespace ingot::codegen::cxx {
@@ -80,9 +81,9 @@ std::string float_operation(Op op, bool approximate, std::span<const Registers> 
   Expressions x;
   for (const Registers& operand : operands) x.push_back(operand.number(lane));
   if (op == Op::Neg) return "-" + x[0];
+  if (op == Op::Pow && approximate && x[0] == "2.0f") return fmt::format("ex2({})", x[1]);
   // Two instructions, where the whole range would take eight: a divisor past 2^126 counts as infinite, and a subnormal
   // one as zero. Formulas that can meet those ask for full accuracy.
-  if (op == Op::Pow && approximate && x[0] == "2.0f") return fmt::format("ex2({})", x[1]);
   if (op == Op::Div && approximate && dtype == DType::F32) return fmt::format("{} * rcp({})", x[0], x[1]);
   if (op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Div) {
     return fmt::format("{} {} {}", x[0], symbol(op), x[1]);

@@ -1,11 +1,13 @@
 #include "codegen/glsl/emit.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "codegen/glsl/arguments.hpp"
 #include "codegen/glsl/matrices.hpp"
 #include "codegen/shader/dialect.hpp"
 #include "codegen/shader/lower.hpp"
-#include "ir/fail.hpp"
 #include "ir/types.hpp"
 
 namespace ingot::codegen::glsl {
@@ -52,8 +54,7 @@ class Glsl final : public shader::Dialect {
  public:
   Glsl(const kir::Kernel& kernel, const ir::Target& target, const shader::Features& features)
       : kernel_(kernel),
-        layout_(kernel, ArgumentLayout::Buffers::Addressed),
-        spills_(layout_.bytes() > features.max_inline_argument_bytes),
+        arguments_(kernel, features.max_inline_argument_bytes),
         f32_atomics_(features.f32_atomics),
         granules_(granules_of(kernel)),
         matrices_(kernel, target.matrix, granules_) {}
@@ -131,9 +132,7 @@ class Glsl final : public shader::Dialect {
                        hidden_zero());
   }
 
-  std::string argument(int parameter, int word) const override {
-    return fmt::format("{}.words[{}]", spills_ ? "pushed.rest" : "pushed", layout_.word_of(parameter) + word);
-  }
+  std::string argument(int parameter, int word) const override { return arguments_.word(parameter, word); }
 
   std::string shuffle_xor(const std::string& word, int distance) const override {
     return fmt::format("subgroupShuffleXor({}, {}u)", word, distance);
@@ -216,9 +215,7 @@ class Glsl final : public shader::Dialect {
     }
     if (uses("AtomicF32")) declare_pointer("AtomicF32", 4, "float at");
     if (uses("AtomicU64")) declare_pointer("AtomicU64", 8, "uint64_t at");
-    if (spills_) declare_pointer("Arguments", vector_bytes, fmt::format("readonly uint words[{}]", layout_.words()));
-    out.line(fmt::format("layout(push_constant, std430) uniform Pushed {{ uint words[{}];{} }} pushed;",
-                         spills_ ? ArgumentLayout::header_words : layout_.words(), spills_ ? " Arguments rest;" : ""));
+    out.line(arguments_.declaration());
     for (std::size_t i = 0; const auto [dtype, size, holds_tiles] : kernel_.workgroup_arrays) {
       out.line(fmt::format("shared {} w{}[{}];", memory_type(granules_[i]), i,
                            ir::ceil_div(size * ir::size_of(dtype), granules_[i])));
@@ -228,8 +225,8 @@ class Glsl final : public shader::Dialect {
   }
 
   const kir::Kernel& kernel_;
-  ArgumentLayout layout_;
-  bool spills_, f32_atomics_;
+  Arguments arguments_;
+  bool f32_atomics_;
   std::vector<int> granules_;
   CooperativeMatrices matrices_;
 };

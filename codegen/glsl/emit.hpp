@@ -3,14 +3,12 @@
 #include <string>
 
 #include "codegen/kir/kernel.hpp"
-#include "codegen/shader/arguments.hpp"
 #include "codegen/shader/features.hpp"
 #include "ir/target.hpp"
 
 namespace ingot::codegen::glsl {
 
-/// Buffers are reached by their addresses, so a shader has no descriptors. Its arguments are its push constants; where
-/// they do not fit, the push constants are their header, followed by the address of the whole block.
+/// Buffers are reached by their addresses, so a shader has no descriptors.
 std::string emit(const kir::Kernel& kernel, const ir::Target& target, const shader::Features& features);
 
 /// Whether the shader numbers its threads by their subgroups, which must then be full and of the target's size.

@@ -16,7 +16,7 @@ enum class Fragment : std::uint8_t { None, Left, Right, Sum };
 
 struct Type {
   DType dtype = DType::Bool;
-  int lanes = 1;  ///< a power of two; 1 is a scalar
+  int lanes = 1;  ///< a power of two, or a thread's share of a warpgroup product's sums; 1 is a scalar
   Fragment fragment = Fragment::None;
   bool operator==(const Type&) const = default;
 };

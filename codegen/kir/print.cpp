@@ -126,6 +126,7 @@ std::string operation(const Kernel& kernel, const Instruction& instruction) {
     case Code::WarpgroupMultiply:
       return fmt::format("{} w{} by w{} form {}, {}", name, instruction.memory.index, instruction.second.index,
                          instruction.immediate, operands);
+    case Code::WordProducts: return fmt::format("{} {} of {}", name, instruction.immediate, operands);
     case Code::WarpgroupWait: return fmt::format("{} pending {} {}", name, instruction.immediate, operands);
     default: return operands.empty() ? name : fmt::format("{} {}", name, operands);
   }
@@ -171,7 +172,8 @@ std::string to_string(const Kernel& kernel) {
                         parameter.is_flag ? " flag" : "");
   }
   for (int number = 0; const WorkgroupArray& array : kernel.workgroup_arrays) {
-    text += fmt::format("  w{}: {}[{}]\n", number++, ir::name(array.dtype), array.size);
+    text += fmt::format("  w{}: {}[{}]{}\n", number++, ir::name(array.dtype), array.size,
+                        array.holds_tiles ? " tiles" : "");
   }
   for (int number = 0; const TileMap& map : kernel.tile_maps) {
     text += fmt::format("  m{}: {} lines of p{}, sizes from p{}{}{}\n", number++, map.lines, map.buffer, map.sizes,

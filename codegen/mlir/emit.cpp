@@ -65,7 +65,7 @@ class Emitter {
       case Code::For: return print_for(instruction);
       default: break;
     }
-    ensure(instruction.results.size() == 1, "a CPU has no clusters");
+    ensure(instruction.results.size() == 1, "a CPU kernel has an instruction that is only for GPUs");
     const kir::Value result = instruction.results[0];
     if (instruction.code == Code::Extract && kernel_.type(result).lanes == 1) {
       single_lanes_[result.id] = &instruction;

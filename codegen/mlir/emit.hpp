@@ -8,7 +8,8 @@
 
 namespace ingot::codegen {
 
-/// Runs one workgroup. `memory` holds its arrays: Target::workgroup_memory_bytes, aligned to Target::vector_bytes.
+/// Runs one workgroup. `memory` holds its arrays: the larger of the Target's two sizes of workgroup memory, aligned to
+/// its vectors.
 using MlirEntry = void(const std::uint64_t* arguments, std::int32_t workgroup, void* memory);
 
 /// The name of a kernel's MlirEntry.

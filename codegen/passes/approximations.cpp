@@ -1,6 +1,7 @@
 #include <array>
 #include <numbers>
 
+#include "codegen/approximations.hpp"
 #include "codegen/passes/expression.hpp"
 #include "codegen/passes/passes.hpp"
 #include "codegen/passes/rewrite.hpp"
@@ -10,13 +11,6 @@ namespace {
 
 using ir::Op;
 
-// Nearer to their zeros than this, the formulas would cancel, so two terms of the series take over, good to 2^-15.
-constexpr double series_end = 0x1p-7;
-constexpr double tanh_series_end = 0x1p-4;
-
-// A minimax fit of log2(erfc(a)) / a up to 9.19, where erfc leaves the normal range. Beyond that it keeps falling.
-constexpr std::array log2_erfc{-1.62795079,   -0.917087018,    -0.153126389,   0.0349521935,   -0.0058662747,
-                               0.00068652042, -5.24483694e-05, 2.33513788e-06, -4.57586964e-08};
 constexpr auto log_erfc = [] {
   std::array terms = log2_erfc;
   for (double& term : terms) term *= std::numbers::ln2;

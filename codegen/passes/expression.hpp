@@ -64,6 +64,11 @@ inline Expression times_sign(Expression x, Expression sign) {
   return (x.bits() ^ (sign.bits() & sign.like(-0.0).bits())).bitcast(x.dtype());
 }
 
+/// Rounds to the nearest, and a tie to the even one.
+inline Expression shift_right_to_even(Expression bits, int count) {
+  return (bits + ((1 << (count - 1)) - 1) + ((bits >> count) & 1)) >> count;
+}
+
 /// Coefficients start with the lowest power's.
 inline Expression polynomial(Expression x, std::span<const double> coefficients) {
   Expression sum = x.like(coefficients.back());

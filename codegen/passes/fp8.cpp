@@ -33,8 +33,7 @@ struct Conversion : ir::Fp8Layout {
   Expression narrow(Expression x, DType to) const {
     const Expression sign = (x.bitcast(DType::U32) >> 24) & ir::fp8_sign;
     const Expression magnitude = x.bitcast(DType::U32) & 0x7fffffff;
-    const Expression moved = magnitude - rebias;
-    const Expression normal = (moved + ((1 << (dropped_bits - 1)) - 1) + ((moved >> dropped_bits) & 1)) >> dropped_bits;
+    const Expression normal = shift_right_to_even(magnitude - rebias, dropped_bits);
     // The last place of this number is worth the least subnormal, so a sum with it rounds as they do.
     const Expression pivot = x.like(std::ldexp(least_subnormal, f32_fraction_bits));
     const Expression subnormal = (abs(x) + pivot).bitcast(DType::U32) - pivot.bitcast(DType::U32);

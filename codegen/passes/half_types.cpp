@@ -20,10 +20,6 @@ constexpr int f32_infinity = 0x7f800000;
 Expression bits_of_half(Expression x) { return x.bitcast(DType::U16).cast(DType::U32); }
 Expression half_from_bits(Expression bits, DType dtype) { return bits.cast(DType::U16).bitcast(dtype); }
 
-Expression shift_right_to_even(Expression bits, int count) {
-  return (bits + ((1 << (count - 1)) - 1) + ((bits >> count) & 1)) >> count;
-}
-
 Expression widen_bf16(Expression x) { return (bits_of_half(x) << bf16_dropped_bits).bitcast(DType::F32); }
 
 Expression narrow_to_bf16(Expression x) {

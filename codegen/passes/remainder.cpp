@@ -1,4 +1,5 @@
 // Long division of the significands, many bits at a time, which is exact.
+#include "codegen/kir/folds.hpp"
 #include "codegen/passes/functions.hpp"
 
 namespace ingot::codegen::functions {
@@ -25,13 +26,7 @@ Expression shifted_remainder(Expression x, Expression shift, Expression divisor)
   return select(rest < 0, rest + divisor, rest);
 }
 
-Expression greatest_lane(Expression x) {
-  kir::Builder& b = *x.builder;
-  Expression greatest = x.with(b.extract(x.value, 0));
-  for (int lane = 1; lane < b.type(x.value).lanes; ++lane)
-    greatest = greatest.apply(Op::Max, x.with(b.extract(x.value, lane)));
-  return greatest;
-}
+Expression greatest_lane(Expression x) { return x.with(kir::fold_lanes(*x.builder, Op::Max, x.value)); }
 
 }  // namespace
 

@@ -18,9 +18,6 @@ constexpr std::array atan_tail{-0.33333153,  0.19993769,  -0.14211024, 0.1066589
 // Three floats that add up to pi / 2, and how far that is precise enough.
 constexpr std::array half_pi_parts{0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50};
 constexpr double large_angle = 0x1p16;
-// The bits of 2 / pi, with the binary point after the first word.
-constexpr std::array<std::uint64_t, 5> two_over_pi{0, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041,
-                                                   0xfe5163abdebbc561};
 
 constexpr int fraction_bits = 23;
 constexpr int exponent_bias = 127;

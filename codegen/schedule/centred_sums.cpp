@@ -7,7 +7,6 @@
 
 namespace ingot::codegen {
 
-using ir::NodeId;
 using ir::Op;
 using kir::Value;
 

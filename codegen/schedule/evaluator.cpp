@@ -44,6 +44,17 @@ Value on_narrow_ranges(KernelWriter& writer, const ir::Node& node, ir::Index at)
 
 }  // namespace
 
+CheckedIndex check_index(KernelWriter& writer, ir::NodeId id, Value given, std::int64_t extent, const Mask& mask) {
+  kir::Builder& b = writer.builder();
+  const DType dtype = b.type(given).dtype, bits = dtype == DType::I32 ? DType::U32 : DType::U64;
+  const Value limit = b.cast(writer.size(extent, Role::Extent), dtype);
+  const Value wrapped = b.select(b.less(given, 0), b.add(given, limit), given);
+  const Value is_inside = b.less(b.cast(wrapped, bits), b.cast(limit, bits));
+  const Value is_fault = b.any_lane(b.both(b.apply(Op::Not, {is_inside}), mask.finest()));
+  b.store(writer.flag(id), writer.integer(0), b.integer(DType::U32, 1), 1, is_fault);
+  return {b.cast(wrapped, writer.index_type()), is_inside};
+}
+
 // The planner bounds a kernel's operations, and with them the depth of this recursion.
 Value Evaluator::evaluate(ir::NodeId id, const Position& at) {
   for (const Mask& mask : {at.mask, Mask{}}) {
@@ -162,21 +173,16 @@ Value Evaluator::part_of_run(const ir::Node& concat, int number, const Position&
   return b.choose(b.both(at.mask.any, overlaps), compute_part, nothing).front();
 }
 
-// An index out of range raises the node's flag, and reads element 0 in its place.
+// An index out of range reads element 0 in its place.
 Value Evaluator::gather(ir::NodeId id, const Position& at) {
   kir::Builder& b = writer_.builder();
   const ir::Node& node = graph_[id];
   const std::int64_t extent = graph_[node.operand_ids[0]].shape[node.axis];
 
   const bool is_narrow = graph_[node.operand_ids[1]].dtype == DType::I32 && writer_.index_type() == DType::I32;
-  const DType dtype = is_narrow ? DType::I32 : DType::I64, bits = is_narrow ? DType::U32 : DType::U64;
-  const Value given = b.cast(operand(node, 1, at), dtype), limit = b.cast(writer_.size(extent, Role::Extent), dtype);
-  const Value wrapped = b.select(b.less(given, 0), b.add(given, limit), given);
-  const Value is_outside = b.apply(Op::Le, {b.cast(limit, bits), b.cast(wrapped, bits)});
-  const Value is_fault = b.any_lane(b.both(is_outside, at.mask.finest()));
-  b.store(writer_.flag(id), writer_.integer(0), b.integer(DType::U32, 1), 1, is_fault);
-
-  const Value chosen = b.select(is_outside, writer_.integer(0), b.cast(wrapped, writer_.index_type()));
+  const Value given = b.cast(operand(node, 1, at), is_narrow ? DType::I32 : DType::I64);
+  const auto [wrapped, is_inside] = check_index(writer_, id, given, extent, at.mask);
+  const Value chosen = b.select(is_inside, wrapped, writer_.integer(0));
   const ir::Index index =
       ir::gathered_index(writer_.indices(), graph_, node, at.index, writer_.variable(chosen, extent));
   return evaluate(node.operand_ids[0], {index, at.mask});

@@ -8,6 +8,12 @@
 
 namespace ingot::codegen {
 
+struct CheckedIndex {
+  kir::Value wrapped, is_inside;
+};
+/// Wraps a negative index of a gather or an update. One that is still out of range raises that node's flag.
+CheckedIndex check_index(KernelWriter& writer, ir::NodeId id, kir::Value given, std::int64_t extent, const Mask& mask);
+
 class Evaluator {
  public:
   explicit Evaluator(KernelWriter& writer) : writer_(writer), graph_(writer.problem().graph()) {}

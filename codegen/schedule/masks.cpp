@@ -4,6 +4,7 @@
 #include <limits>
 #include <set>
 
+#include "codegen/kir/folds.hpp"
 #include "codegen/schedule/ranges.hpp"
 #include "ir/access.hpp"
 
@@ -154,13 +155,11 @@ std::pair<Value, Value> visible_blocks(KernelWriter& writer, const Attention& at
     return {b.select(hidden, so_far[0], b.apply(Op::Min, {so_far[0], number})),
             b.select(hidden, so_far[1], b.add(number, 1))};
   };
-  kir::Values found =
+  const kir::Values found =
       b.loop(b.remainder(writer.thread_id(), threads), count, writer.integer(threads), {count, zero}, look_at);
-  for (int distance = 1; distance < threads; distance *= 2) {
-    found[0] = b.apply(Op::Min, {found[0], b.shuffle_xor(found[0], distance)});
-    found[1] = b.apply(Op::Max, {found[1], b.shuffle_xor(found[1], distance)});
-  }
-  return {b.apply(Op::Min, {found[0], found[1]}), found[1]};
+  const Value first = kir::fold_threads(b, Op::Min, found[0], threads),
+              end = kir::fold_threads(b, Op::Max, found[1], threads);
+  return {b.apply(Op::Min, {first, end}), end};
 }
 
 BlockMasks::BlockMasks(KernelWriter& writer, const Attention& attention, const ScoreBlock& block)

@@ -44,13 +44,6 @@ double finest_stride(const ir::Indices& indices, Index index, Index variable) {
   return step < no_stride ? step : least_step(indices, index, variable, true);
 }
 
-// Follows views back to the first node that is none.
-std::pair<NodeId, Index> behind_views(ir::Indices& indices, const ir::Graph& graph, NodeId id, Index at) {
-  for (; ir::is_view(graph[id].op); id = graph[id].operand_ids[0])
-    at = ir::operand_index(indices, graph, graph[id], 0, at);
-  return {id, at};
-}
-
 // An output that is Permutes and Reshapes of a base is turned if it is the base that is in step with the products.
 NodeId base_of(const ir::Graph& graph, NodeId output) {
   const NodeId base = fusion::behind_turns(graph, output);
@@ -164,7 +157,7 @@ bool Product::shares_right_factors(std::int64_t count) const {
   const Index batch = indices.multiply_add(indices.variable(batches / count), count, within);
   return std::ranges::all_of(rights, [&](const Factor& right) {
     const Index at = factor_index(indices, right, batch, indices.variable(columns), indices.variable(depth));
-    const Index behind = behind_views(indices, graph_, right.node, at).second;
+    const Index behind = ir::behind_views(indices, graph_, {right.node, at}).at;
     return indices.substitute(behind, within, indices.constant(0)) == behind;
   });
 }
@@ -194,14 +187,14 @@ std::optional<Strided> Product::strided(const Factor& factor) const {
   const Index batch = indices.variable(batches), outer = indices.variable(factor.outer),
               along_depth = indices.variable(depth);
   const auto [input, at] =
-      behind_views(indices, graph_, factor.node, factor_index(indices, factor, batch, outer, along_depth));
+      ir::behind_views(indices, graph_, {factor.node, factor_index(indices, factor, batch, outer, along_depth)});
   if (graph_[input].op != Op::Input) return std::nullopt;
   return as_strided(graph_, indices, {input, at}, start_index(indices, factor, batch), outer, along_depth);
 }
 
 Index Product::start_index(ir::Indices& indices, const Factor& factor, Index batch) const {
   const Index zero = indices.constant(0);
-  return behind_views(indices, graph_, factor.node, factor_index(indices, factor, batch, zero, zero)).second;
+  return ir::behind_views(indices, graph_, {factor.node, factor_index(indices, factor, batch, zero, zero)}).at;
 }
 
 // The evaluator reuses what has the same index later, and the rest is dropped as unused. A gather would not be dropped.

@@ -87,4 +87,9 @@ class Product {
   std::vector<ir::NodeId> bases_;  // what is evaluated for each output: itself, unless it is turned
 };
 
+/// Narrow integers wrap just as well at the end, and nothing has quicker arithmetic for them.
+inline DType working_type(const Product& product) {
+  return ir::size_of(product.sum_type) < 4 ? DType::I32 : product.sum_type;
+}
+
 }  // namespace ingot::codegen

@@ -28,6 +28,10 @@ struct Launch {
   std::vector<Argument> arguments;
   /// The Input, if any, that this launch only copies into an update's output. It is left out if they share a buffer.
   ir::NodeId copies = ir::no_node;
+
+  bool is_needed(const fusion::Optimization& of) const {
+    return copies == ir::no_node || of.slots[copies] != of.slots[of.anchor];
+  }
 };
 
 struct Schedule {
@@ -40,7 +44,7 @@ struct Schedule {
   static Schedule of(std::string description, Launch launch);
 };
 
-/// Either way, a schedule is right for the optimization's own sizes, and need be for no others. A Generic one passes
+/// In each case a schedule is right for the optimization's own sizes, and need be for no others. A Generic one passes
 /// them as arguments and makes only coarse decisions from them, so that many sizes arrive at the very same kernel IR.
 /// A Sliding one is Exact but for where its slices start, as the steps of a loop through a tensor need.
 enum class Sizes : std::uint8_t { Exact, Generic, Sliding };
@@ -49,7 +53,7 @@ struct Problem {
   const fusion::Optimization& optimization;
   const ir::Target& target;
   Sizes sizes;
-  int variant = 0;                ///< below Schedule::variants. The first is the heuristic's choice, and each is right
+  int variant = 0;                ///< 0 is the heuristic's choice. Each is right, also past Schedule::variants
   bool is_deterministic = false;  ///< no sum may depend on timing, as one of float atomics does
 
   const ir::Graph& graph() const { return optimization.graph; }

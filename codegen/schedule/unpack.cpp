@@ -12,6 +12,7 @@ namespace ingot::codegen {
 namespace {
 
 using enum DType;
+using ir::Element;
 using ir::Index;
 using ir::NodeId;
 using ir::Op;
@@ -20,32 +21,22 @@ using kir::Value;
 constexpr int shortest_run = 4, longest_run = 64;
 constexpr int fraction_bits = 23, half_word = ir::word_bits / 2;
 
-struct Element {
-  NodeId node;
-  Index at;
-};
-
 Element operand_of(const ir::Graph& graph, ir::Indices& indices, const Element& element, int number = 0) {
   const ir::Node& node = graph[element.node];
   return {node.operand_ids[number], ir::operand_index(indices, graph, node, number, element.at)};
 }
 
-Element behind_views(const ir::Graph& graph, ir::Indices& indices, Element element) {
-  while (ir::is_view(graph[element.node].op)) element = operand_of(graph, indices, element);
-  return element;
-}
-
 Element root_of(const ir::Graph& graph, ir::Indices& indices, Element element) {
-  element = behind_views(graph, indices, element);
+  element = ir::behind_views(indices, graph, element);
   const ir::Node& node = graph[element.node];
   return node.op == Op::Cast && ir::is_half(node.dtype)
-             ? behind_views(graph, indices, operand_of(graph, indices, element))
+             ? ir::behind_views(indices, graph, operand_of(graph, indices, element))
              : element;
 }
 
 /// Where the codes lie: bytes in their own node, and fields as if the words were cut up.
 Element codes_of(const ir::Graph& graph, ir::Indices& indices, const ir::Unpacking& unpacking, Index at) {
-  return behind_views(graph, indices, {unpacking.codes, at});
+  return ir::behind_views(indices, graph, {unpacking.codes, at});
 }
 
 bool is_aligned_run(ir::Indices& indices, Index at, int lanes) {
@@ -227,7 +218,8 @@ void prefetch_codes(KernelWriter& writer, const Factor& factor, Index at) {
   const int lanes = writer.lanes(at);
   codes.at = indices.multiply_add(indices.divide(codes.at, lanes), lanes, indices.constant(0));
   if (unpacking.bits < 8)
-    codes = behind_views(graph, indices, {unpacking.values, indices.divide(codes.at, ir::word_bits / unpacking.bits)});
+    codes =
+        ir::behind_views(indices, graph, {unpacking.values, indices.divide(codes.at, ir::word_bits / unpacking.bits)});
   if (graph[codes.node].op == Op::Input) writer.builder().prefetch(writer.buffer(codes.node), writer.value(codes.at));
 }
 

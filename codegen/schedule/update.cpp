@@ -26,10 +26,9 @@ bool shares_indices(const Problem& problem) {
   if (from.inner == 1) return false;
   ir::Indices indices;
   const ir::Index row = indices.variable(from.outer * from.length);
-  ir::Index at = indices.multiply_add(row, from.inner, indices.variable(from.inner, ir::Lanes::Consecutive));
-  for (ir::NodeId id = anchor_of(problem).operand_ids[1]; ir::is_view(graph[id].op); id = graph[id].operand_ids[0])
-    at = ir::operand_index(indices, graph, graph[id], 0, at);
-  return indices.lanes(at) == ir::Lanes::Uniform;
+  const ir::Index at = indices.multiply_add(row, from.inner, indices.variable(from.inner, ir::Lanes::Consecutive));
+  const ir::Element index = ir::behind_views(indices, graph, {anchor_of(problem).operand_ids[1], at});
+  return indices.lanes(index.at) == ir::Lanes::Uniform;
 }
 
 // Integers add up to the same in any order.
@@ -63,11 +62,7 @@ Destination find_destination(KernelWriter& writer, Evaluator& evaluator, const P
   const Lines from = operand_lines(problem), to = result_lines(problem);
 
   const Value given = b.cast(evaluator.evaluate(anchor_of(problem).operand_ids[1], at), DType::I64);
-  const Value limit = b.cast(writer.size(to.length, Role::Extent), DType::I64);
-  const Value wrapped = b.select(b.less(given, 0), b.add(given, limit), given);
-  const Value is_inside = b.less(b.cast(wrapped, DType::U64), b.cast(limit, DType::U64));
-  const Value is_fault = b.any_lane(b.both(b.apply(Op::Not, {is_inside}), at.mask.finest()));
-  b.store(writer.flag(problem.optimization.anchor), writer.integer(0), b.integer(DType::U32, 1), 1, is_fault);
+  const auto [along, is_inside] = check_index(writer, problem.optimization.anchor, given, to.length, at.mask);
 
   Mask mask = at.mask;
   const bool is_uniform = b.type(is_inside).lanes == 1;
@@ -75,7 +70,6 @@ Destination find_destination(KernelWriter& writer, Evaluator& evaluator, const P
   if (is_uniform) mask.any = b.both(mask.any, is_inside);
 
   ir::Indices& indices = writer.indices();
-  const Value along = b.cast(wrapped, writer.index_type());
   const ir::Index outer = indices.divide(at.index, from.length * from.inner);
   const ir::Index row = indices.multiply_add(outer, to.length, writer.variable(along, to.length));
   return {along, {indices.multiply_add(row, to.inner, indices.modulo(at.index, from.inner)), mask}};

@@ -5,20 +5,20 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "ir/fail.hpp"
+#include "runtime/settings.hpp"
 
 namespace ingot::runtime::cpu {
 namespace {
 
 int allowed_vector_bits() {
-  const char* setting = std::getenv("INGOT_CPU_VECTOR_BITS");
-  if (setting == nullptr || *setting == '\0') return 512;
+  const std::string setting = text_setting("INGOT_CPU_VECTOR_BITS");
+  if (setting.empty()) return 512;
   for (const int bits : {128, 256, 512}) {
     if (setting == std::to_string(bits)) return bits;
   }
-  fail(Error::Kind::Device, "INGOT_CPU_VECTOR_BITS is '{}', but must be 128, 256 or 512", setting);
+  fail(Error::Kind::Argument, "INGOT_CPU_VECTOR_BITS is '{}', but must be 128, 256 or 512", setting);
 }
 
 // A virtual machine may report no cache, or a whole cluster's.

@@ -36,6 +36,14 @@ std::optional<std::size_t> later_reader(const fusion::Plan& plan, std::size_t st
   return std::nullopt;
 }
 
+/// The Input of an update's optimization that its base merely is, or no_node if the base is computed.
+NodeId stored_base(const fusion::Optimization& update) {
+  const ir::Graph& graph = update.graph;
+  NodeId base = graph[update.anchor].operand_ids[0];
+  while (graph[base].op == Op::Reshape || graph[base].op == Op::Barrier) base = graph[base].operand_ids[0];
+  return graph[base].op == Op::Input ? base : ir::no_node;
+}
+
 std::string cause_of_copy(const ir::Graph& graph, const fusion::Plan& plan, std::size_t step,
                           std::span<const Standing> standings) {
   const fusion::Optimization& update = plan.optimizations[step];
@@ -61,13 +69,6 @@ std::string describe(const ir::Node& node) {
   if (*node.origin.operation != '\0') text += fmt::format(" from {}", node.origin.operation);
   const std::string place = ir::place_of(node.origin);
   return place.empty() ? text : fmt::format("{} ({})", text, place);
-}
-
-NodeId stored_base(const fusion::Optimization& update) {
-  const ir::Graph& graph = update.graph;
-  NodeId base = graph[update.anchor].operand_ids[0];
-  while (graph[base].op == Op::Reshape || graph[base].op == Op::Barrier) base = graph[base].operand_ids[0];
-  return graph[base].op == Op::Input ? base : ir::no_node;
 }
 
 bool is_in_place(const fusion::Optimization& update) {

@@ -11,8 +11,6 @@ namespace ingot::runtime::inspect {
 /// "f32[2, 3] from exp (model.cpp:41)"
 std::string describe(const ir::Node& node);
 
-/// The Input of an update's optimization that its base merely is, or no_node if the base is computed.
-ir::NodeId stored_base(const fusion::Optimization& update);
 bool is_in_place(const fusion::Optimization& update);
 
 /// Of the update that is optimization number `step`: "in place", or the copy and its cause.

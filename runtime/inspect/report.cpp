@@ -170,14 +170,10 @@ Report describe(const ir::Graph& graph, const fusion::Plan& plan, std::span<cons
   return report;
 }
 
-bool is_needed(const codegen::Launch& launch, const Optimization& optimization) {
-  return launch.copies == ir::no_node || optimization.slots[launch.copies] != optimization.slots[optimization.anchor];
-}
-
 void add_schedule(KernelReport& kernel, const Optimization& optimization, const codegen::Schedule& schedule) {
   kernel.schedule = schedule.description;
   for (const codegen::Launch& launch : schedule.launches) {
-    if (!is_needed(launch, optimization)) continue;
+    if (!launch.is_needed(optimization)) continue;
     if (kernel.launches++ == 0 || is_update(optimization)) kernel.name = launch.kernel.name;
   }
 }

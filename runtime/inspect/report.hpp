@@ -41,8 +41,6 @@ using Report = std::vector<KernelReport>;
 /// schedule knows.
 Report describe(const ir::Graph& graph, const fusion::Plan& plan, std::span<const Standing> standings = {});
 
-/// Whether a launch runs, rather than being a copy that an update in place makes needless.
-bool is_needed(const codegen::Launch& launch, const fusion::Optimization& optimization);
 void add_schedule(KernelReport& kernel, const fusion::Optimization& optimization, const codegen::Schedule& schedule);
 
 /// Plans and schedules, with sizes compiled in and no tuning. Compiles nothing.

@@ -67,7 +67,7 @@ Dump::Timekeeper Dump::add_plan(const ir::Graph& graph, const ir::Hash& key, con
     inspect::add_schedule(shown->report[step], optimization, schedule);
     for (std::size_t i = 0; i < kernels.size(); ++i) {
       const codegen::Launch& launch = schedule.launches[i];
-      if (inspect::is_needed(launch, optimization))
+      if (launch.is_needed(optimization))
         shown->launches.push_back({step, {architecture_ + suffix_, kernels[i]}, launch.workgroups});
     }
   }

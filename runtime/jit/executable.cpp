@@ -108,10 +108,9 @@ class Launches final : public Executable {
       storage.slots[slot].bytes = std::max(storage.slots[slot].bytes, bytes);
       ++slot;
     }
-    const std::vector<int>& slots = optimization.slots;
     for (std::size_t i = 0; const codegen::Launch& launch : compiled.schedule.launches) {
       const ReadyKernel& kernel = compiled.kernels[i++];
-      if (launch.copies != ir::no_node && slots[launch.copies] == slots[optimization.anchor]) continue;
+      if (!launch.is_needed(optimization)) continue;
       ensure(launch.arguments.size() <= max_arguments, "a kernel has too many parameters");
       steps_.push_back({kernel.loaded.get(), launch.workgroups, launch.arguments.size()});
       labels_.push_back({kernel.saved->name, main_origin(optimization)});

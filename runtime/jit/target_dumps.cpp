@@ -109,8 +109,8 @@ void dump_for_target(ir::Graph graph, std::string_view target, const Progress& p
 }
 
 std::unique_ptr<Backend> with_target_dumps(std::unique_ptr<Backend> backend) {
-  const char* names = std::getenv("INGOT_DUMP_TARGETS");
-  if (names == nullptr || *names == '\0') return backend;
+  const std::string names = text_setting("INGOT_DUMP_TARGETS");
+  if (names.empty()) return backend;
   try {
     return std::make_unique<DumpingBackend>(std::move(backend), names);
   } catch (const Error& error) {

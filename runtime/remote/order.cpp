@@ -51,7 +51,7 @@ ir::Graph read_graph(std::string_view json) {
   ir::Graph graph = ir::graph_from_json(document.root());
   if (graph.outputs.empty()) fail(Error::Kind::Argument, "the graph has no outputs");
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (!graph[id].is_apart || std::ranges::binary_search(graph.outputs, id)) continue;
+    if (!graph[id].is_apart || graph.is_output(id)) continue;
     fail(Error::Kind::Argument, "node {} is kept apart, but is no output", id);
   }
   return graph;

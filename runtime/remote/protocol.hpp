@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/graph.hpp"
+#include "runtime/backend.hpp"
 
 namespace ingot::runtime::remote {
 
@@ -15,8 +16,6 @@ inline constexpr const char* token_key = "ingot-token-bin";
 inline constexpr std::int64_t chunk_bytes = 1 << 20;
 inline constexpr std::int64_t flags_per_block = 1024;
 
-/// Kernels may load whole vectors, so every buffer is a multiple of this.
-inline constexpr std::int64_t buffer_granule = 256;
 inline constexpr std::int64_t flag_block_cost = 16 * flags_per_block;
 constexpr std::int64_t buffer_cost(std::int64_t bytes) { return ir::round_up(bytes, buffer_granule) + buffer_granule; }
 /// Of a Prepare of this size. Covers its graph while that is parsed, which is more than the plan takes afterwards.

@@ -9,9 +9,6 @@
 namespace ingot::runtime::remote {
 namespace {
 
-// The run at which a plan is worth tuning, as in a local stream.
-constexpr std::int64_t first_hot_run = 9;
-
 ir::Bits as_element(std::uint64_t word, DType dtype) {
   return dtype == DType::Bool ? ir::Bits{word != 0} : word & (~ir::Bits{0} >> (64 - 8 * ir::size_of(dtype)));
 }
@@ -86,7 +83,7 @@ void ServedPlan::improve(Workplace& workplace) {
 bool ServedPlan::try_getting_ready(Workplace& workplace) try {
   if (prepared_.executable == nullptr && !is_planned_otherwise_) build(workplace);
   if (is_planned_otherwise_) return false;
-  if (++runs_ == first_hot_run && prepared_.executable->is_provisional) improve(workplace);
+  if (runs_++ == Preparation::hot_runs && prepared_.executable->is_provisional) improve(workplace);
   memory_.clear();
   for (ClientBuffer* buffer : buffers_) memory_.push_back(workplace.holdings().memory_of(*buffer));
   memory_.resize(prepared_.executable->storage.slots.size());

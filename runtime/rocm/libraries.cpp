@@ -1,12 +1,11 @@
 #include "runtime/rocm/libraries.hpp"
 
-#include <cstdlib>
+#include "runtime/settings.hpp"
 
 namespace ingot::runtime::rocm {
 
 Folders rocm_folders(const char* last_resort) {
-  if (const char* root = std::getenv("ROCM_PATH"); root != nullptr && *root != '\0')
-    return {root + std::string("/lib/")};
+  if (const std::string root = text_setting("ROCM_PATH"); !root.empty()) return {root + "/lib/"};
   Folders found{"", "/opt/rocm/lib/"};
   if (last_resort != nullptr) found.push_back(last_resort + std::string("/"));
   return found;

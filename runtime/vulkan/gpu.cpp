@@ -6,17 +6,12 @@
 #include <thread>
 #include <utility>
 
+#include "runtime/guessed_gpu.hpp"
 #include "runtime/vulkan/matrices.hpp"
 
 namespace ingot::runtime::vulkan {
 namespace {
 
-// Vulkan tells neither clocks nor bandwidth. A processor of a current GPU is good for about this much.
-constexpr double bytes_per_processor_second = 2.2e10;
-constexpr double instructions_per_processor_second = 2.2e11;
-constexpr double matrix_operations_per_processor_second = 2e12;
-// Where the driver does not tell that either.
-constexpr int discrete_processors = 48, integrated_processors = 12;
 constexpr std::uint32_t max_pushed_bytes = 256;
 constexpr std::uint32_t min_workgroup_size = 256;  // that the schedules count on
 

@@ -4,13 +4,10 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/guessed_gpu.hpp"
+
 namespace ingot::runtime::wgpu {
 namespace {
-
-// WebGPU tells nothing of a GPU's size or speed. These are those of a middling one.
-constexpr int discrete_processors = 48, integrated_processors = 12;
-constexpr double bytes_per_processor_second = 2.2e10;
-constexpr double instructions_per_processor_second = 2.2e11;
 
 constexpr std::uint32_t min_workgroup_size = 256;  // that the schedules count on
 

@@ -74,7 +74,7 @@ QuantizedParts read_parts(const JsonField& entry, const std::string& name, Named
 void join_described(const Call& call, NamedTensors& tensors, const std::string& text) {
   const ir::JsonDocument document(fmt::format("its metadata {}", schemes_key), text);
   const JsonField root = document.root();
-  root.version(format_name, format_version);
+  root.check_version(format_name, format_version);
   root.allow_only({"format", "version", "tensors"});
   NamedTensors joined;
   for (const JsonField& entry : root["tensors"].items()) {

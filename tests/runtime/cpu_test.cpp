@@ -64,6 +64,9 @@ TEST_SUITE("kernels here: cpu") {
     if (!device_is("cpu")) return say_skipped("only the cpu device has this setting");
     const Outcome outcome = run_child(child, {"INGOT_CPU_VECTOR_BITS=100"});
     CHECK(outcome.output.find("must be 128, 256 or 512") != std::string::npos);
+    CHECK_MESSAGE(run_child(child, {"INGOT_CPU_VECTOR_BITS=100", "INGOT_DEVICE="}).output.find("Testing host") ==
+                      std::string::npos,
+                  "it passes for a missing device");
   }
 }
 

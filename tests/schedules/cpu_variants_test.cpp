@@ -1,7 +1,10 @@
 // The variants of the CPU's schedules, which are offered only from 2^21 elements.
 #include <doctest/doctest.h>
 
+#include "fusion/plan.hpp"
 #include "ingot/ingot.hpp"
+#include "program/explain.hpp"
+#include "runtime/stream.hpp"
 #include "tests/schedules/cpu_schedules.hpp"
 #include "tests/schedules/limits.hpp"
 #include "tests/schedules/variants.hpp"
@@ -18,9 +21,23 @@ std::int64_t count_kernels() {
   return stats.compiles + stats.cache_loads;
 }
 
-/// A variant that is not offered would be taken for the last one that is, so each must bring a kernel of its own.
+/// The most that a kernel of the sample offers the tuner.
+int offered_variants(const Sample& sample) {
+  const Tensors results = pending_results(sample);
+  std::vector<runtime::Value*> values;
+  for (const Tensor& result : results) values.push_back(result.value());
+  const ir::Graph graph = values.front()->stream->preview(values).graph;
+  const ir::Target& target = *program::target_of(default_device());
+  int most = 0;
+  for (const auto& step : fusion::plan(graph, target, std::vector(graph.nodes.size(), false)).optimizations)
+    most = std::max(most, codegen::schedule({step, target, codegen::Sizes::Exact}).variants);
+  return most;
+}
+
+/// Each must be offered, and bring a kernel of its own.
 void check_variants(const Batch& batch, int first, int end) {
   for (const Sample& sample : batch.samples()) {
+    CHECK_MESSAGE(offered_variants(sample) >= end, sample.name);
     const std::vector<Arrays> expected = run({sample}, "host");
     for_each_variant(end, [&](int variant) {
       if (variant < first) return;
@@ -65,6 +82,16 @@ TEST_SUITE("kernels: schedules") {
     batch.add(OF(sum(a * b, {0})), {F32}, {{4051, 519}, {4051, 519}});
     batch.add(OF(argmax(a, 0)), {U8}, {{4051, 519}});
     check_variants(batch, 0, 4);
+  }
+
+  TEST_CASE("the CPU's variants are right also where they are not offered") {
+    if (!runs_cpu_schedules()) return;
+    Batch batch;
+    batch.add(OF(a + transpose(b)), {F32, Plain}, {{67, 131}, {131, 67}});
+    batch.add(OF(a - sum(a, {1}, keepdims)), {F32}, {{5, 301}});
+    batch.add(OF(sum(a, {1})), {F32}, {{2, 9001}});
+    batch.add(OF(sum(a * b, {0})), {F32}, {{37, 519}, {37, 519}});
+    for_each_variant(5, [&](int /*variant*/) { batch.check(); });
   }
 }
 

@@ -43,16 +43,6 @@ std::vector<fusion::Access> foreseeable_accesses(KernelWriter& writer, std::span
   return fusion::accesses(graph, writer.indices(), roots, elements);
 }
 
-std::vector<ir::NodeId> inputs_in_step(const ir::Graph& graph, std::span<const ir::NodeId> roots) {
-  ir::Indices indices;
-  const ir::Index element = indices.variable(graph[roots[0]].size());
-  std::vector<ir::NodeId> inputs;
-  for (const fusion::Access& access : fusion::accesses(graph, indices, roots, element)) {
-    if (access.index == element) inputs.push_back(access.input);
-  }
-  return inputs;
-}
-
 int Prefetcher::variants() const {
   const Problem& problem = writer_.problem();
   const auto is_large = [&](ir::NodeId input) { return reads_memory(problem, problem.graph()[input].size()); };

@@ -26,14 +26,11 @@ void prefetch(KernelWriter& writer, ir::NodeId input, ir::Index elements);
 std::vector<fusion::Access> foreseeable_accesses(KernelWriter& writer, std::span<const ir::NodeId> roots,
                                                  ir::Index elements);
 
-/// The inputs that `roots`, which have one size, read at their own element.
-std::vector<ir::NodeId> inputs_in_step(const ir::Graph& graph, std::span<const ir::NodeId> roots);
-
 class Prefetcher {
  public:
   /// For the inputs that are in step with `roots`.
   Prefetcher(KernelWriter& writer, std::span<const ir::NodeId> roots)
-      : writer_(writer), inputs_(inputs_in_step(writer.problem().graph(), roots)) {}
+      : writer_(writer), inputs_(fusion::inputs_in_step(writer.problem().graph(), roots)) {}
 
   /// How many orders of fetch_beyond are worth timing.
   int variants() const;

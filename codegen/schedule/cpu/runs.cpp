@@ -93,7 +93,7 @@ double access_costs(const Problem& problem, std::span<const ir::NodeId> roots, c
     cost += cost_at(access.index, true);
   }
   for (const ir::NodeId root : roots) {
-    if (std::ranges::binary_search(graph.outputs, root)) cost += cost_at(element, false);
+    if (graph.is_output(root)) cost += cost_at(element, false);
   }
   return cost;
 }

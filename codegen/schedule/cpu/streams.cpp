@@ -28,7 +28,7 @@ void Streams::prefetch(KernelWriter& writer, std::span<const ir::NodeId> roots, 
 
 Streams::Streams(KernelWriter& writer, std::span<const ir::NodeId> roots)
     : b_(writer.builder()),
-      count_(variant_of(writer).count / (inputs_in_step(writer.problem().graph(), roots).size() > 1 ? 2 : 1)),
+      count_(variant_of(writer).count / (fusion::inputs_in_step(writer.problem().graph(), roots).size() > 1 ? 2 : 1)),
       is_unrolled_(writer.problem().is_exact() &&
                    arithmetic_cost(writer.problem().graph(), roots) <= most_unrolled_cost) {}
 

@@ -19,7 +19,6 @@ class PrefixTeam {
              bool is_backward = false);
 
   int neighbours() const { return neighbours_; }
-  int groups() const { return groups_; }
 
   Prefix across_neighbours(kir::Value value);
   /// Of a value on which neighbours agree. With several groups it has a barrier, and needs another before it is reused.

@@ -55,7 +55,7 @@ Json choice_json(Choice choice) {
 }
 
 Choice read_choice(const JsonField& field) {
-  field.version(tuning_format, version);
+  field.check_version(tuning_format, version);
   const codegen::Sizes exact = field.flag("sliding") ? codegen::Sizes::Sliding : codegen::Sizes::Exact;
   return {field.flag("exact_sizes") ? exact : codegen::Sizes::Generic,
           field.flag("unfused") ? unfused_variant : read_int(field["variant"], 0, max_int)};
@@ -83,7 +83,7 @@ Json optimization_json(const Optimization& optimization, Choice choice) {
 }
 
 OptimizationState read_optimization(const JsonField& field) {
-  field.version(optimization_format, version);
+  field.check_version(optimization_format, version);
   field.allow_only({"format", "version", "domain", "anchor", "tuning", "graph"});
   Optimization optimization;
   optimization.graph = ir::graph_from_json(field["graph"]);
@@ -171,7 +171,7 @@ void read_steps(const JsonField& field, Blueprint& blueprint) {
 }
 
 Blueprint read_request(const JsonField& field, std::shared_ptr<const ir::Graph> graph) {
-  field.version(plan_format, version);
+  field.check_version(plan_format, version);
   if (graph == nullptr) graph = std::make_shared<ir::Graph>(ir::graph_from_json(field["graph"]));
   return {.graph = std::move(graph), .fuse = field.flag("fuse"), .is_deterministic = field.flag("deterministic")};
 }
@@ -247,7 +247,7 @@ std::string manifest_text(const Manifest& manifest) {
 Manifest read_manifest(const std::string& name, std::string_view text) {
   const ir::JsonDocument document(name, text);
   const JsonField root = document.root();
-  root.version(state_format, version);
+  root.check_version(state_format, version);
   root.allow_only({"format", "version", "sources", "binary_kind", "plans", "kernels"});
   return {root["sources"].text(), root["binary_kind"].text(ir::max_architecture_bytes), read_hashes(root["plans"]),
           read_hashes(root["kernels"])};

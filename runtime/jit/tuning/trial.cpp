@@ -129,10 +129,8 @@ Trial::Trial(Driver& driver, const ir::Graph& graph, std::span<const Compiled* c
   for (const Compiled* candidate : candidates) add_batch(*candidate);
 }
 
-// Rounded up as the pool's buffers are, since a shader reaches small elements by whole words.
 Trial::Memory Trial::allocate(std::int64_t bytes) {
-  constexpr std::int64_t granule = 256;
-  Memory memory(driver_.allocate(static_cast<std::size_t>(ir::round_up(bytes, granule))), {&driver_});
+  Memory memory(driver_.allocate(static_cast<std::size_t>(ir::round_up(bytes, buffer_granule))), {&driver_});
   if (memory == nullptr) fail(Error::Kind::OutOfMemory, "the device lacks {} bytes to tune with", bytes);
   return memory;
 }

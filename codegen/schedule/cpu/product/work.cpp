@@ -17,8 +17,6 @@ using kir::Values;
 constexpr std::int64_t least_split_depth = 2048, least_part_depth = 128;
 constexpr std::int64_t most_scratch_elements = 4 << 20;
 
-DType working_type(DType sum_type) { return ir::size_of(sum_type) < 4 ? DType::I32 : sum_type; }
-
 int elements_in_a_word(const ir::Target& target, DType dtype) {
   if (dtype == DType::I8 && target.multiplies_four_bytes) return 4;
   if (dtype == DType::BF16) return target.multiplies_bf16_pairs ? 2 : 1;
@@ -92,7 +90,7 @@ Launch write_totals(const Work& work, std::int64_t parts) {
 Work::Work(const Problem& given, Product its_product)
     : problem(given),
       product(std::move(its_product)),
-      dtype(working_type(product.sum_type)),
+      dtype(working_type(product)),
       lanes(given.target.vector_bytes / ir::size_of(dtype)),
       per_word(elements_in_a_word(given.target, product.factor_type)) {}
 

@@ -67,7 +67,7 @@ Index Crossing::substitute(Index index, const Coordinates& at) {
   return index;
 }
 
-Lanes Crossing::lanes_along(Index index, Axis axis, std::int64_t extent) {
+Lanes Crossing::lanes_along(Index index, Direction axis, std::int64_t extent) {
   return indices_.lanes(indices_.substitute(index, unknowns_[axis], indices_.variable(extent, Lanes::Consecutive)));
 }
 

@@ -18,7 +18,7 @@ std::optional<Transposition> find_transposition(const Problem& problem, std::spa
 
 /// An element's coordinates, in the order of Transposition's members.
 using Coordinates = std::array<ir::Index, 4>;
-enum Axis : std::uint8_t { Outer, Down, Middle, Across };
+enum Direction : std::uint8_t { Outer, Down, Middle, Across };
 
 /// A transposed input that goes through a tile.
 struct Staged {
@@ -53,7 +53,7 @@ class Crossing {
   bool is_aligned() const { return writer_.problem().divides(lanes_, shape_.width); }
   ir::Index element(const Coordinates& at);
   ir::Index substitute(ir::Index index, const Coordinates& at);
-  ir::Lanes lanes_along(ir::Index index, Axis axis, std::int64_t extent);
+  ir::Lanes lanes_along(ir::Index index, Direction axis, std::int64_t extent);
   bool is_transposed(ir::Index index);
 
   KernelWriter& writer_;

@@ -21,8 +21,8 @@ constexpr std::int64_t prefetched_elements = 1536;
 // A task's first tile has no other to overlap with, so this many are made one.
 constexpr std::int64_t merged_tasks = 4;
 
-Axis other(Axis axis) { return axis == Down ? Across : Down; }
-std::int64_t tile_extent(Axis axis) { return axis == Down ? tile_height : tile_width; }
+Direction other(Direction axis) { return axis == Down ? Across : Down; }
+std::int64_t tile_extent(Direction axis) { return axis == Down ? tile_height : tile_width; }
 
 /// Of the inputs and outputs that have at least so many elements.
 int bytes_per_element(const ir::Graph& graph, std::int64_t size) {
@@ -72,7 +72,7 @@ class PacedWriter {
   };
 
   /// The tiles of a matrix follow each other downwards, along the lines of the transposed inputs.
-  Spot locate(Value step, Axis along) {
+  Spot locate(Value step, Direction along) {
     const Value tile = b_.quotient(step, steps_), within = b_.remainder(step, steps_);
     const Value down = writer_.own_size(down_), across = writer_.own_size(across_), strip = b_.quotient(tile, down);
     std::array<Value, std::tuple_size_v<Coordinates>> corner, inside;
@@ -81,7 +81,7 @@ class PacedWriter {
     const std::int64_t vectors = tile_extent(along) / lanes_;
     inside[other(along)] = b_.mul(b_.quotient(within, vectors), group_);
     inside[along] = b_.mul(b_.remainder(within, vectors), lanes_);
-    const auto counted_in = [&](int length, Axis axis) {
+    const auto counted_in = [&](int length, Direction axis) {
       return b_.quotient(b_.add(corner[axis], inside[axis]), length);
     };
     const Value half = b_.mul(b_.remainder(tile, 2), tile_elements_);
@@ -89,17 +89,17 @@ class PacedWriter {
             b_.add(half, b_.add(b_.mul(b_.quotient(inside[Across], group_), pitch_), b_.mul(inside[Down], group_)))};
   }
 
-  Coordinates line_of(const Spot& spot, int number, Axis along) {
+  Coordinates line_of(const Spot& spot, int number, Direction along) {
     Coordinates at = spot.plane;
     at[along] = writer_.run(b_.mul(spot.vector, lanes_), lanes_, extent(along));
     at[other(along)] = writer_.variable(b_.add(b_.mul(spot.group, group_), number), extent(other(along)));
     return at;
   }
 
-  std::int64_t extent(Axis axis) const { return axis == Down ? shape_.height : shape_.width; }
+  std::int64_t extent(Direction axis) const { return axis == Down ? shape_.height : shape_.width; }
 
   /// Whether `number` pieces of `length` end before the last vector along an axis does. Absent if tiles are whole.
-  Value is_inside(Value number, int length, Axis axis) {
+  Value is_inside(Value number, int length, Direction axis) {
     if (writer_.problem().divides(tile_extent(axis), extent(axis))) return {};
     return b_.less(b_.mul(number, length), writer_.own_size(ir::round_up(extent(axis), lanes_)));
   }

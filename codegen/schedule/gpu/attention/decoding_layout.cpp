@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "codegen/schedule/gpu/attention/partials.hpp"
-#include "codegen/schedule/gpu/product/staging.hpp"
 #include "codegen/schedule/gpu/traffic.hpp"
 
 namespace ingot::codegen::gpu {

@@ -1,7 +1,7 @@
 // Products too small or too shallow for tiles to pay: a thread for each result.
 #include "codegen/schedule/gpu/product/arithmetic.hpp"
 #include "codegen/schedule/gpu/product/schedules.hpp"
-#include "codegen/schedule/gpu/product/staging.hpp"
+#include "codegen/schedule/gpu/traffic.hpp"
 
 namespace ingot::codegen::gpu {
 namespace {

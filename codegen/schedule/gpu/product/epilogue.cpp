@@ -18,7 +18,7 @@ constexpr int cache_line_bytes = 128;
 std::vector<ir::NodeId> inputs_to_fetch_ahead(const Problem& problem, const Product& product, const Spread& spread) {
   constexpr int max_bytes_ahead = 128;
   if (!problem.target.has_warpgroups || spread.at_once == max_vectors_at_once) return {};
-  std::vector<ir::NodeId> inputs = streamed_inputs(problem.graph(), product);
+  std::vector<ir::NodeId> inputs = fusion::inputs_in_step(problem.graph(), product.roots());
   int bytes = 0;
   for (const ir::NodeId input : inputs) bytes += ir::size_of(problem.graph()[input].dtype);
   if (bytes * spread.lanes * spread.at_once > max_bytes_ahead) inputs.clear();
@@ -171,7 +171,7 @@ void prefetch_for_tile(KernelWriter& writer, const Product& product, const Resul
                        Value thread, int threads) {
   kir::Builder& b = writer.builder();
   const ir::Graph& graph = writer.problem().graph();
-  for (const ir::NodeId input : streamed_inputs(graph, product)) {
+  for (const ir::NodeId input : fusion::inputs_in_step(graph, product.roots())) {
     const int line = cache_line_bytes / ir::size_of(graph[input].dtype);
     const std::int64_t across = ir::ceil_div(tile.columns, line);
     b.repeat(thread, writer.integer(tile.rows * across), threads, [&](Value number) {

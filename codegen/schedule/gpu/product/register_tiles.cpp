@@ -6,7 +6,7 @@
 
 #include "codegen/schedule/gpu/product/arithmetic.hpp"
 #include "codegen/schedule/gpu/product/pipeline.hpp"
-#include "codegen/schedule/gpu/product/staging.hpp"
+#include "codegen/schedule/gpu/traffic.hpp"
 
 namespace ingot::codegen::gpu {
 namespace {

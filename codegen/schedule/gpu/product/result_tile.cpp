@@ -34,16 +34,6 @@ Spread in_blocks(const Problem& problem, const Product& product, const ResultTil
 
 }  // namespace
 
-std::vector<ir::NodeId> streamed_inputs(const ir::Graph& graph, const Product& product) {
-  std::vector<ir::NodeId> inputs;
-  ir::Indices indices;
-  const ir::Index at = indices.variable(product.size());
-  for (const auto& [input, index] : fusion::accesses(graph, indices, product.roots(), at)) {
-    if (index == at) inputs.push_back(input);
-  }
-  return inputs;
-}
-
 EpilogueCost measure_epilogue(const Problem& problem, const Product& product) {
   const ir::Graph& graph = problem.graph();
   EpilogueCost cost{2, 0};
@@ -52,7 +42,8 @@ EpilogueCost measure_epilogue(const Problem& problem, const Product& product) {
     if (is_for_each) cost.instructions += ir::info(node.op).cost;
   }
   for (const ir::NodeId output : product.outputs()) cost.bytes += ir::size_of(graph[output].dtype);
-  for (const ir::NodeId input : streamed_inputs(graph, product)) cost.bytes += ir::size_of(graph[input].dtype);
+  for (const ir::NodeId input : fusion::inputs_in_step(graph, product.roots()))
+    cost.bytes += ir::size_of(graph[input].dtype);
   return cost;
 }
 

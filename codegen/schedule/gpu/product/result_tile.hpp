@@ -19,9 +19,6 @@ struct ResultTile {
   int size() const { return parts * rows * pitch; }
 };
 
-/// The inputs that the epilogue reads at the products' own element.
-std::vector<ir::NodeId> streamed_inputs(const ir::Graph& graph, const Product& product);
-
 /// Of one element of the result.
 struct EpilogueCost {
   int instructions = 0, bytes = 0;

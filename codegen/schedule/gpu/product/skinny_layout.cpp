@@ -4,8 +4,6 @@
 #include <numeric>
 #include <set>
 
-#include "codegen/schedule/gpu/product/arithmetic.hpp"
-#include "codegen/schedule/gpu/product/staging.hpp"
 #include "codegen/schedule/gpu/traffic.hpp"
 #include "codegen/schedule/unpack.hpp"
 

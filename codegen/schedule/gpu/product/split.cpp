@@ -1,6 +1,6 @@
 #include "codegen/schedule/gpu/product/split.hpp"
 
-#include "codegen/schedule/gpu/product/staging.hpp"
+#include "codegen/schedule/gpu/traffic.hpp"
 
 namespace ingot::codegen::gpu {
 namespace {

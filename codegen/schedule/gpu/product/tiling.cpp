@@ -6,14 +6,15 @@
 #include <cmath>
 #include <utility>
 
+#include "codegen/schedule/gpu/product/bands.hpp"
+
 namespace ingot::codegen::gpu {
 namespace {
 
 using ir::Op;
 using kir::Value;
 
-// Workgroups go down this many rows of tiles before they move right, so those that run together share their factors.
-constexpr std::int64_t band_rows = 8;
+constexpr std::int64_t band_rows = 8;  // of tiles
 
 constexpr std::int64_t max_slight_work = 1 << 20;  // multiply-adds
 constexpr std::int64_t min_depth_to_split = 1024, min_elements_to_split = 1 << 18, min_split_depth = 128;
@@ -64,10 +65,8 @@ Share find_share(KernelWriter& writer, const Product& product, const Tiling& til
   const Value tile = take(down * across), batch = take(product.batches);
 
   const Value band_tiles = writer.own_size(band_rows * across);
-  const Value top = b.mul(b.quotient(tile, band_tiles), band_rows), in_band = b.remainder(tile, band_tiles);
-  const Value height = b.apply(Op::Min, {b.sub(writer.own_size(down), top), writer.integer(band_rows)});
-  const Corner corner{batch, b.mul(b.add(top, b.remainder(in_band, height)), tiling.rows),
-                      b.mul(b.quotient(in_band, height), tiling.columns)};
+  const auto [row, column] = place_in_bands(writer, tile, writer.own_size(down), band_rows, band_tiles);
+  const Corner corner{batch, b.mul(row, tiling.rows), b.mul(column, tiling.columns)};
 
   const Value steps = writer.own_size(tiling.steps(product));
   if (tiling.splits == 1) return {corner, {}, writer.integer(0), steps};

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "codegen/schedule/gpu/product/hopper/tiling.hpp"
+#include "codegen/schedule/gpu/product/hopper/mapped.hpp"
 #include "ir/access.hpp"
 
 namespace ingot::codegen::gpu::hopper {

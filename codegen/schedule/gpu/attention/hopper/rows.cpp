@@ -3,7 +3,7 @@
 #include "codegen/kir/folds.hpp"
 #include "codegen/schedule/gpu/attention/hopper/exponents.hpp"
 #include "codegen/schedule/gpu/product/hopper/warpgroup.hpp"
-#include "codegen/schedule/gpu/product/staging.hpp"
+#include "codegen/schedule/gpu/traffic.hpp"
 
 namespace ingot::codegen::gpu::hopper {
 namespace {

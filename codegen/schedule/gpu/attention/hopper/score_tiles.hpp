@@ -1,8 +1,8 @@
 // Stored operands of the weights that have a value for each score: a bias, a mask, or what dropout has drawn. The
 // producer loads their tiles into each stage, since a consumer has no registers in which to wait for memory.
 #pragma once
+#include "codegen/schedule/gpu/product/hopper/mapped.hpp"
 #include "codegen/schedule/gpu/product/hopper/ring.hpp"
-#include "codegen/schedule/gpu/product/hopper/tiling.hpp"
 #include "codegen/schedule/masks.hpp"
 
 namespace ingot::codegen::gpu::hopper {

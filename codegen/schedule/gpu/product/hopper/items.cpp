@@ -1,13 +1,14 @@
 #include "codegen/schedule/gpu/product/hopper/items.hpp"
 
+#include "codegen/schedule/gpu/product/bands.hpp"
+
 namespace ingot::codegen::gpu::hopper {
 namespace {
 
 using kir::Value;
 using kir::Values;
 
-// Tiles are taken down a band of this many rows before the next column, so that those in flight share their factors.
-constexpr std::int64_t band_rows = 2048;
+constexpr std::int64_t band_rows = 2048;  // of the result
 
 }  // namespace
 
@@ -32,12 +33,9 @@ void Items::for_each(const Values& initial, const std::function<Values(const Ite
 
 Corner Items::corner(Value matrix, Value tile) {
   const std::int64_t band = band_rows / height_;
-  const Value band_tiles = b_.mul(tiles_across_, band);
-  const Value top = b_.mul(b_.quotient(tile, band_tiles), band), in_band = b_.remainder(tile, band_tiles);
-  const Value height = b_.apply(ir::Op::Min, {b_.sub(tiles_down_, top), writer_.integer(band)});
-  const Value y = b_.add(b_.mul(b_.add(top, b_.remainder(in_band, height)), tiling_.cluster_size),
-                         b_.remainder(writer_.workgroup_id(), tiling_.cluster_size));
-  return {matrix, b_.mul(y, tiling_.rows()), b_.mul(b_.quotient(in_band, height), tiling_.columns)};
+  const auto [row, column] = place_in_bands(writer_, tile, tiles_down_, band, b_.mul(tiles_across_, band));
+  const Value y = b_.add(b_.mul(row, tiling_.cluster_size), b_.remainder(writer_.workgroup_id(), tiling_.cluster_size));
+  return {matrix, b_.mul(y, tiling_.rows()), b_.mul(column, tiling_.columns)};
 }
 
 Item Items::item(Value number) {

@@ -1,7 +1,7 @@
 // Copies a factor whose rows are not aligned, such as those of 50,257 elements, to scratch that a tile map can
 // describe. Likewise one of bytes that does not run along the depth.
 #pragma once
-#include "codegen/schedule/gpu/product/hopper/tiling.hpp"
+#include "codegen/schedule/gpu/product/hopper/mapped.hpp"
 
 namespace ingot::codegen::gpu::hopper {
 

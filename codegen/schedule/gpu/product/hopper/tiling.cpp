@@ -17,12 +17,10 @@ constexpr std::size_t max_candidates = 6;
 // Fewer multiply-adds than this are over before the pipeline has filled.
 constexpr std::int64_t min_work = 1 << 17;
 constexpr std::int64_t min_steps_in_a_split = 4, min_steps_for_any_columns = 8;
-constexpr std::int64_t max_coordinate = 1 << 30;
 // Of a consumer's registers: beside a finisher, and with only a producer that issues tile loads.
 constexpr int max_sums = 128, max_sums_without_finisher = 192;
 // The consumers spell an epilogue out for each of their sums.
 constexpr int max_own_epilogue_instructions = 8;
-constexpr std::int64_t min_repacked = 1 << 16;  // elements that are worth a launch
 
 constexpr double clocks_per_second = 1.7e9;
 constexpr double cache_bytes_per_clock = 6500, processor_bytes_per_clock = 64;
@@ -221,49 +219,6 @@ bool has_use_for_warpgroups(const Problem& problem, const Product& product) {
 }
 
 }  // namespace
-
-bool is_stored_across(const Product& product, const Factor& factor) {
-  const std::optional<Strided> strided = product.strided(factor);
-  return strided && !factor.is_turned && strided->outer_stride == 1 && strided->depth_stride > 1;
-}
-
-std::optional<Mapped> as_mapped_in_place(const Strided& strided, DType dtype, bool is_turned, std::int64_t outer,
-                                         std::int64_t depth) {
-  const int piece = piece_bytes / ir::size_of(dtype);
-  const std::int64_t columns = is_turned ? outer : depth, rows = is_turned ? depth : outer;
-  const auto [step, pitch] = is_turned ? std::pair(strided.outer_stride, strided.depth_stride)
-                                       : std::pair(strided.depth_stride, strided.outer_stride);
-  const Mapped mapped{columns, rows, rows == 1 ? ir::round_up(columns, piece) : pitch, strided.input};
-  const bool is_aligned =
-      step == 1 && mapped.pitch > 0 && mapped.pitch % piece == 0 && strided.start_multiple % piece == 0;
-  if (!is_aligned || std::max({columns, rows, strided.input_size / piece}) > max_coordinate) return std::nullopt;
-  return mapped;
-}
-
-std::optional<Mapped> as_mapped(const Product& product, const Factor& factor) {
-  const std::optional<Strided> strided = product.strided(factor);
-  if (!strided) return std::nullopt;
-  if (const auto in_place =
-          as_mapped_in_place(*strided, product.factor_type, factor.is_turned, factor.outer, product.depth))
-    return in_place;
-
-  // Not what is read once anyway, nor a broadcast or windows, which a copy would make larger.
-  const std::int64_t columns = factor.is_turned ? factor.outer : product.depth,
-                     rows = factor.outer * product.depth / columns;
-  Mapped mapped{columns, rows, ir::round_up(columns, line_length(product))};
-  const std::int64_t size = product.batches * rows * columns, uses = factor.is_left ? product.columns : product.rows;
-  if (uses <= max_width || size < min_repacked || size > strided->input_size ||
-      product.batches * rows * mapped.pitch > max_coordinate)
-    return std::nullopt;
-  const auto sibling = std::ranges::find(product.rights, factor.product, &Factor::product) - product.rights.begin();
-  mapped.scratch = first_repacked_scratch(product) + (factor.is_left ? 0 : 1 + static_cast<int>(sibling));
-  return mapped;
-}
-
-std::optional<Mapped> as_mapped_in_place(const Product& product, const Factor& factor) {
-  const std::optional<Mapped> mapped = as_mapped(product, factor);
-  return mapped && mapped->input != ir::no_node ? mapped : std::nullopt;
-}
 
 std::vector<Tiling> choose_tilings(const Problem& problem, const Product& product) {
   if (!has_use_for_warpgroups(problem, product)) return {};
