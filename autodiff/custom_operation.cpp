@@ -16,7 +16,7 @@ struct CustomOperation::Definition {
 };
 
 CustomOperation::CustomOperation(std::string_view name, ShapeFunction shapes, CustomOptions options) {
-  const char* label = label_for_operation(name);
+  const char* label = label_for_operation("CustomOperation", name);
   if (!shapes) fail(Error::Kind::Argument, "CustomOperation: {} has no shape function", name);
   definition_ =
       std::make_shared<Definition>(Definition{std::string(name), label, std::move(shapes), std::move(options)});

@@ -53,21 +53,6 @@ void check_leaf(const char* operation, const Tensor& leaf) {
 
 }  // namespace
 
-Tensor require_grad(Operand x) {
-  const Call call("require_grad", x.line());
-  const Tensor& value = call.input(x);
-  if (!ir::is_float(value.dtype())) call.refuse("only floats have gradients, not {}", describe(value));
-  if (ir::is_fp8(value.dtype())) call.refuse("{} is only for storage, and has no gradient", describe(value));
-  return value.with_history(new_history(History::Kind::Leaf, value, call.origin()));
-}
-
-Tensor detach(Operand x) { return Call("detach", x.line()).input(x).with_history({}); }
-bool requires_grad(const Tensor& x) { return x.history() != nullptr; }
-
-GradMode grad_mode() { return current_grad_mode; }
-GradScope::GradScope(GradMode mode) : outer_(std::exchange(current_grad_mode, mode)) {}
-GradScope::~GradScope() { current_grad_mode = outer_; }
-
 Gradients backward(const Tensor& result, BackwardOptions options, Caller caller) {
   const auto is_leaf = [](const History& step) { return step.kind == History::Kind::Leaf; };
   const Call call("backward", caller.line);

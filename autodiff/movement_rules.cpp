@@ -126,7 +126,9 @@ Tensor movement_gradient(const Step& step, int number, const Tensor& g) {
     case Op::Gather: return gather_gradient(step, g);
     case Op::Scatter:
     case Op::ScatterAdd: return update_gradient(step, number, g);
-    default: return reshaped(step.call(), g, shape);
+    case Op::Reshape:
+    case Op::Barrier: return reshaped(step.call(), g, shape);
+    default: step.fail_without_rule();
   }
 }
 

@@ -5,11 +5,6 @@
 namespace ingot::autodiff {
 namespace {
 
-Shape with_rank(Shape shape, int rank) {
-  while (std::ssize(shape) < rank) shape = spliced(shape, 0, 0, {1});
-  return shape;
-}
-
 /// Moves the batch axes along which an operand of shape `target` was broadcast into the rows of `x`, so that one
 /// product sums over them too.
 Tensor with_batches_as_rows(const Call& call, const Tensor& x, const Shape& target) {

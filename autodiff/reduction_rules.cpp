@@ -72,7 +72,9 @@ Tensor reduction_gradient(const Step& step, const Tensor& g) {
     case Op::CumProd: return running_product_gradient(step, g);
     case Op::CumMin:
     case Op::CumMax: return running_extreme_gradient(step, g);
-    default: return extreme_gradient(step, g);
+    case Op::ReduceMin:
+    case Op::ReduceMax: return extreme_gradient(step, g);
+    default: step.fail_without_rule();
   }
 }
 

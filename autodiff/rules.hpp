@@ -12,11 +12,13 @@ class Step {
 
   const Call& call() const { return call_; }
   const ir::Primitive& primitive() const { return history_->primitive; }
-  Device device() const { return history_->device; }
   Tensor operand(int number) const { return history_->inputs[number].value.with(history_->inputs[number].history); }
   Tensor result() const { return history_->result.with(history_); }
   /// The type and shape of an operand that needs a gradient.
   const ir::Primitive& like(int number) const { return history_->inputs[number].history->primitive; }
+  [[noreturn]] void fail_without_rule() const {
+    call_.fail(Error::Kind::Internal, "the primitive {} has no gradient rule", ir::info(primitive().op).name);
+  }
 
  private:
   const Call& call_;

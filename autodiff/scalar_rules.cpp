@@ -50,7 +50,11 @@ Tensor through_unary(const Step& step, const Tensor& g) {
     case Op::Erf: return g * exp(-square(x)) * literal(2 * std::numbers::inv_sqrtpi);
     case Op::Erfc: return g * exp(-square(x)) * literal(-2 * std::numbers::inv_sqrtpi);
     case Op::Cast: return astype(g, step.like(0).dtype);
-    default: return filled(step.call(), g.shape(), zero, g.dtype(), g.device());  // the roundings
+    case Op::Floor:
+    case Op::Ceil:
+    case Op::Trunc:
+    case Op::Round: return filled(step.call(), g.shape(), zero, g.dtype(), g.device());
+    default: step.fail_without_rule();
   }
 }
 
@@ -60,6 +64,7 @@ Tensor through(const Step& step, int number, const Tensor& g) {
   const Tensor a = step.operand(0), b = step.operand(1);
   const Tensor &own = number == 0 ? a : b, &other = number == 0 ? b : a;
   switch (step.primitive().op) {
+    case Op::Add: return g;
     case Op::Sub: return number == 0 ? g : -g;
     case Op::Mul: return g * other;
     case Op::Fma: return number == 2 ? g : g * other;
@@ -70,7 +75,7 @@ Tensor through(const Step& step, int number, const Tensor& g) {
     case Op::Pow: return through_power(number, g, a, b);
     case Op::Atan2: return through_angle(number, g, a, b);
     case Op::Select: return number == 1 ? where(a, g, zero) : where(a, zero, g);
-    default: return g;  // Add
+    default: step.fail_without_rule();
   }
 }
 

@@ -65,6 +65,7 @@ class Collective {
   Tensor reduce(Kind kind, const Tensor& x, ReduceOp op, const Shape& result_shape) {
     if (op == ReduceOp::Mean && !ir::is_float(x.dtype())) call_.refuse("a mean needs floats, not {}", describe(x));
     if (op == ReduceOp::Sum && x.dtype() == DType::Bool) call_.refuse("a sum needs numbers, not {}", describe(x));
+    if (ir::is_fp8(x.dtype())) call_.refuse("{} is only for storage: convert with astype()", describe(x));
     const Tensor folded = transfer({kind, fold_of(op)}, encoded(x.with_history({}), op), result_shape);
     return decoded(folded, op, x.dtype());
   }

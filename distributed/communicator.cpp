@@ -25,11 +25,10 @@ Tensor input_of(const Call& call, const Operand& x, Device device) {
 /// Ranks mark their leaves in the same order, so a mark's number names the same leaf on all.
 Tensor marked_leaf(const Call& call, const Tensor& x, distributed::Mark mark) {
   static std::atomic<std::int64_t> count = 0;
-  if (!ir::is_float(x.dtype())) call.refuse("only floats have gradients, not {}", describe(x));
+  Tensor leaf = new_leaf(call, x);
   mark.label = fmt::format("parameter {}{}", count++, mark.label);
-  std::shared_ptr<History> leaf = new_history(History::Kind::Leaf, x, call.origin());
-  leaf->mark = std::make_shared<distributed::Mark>(std::move(mark));
-  return x.with_history(std::move(leaf));
+  leaf.history()->mark = std::make_shared<distributed::Mark>(std::move(mark));
+  return leaf;
 }
 
 }  // namespace

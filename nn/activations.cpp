@@ -7,6 +7,7 @@
 #include "nn/checks.hpp"
 #include "tensor/calls.hpp"
 #include "tensor/composite.hpp"
+#include "tensor/custom_vjp.hpp"
 #include "tensor/indexing.hpp"
 #include "tensor/remembered.hpp"
 
@@ -53,18 +54,6 @@ Tensor exponential_unit(const Tensor& v, const Tensor& exponent, const Number& a
 }
 
 Tensor leaky(const Tensor& v, const Operand& slope) { return where(v > literal(0), v, v * slope); }
-
-/// Gives a function a derivative with fewer steps than its primitives' rules would take. A product's epilogue has few
-/// instructions to spare.
-Tensor with_slope(const Tensor& v, Tensor (*function)(const Tensor&), Tensor (*slope)(const Tensor&)) {
-  if (!requires_grad(v)) return function(v);
-  const Accuracy accuracy = enclosing.approximate ? Accuracy::Half : Accuracy::Full;
-  const auto rule = [=](const Tensors& x, const Tensors& /*outputs*/, const Tensors& g) -> Tensors {
-    const AccuracyScope scope(accuracy);
-    return {g[0] * slope(x[0])};
-  };
-  return custom_vjp([&](const Tensors& x) -> Tensors { return {function(x[0])}; }, rule, {v}).front();
-}
 
 /// Twice the normal distribution. With erfc, since 1 + erf cancels for negative values.
 Tensor twice_normal(const Tensor& v) { return erfc(v * literal(-std::numbers::sqrt2 / 2)); }

@@ -187,9 +187,7 @@ Tensor checked_mask(const Call& call, const Tensor& mask, const Tensor& q, const
   if (!broadcasts_to(mask.shape(), scores)) {
     call.refuse("the mask {} does not broadcast to the scores {}", describe(mask), ir::to_string(scores));
   }
-  Shape shape = mask.shape();
-  while (shape.size() < scores.size()) shape = spliced(shape, 0, 0, {1});
-  return reshaped(call, mask, shape);
+  return reshaped(call, mask, with_rank(mask.shape(), static_cast<int>(scores.size())));
 }
 
 Inputs checked_inputs(const Call& call, const Tensor& q, const Tensor& k, const Tensor& v,

@@ -139,8 +139,9 @@ Tensor batch_norm(Operand x, const Tensor& mean, const Tensor& variance, const M
 }
 
 BatchNorm batch_norm_training(Operand x, const Tensor& mean, const Tensor& variance, const MaybeTensor& weight,
-                              const MaybeTensor& bias, double momentum, double eps) {
+                              const MaybeTensor& bias, BatchNormOptions options) {
   const Composite call("batch_norm_training", x.line());
+  const double momentum = options.momentum, eps = options.eps;
   const Operand batch = checked_batch(call, call.input(x), mean, variance, weight, bias, eps);
   const Reduction channels("batch_norm_training", batch, {0, 2});
   if (channels.count() < 2) call.refuse("a variance needs two values for each channel, but x is {}", describe(x));

@@ -8,6 +8,7 @@
 #include "ingot/creation.hpp"
 #include "ingot/gradients.hpp"
 #include "nn/checks.hpp"
+#include "tensor/checks.hpp"
 #include "tensor/composite.hpp"
 #include "tensor/history.hpp"
 
@@ -46,10 +47,11 @@ Tensor successor(const Tensor& parameter, const Tensor& value) {
   return leaf;
 }
 
-/// One step's work on the parameters and their moments. The optimizer changes only once nothing more can be refused.
+/// One step's work on the parameters and their moments. They change only once nothing more can be refused.
 class Update {
  public:
-  Update(const Call& call, NamedTensors& moments) : call_(call), moments_(moments) {}
+  Update(const Call& call, NamedTensors& parameters, NamedTensors& moments)
+      : call_(call), parameters_(parameters), moments_(moments) {}
 
   /// What a moment was after the last step; zeros before the first.
   Tensor moment(const std::string& key, const Tensor& like) const {
@@ -62,33 +64,40 @@ class Update {
     return astype(to(found->second, like.device()), like.dtype());
   }
 
-  Tensor keep(const std::string& key, const Tensor& moment) { return kept_[key] = moment; }
+  Tensor keep(const std::string& key, const Tensor& moment) {
+    // Otherwise each run of the program would start from the same moment.
+    if (is_captured(moment) && !(moments_.contains(key) && is_captured(moments_.at(key))))
+      call_.refuse("in a recording the state {:?} must be an input: give it to load_state, and make state() an output",
+                   key);
+    return next_moments_[key] = moment;
+  }
 
   /// The formula gets a name, a parameter and its gradient, with half types as F32, and returns the new parameter.
   template <class Formula>
-  void record(NamedTensors& parameters, const NamedTensors& gradients, const Formula& formula) {
+  void record(const NamedTensors& gradients, const Formula& formula) {
     const GradScope off(GradMode::Off);
     for (const auto& [name, gradient] : gradients) {
-      Tensor& parameter = checked_parameter(parameters, name, gradient);
+      const Tensor& parameter = checked_parameter(name, gradient);
       const DType working = working_type(parameter.dtype());
       const Tensor next = formula(name, astype(parameter, working), astype(gradient, working));
-      replaced_.push_back(std::exchange(parameter, successor(parameter, astype(next, parameter.dtype()))));
-      results_.push_back(parameter);
+      next_parameters_[name] = successor(parameter, astype(next, parameter.dtype()));
     }
   }
 
   /// Lets go of the old values first, so that the new ones can take their buffers.
-  void submit() {
-    replaced_.clear();
-    for (const auto& [key, moment] : kept_) results_.push_back(moments_[key] = moment);
-    eval(results_);
+  NamedTensors submit() {
+    std::vector<Tensor> results;
+    for (const auto& [name, parameter] : next_parameters_) results.push_back(parameters_[name] = parameter);
+    for (const auto& [key, moment] : next_moments_) results.push_back(moments_[key] = moment);
+    eval(results);
+    return std::move(parameters_);
   }
 
  private:
-  Tensor& checked_parameter(NamedTensors& parameters, const std::string& name, const Tensor& gradient) const {
-    const auto found = parameters.find(name);
-    if (found == parameters.end()) call_.refuse("there is a gradient for {:?}, but no such parameter", name);
-    Tensor& parameter = found->second;
+  const Tensor& checked_parameter(const std::string& name, const Tensor& gradient) const {
+    const auto found = parameters_.find(name);
+    if (found == parameters_.end()) call_.refuse("there is a gradient for {:?}, but no such parameter", name);
+    const Tensor& parameter = found->second;
     check_same_device(call_, call_.input(parameter), call_.input(gradient));
     if (!ir::is_float(parameter.dtype()))
       call_.refuse("the parameter {:?} is {}, not a float", name, describe(parameter));
@@ -99,11 +108,8 @@ class Update {
   }
 
   const Call& call_;
-  NamedTensors& moments_;
-  NamedTensors kept_;
-  std::vector<Tensor> results_;
-  // Held until all is recorded: a window that alone kept them alive would count as full, and cut the step in two.
-  std::vector<Tensor> replaced_;
+  NamedTensors &parameters_, &moments_;
+  NamedTensors next_parameters_, next_moments_;
 };
 
 void check_options(const Call& call, const SgdOptions& options) {
@@ -132,12 +138,12 @@ std::int64_t checked_step_count(const Call& call, const std::string& key, const 
 
 Sgd::Sgd(SgdOptions initial, Caller caller) : options(initial) { check_options({"Sgd", caller.line}, options); }
 
-NamedTensors Sgd::step(NamedTensors parameters, NamedTensors gradients, Caller caller) {
+NamedTensors Sgd::step(NamedTensors&& parameters, NamedTensors gradients, Caller caller) {
   const Composite call("Sgd::step", caller.line);
   check_options(call, options);
-  Update update(call, moments_);
+  Update update(call, parameters, moments_);
   Factors<3> factors;
-  update.record(parameters, gradients, [&](const std::string& name, const Tensor& p, const Tensor& g) {
+  update.record(gradients, [&](const std::string& name, const Tensor& p, const Tensor& g) {
     const auto [rate, momentum, decay] =
         factors(call, p, {-options.learning_rate, options.momentum, options.weight_decay});
     const Tensor slope = options.weight_decay == 0 ? g : fma(p, decay, g);
@@ -147,8 +153,7 @@ NamedTensors Sgd::step(NamedTensors parameters, NamedTensors gradients, Caller c
     return fma(options.nesterov ? fma(velocity, momentum, slope) : velocity, rate, p);
   });
   gradients.clear();
-  update.submit();
-  return parameters;
+  return update.submit();
 }
 
 void Sgd::load_state(const NamedTensors& state, Caller caller) {
@@ -162,12 +167,12 @@ void Sgd::load_state(const NamedTensors& state, Caller caller) {
 
 AdamW::AdamW(AdamWOptions initial, Caller caller) : options(initial) { check_options({"AdamW", caller.line}, options); }
 
-NamedTensors AdamW::step(NamedTensors parameters, NamedTensors gradients, Caller caller) {
+NamedTensors AdamW::step(NamedTensors&& parameters, NamedTensors gradients, Caller caller) {
   const Composite call("AdamW::step", caller.line);
   check_options(call, options);
-  Update update(call, moments_);
+  Update update(call, parameters, moments_);
   Factors<7> factors;
-  update.record(parameters, gradients, [&](const std::string& name, const Tensor& p, const Tensor& g) {
+  update.record(gradients, [&](const std::string& name, const Tensor& p, const Tensor& g) {
     const std::int64_t steps = (steps_.contains(name) ? steps_.at(name) : 0) + 1;
     // The moments start at 0, which biases them. Both corrections go into the numbers, and cost the kernel nothing.
     const double mean_share = 1 - std::pow(options.beta1, steps);
@@ -184,8 +189,7 @@ NamedTensors AdamW::step(NamedTensors parameters, NamedTensors gradients, Caller
   });
   for (const auto& [name, gradient] : gradients) ++steps_[name];
   gradients.clear();
-  update.submit();
-  return parameters;
+  return update.submit();
 }
 
 NamedTensors AdamW::state() const {

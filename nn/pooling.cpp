@@ -82,11 +82,6 @@ Tensor combined(const Tensor& x, const std::vector<Sliding>& slidings, const Num
 
 Tensor first_maximum(Operand a, Operand b) { return where(b > a || isnan(b), b, a); }
 
-/// The numbers of `count` windows along `axis`, in the rank of `x`.
-Tensor window_numbers(const Call& call, const Tensor& x, int axis, std::int64_t count) {
-  return iota(call, with_extent(unit_shape(x.rank()), axis, count), x.device());
-}
-
 std::vector<Sliding> checked_pooling(const Call& call, const Tensor& x, const Dims& window,
                                      const PoolOptions& options) {
   std::vector<Sliding> slidings = checked_slidings(call, x, window, options);
@@ -101,7 +96,7 @@ std::vector<Sliding> checked_pooling(const Call& call, const Tensor& x, const Di
 Tensor counted(const Call& call, const Tensor& x, int axis, const Sliding& along, bool include_pad) {
   const std::int64_t margin = include_pad ? along.padding : 0;
   if (along.padding <= margin && along.overhang() <= margin) return constant(call, along.size, DType::I64, x.device());
-  const Tensor start = window_numbers(call, x, axis, along.count()) * along.stride - along.padding;
+  const Tensor start = counted_along(call, x, axis, along.count()) * along.stride - along.padding;
   const Tensor stop = minimum(start + along.size, along.extent + margin);
   return stop - maximum(start, -margin);
 }
@@ -117,10 +112,10 @@ class Parts {
 
   bool are_equal() const { return extent_ % count_ == 0; }
   std::int64_t longest() const { return ir::ceil_div(extent_ + count_ - std::gcd(extent_, count_), count_); }
-  Tensor starts() const { return floor_divide(window_numbers(call_, x_, axis_, count_) * extent_, count_); }
+  Tensor starts() const { return floor_divide(counted_along(call_, x_, axis_, count_) * extent_, count_); }
   Tensor lengths() const {
     if (are_equal()) return constant(call_, longest(), DType::I64, x_.device());
-    const Tensor numbers = window_numbers(call_, x_, axis_, count_);
+    const Tensor numbers = counted_along(call_, x_, axis_, count_);
     return floor_divide(numbers * extent_ + (extent_ + count_ - 1), count_) - starts();
   }
 

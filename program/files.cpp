@@ -16,12 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// That of the file itself, if the path is a link.
-fs::path real_path(const fs::path& path) {
-  std::error_code error;
-  return fs::is_symlink(path, error) ? fs::weakly_canonical(path, error) : path;
-}
-
 std::string constants_name(const fs::path& path, std::uint64_t fingerprint) {
   return fmt::format("{}.{:016x}.safetensors", path.filename().native(), fingerprint);
 }
@@ -72,7 +66,7 @@ Program Program::load(const fs::path& path, Caller caller) {
   auto [definition, constants_file] = program::read_document(call, path);
   std::vector<Tensor> constants;
   if (!constants_file.empty())
-    constants = load_constants(call, real_path(path).replace_filename(constants_file), definition, caller);
+    constants = load_constants(call, behind_links(path).replace_filename(constants_file), definition, caller);
   return Program(std::make_shared<Contents>(std::move(definition), std::move(constants)));
 }
 
@@ -88,7 +82,7 @@ void Program::save(const fs::path& path, Caller caller) const {
   for (std::size_t i = 0; i < tensors->size(); ++i) constants[definition.constants[i].port.name] = (*tensors)[i];
 
   OutputFile file(call, path);
-  const fs::path real = real_path(path), folder = real.parent_path();
+  const fs::path real = behind_links(path), folder = real.parent_path();
   const std::string name = constants.empty() ? "" : constants_name(real, fingerprint_of(call, constants));
   if (!ir::is_utf8(name)) file.refuse("its name is not valid UTF-8, so it cannot name the file of its constants");
   const std::string text = program::document_text(definition, name);

@@ -24,7 +24,7 @@ using runtime::Value;
 
 constexpr std::size_t max_listed_names = 8;
 
-enum class Inputs : bool { Borrowed, Given };
+enum class Inputs : std::uint8_t { Borrowed, Given, GivenAndCopied };
 
 std::string list_of_inputs(const Definition& definition) {
   std::string list;
@@ -137,11 +137,12 @@ std::vector<bool> settle_inputs(const Program::Contents& contents, const NamedTe
   for (const auto& [name, tensor] : inputs) values.push_back(tensor.value());
   runtime::evaluate(values);
   device.context().stream().try_flush();  // pending work lets go of what it reads
+  const int own_references = kind == Inputs::GivenAndCopied ? 2 : 1;
   std::vector<bool> is_free(values.size());
-  for (std::size_t i = 0; kind == Inputs::Given && i < values.size(); ++i) {
+  for (std::size_t i = 0; kind != Inputs::Borrowed && i < values.size(); ++i) {
     const Value& input = *values[i];
-    is_free[i] =
-        contents.overwritable[i] && input.references == 1 && input.buffer.is_unique() && !input.buffer.is_borrowed();
+    is_free[i] = contents.overwritable[i] && input.references <= own_references && input.buffer.is_unique() &&
+                 !input.buffer.is_borrowed();
   }
   return is_free;
 }
@@ -163,7 +164,7 @@ NamedTensors run(const Call& call, const Program::Contents& contents, const Name
   if (std::ranges::any_of(inputs, is_quantized, &NamedTensors::value_type::second)) {
     NamedTensors plain = inputs;
     for (auto& [name, tensor] : plain) tensor = dequantize({tensor, call.origin().line});
-    return run(call, contents, plain, kind);
+    return run(call, contents, plain, kind == Inputs::Given ? Inputs::GivenAndCopied : kind);
   }
   if (runtime::Capture::active() != nullptr) return capture(call, contents, inputs);
   if (const std::optional<NamedTensors> moved = gathered(inputs)) return run(call, contents, *moved, Inputs::Borrowed);

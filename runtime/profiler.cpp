@@ -99,7 +99,7 @@ Profiler::Profiler(Device device) : context_(&device.context()) {
   }
 }
 
-Profile Profiler::end() {
+Profile Profiler::finish() {
   if (context_ == nullptr) fail(Error::Kind::Argument, "Profiler: it has already ended, or was abandoned");
   Device(*context_).flush();
   Profile profile = context_->timeline.load()->end();

@@ -14,9 +14,7 @@ Tensor flatten(Operand x, int first, int last) {
   const int from = checked_axis(call, input, first);
   const int to = checked_axis(call, input, last);
   if (from > to) call.refuse("axis {} of {} comes after axis {}", first, describe(input), last);
-  std::int64_t extent = 1;
-  for (int axis = from; axis <= to; ++axis) extent *= input.shape()[axis];
-  return reshaped(call, input, spliced(input.shape(), from, to - from + 1, extent));
+  return reshaped(call, input, merged(input.shape(), from, to));
 }
 
 Tensor permute_dims(Operand x, Dims axes) {

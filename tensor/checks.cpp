@@ -62,6 +62,8 @@ DType checked_type(const Call& call, DType dtype) {
   return dtype;
 }
 
+bool is_captured(const Tensor& x) { return runtime::is_captured(*x.value()); }
+
 bool are_one_device(Device a, Device b) {
   return &a.context().card() == &b.context().card() || runtime::Capture::active() != nullptr;
 }

@@ -23,6 +23,8 @@ const char* shape_problem(const Shape& shape);
 void check_shape(const Call& call, const Shape& shape);
 void check_rank(const Call& call, std::int64_t rank);
 DType checked_type(const Call& call, DType dtype);
+/// Whether it stands for a result of a program that is being recorded.
+bool is_captured(const Tensor& x);
 /// While a Recording captures, all are.
 bool are_one_device(Device a, Device b);
 void check_same_device(const Call& call, const Tensor& a, const Tensor& b);

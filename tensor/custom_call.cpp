@@ -8,8 +8,8 @@
 
 namespace ingot {
 
-const char* label_for_operation(std::string_view name) {
-  runtime::check_operation_name("CustomOperation", name);
+const char* label_for_operation(const char* function, std::string_view name) {
+  runtime::check_operation_name(function, name);
   return ir::loaded_origin(name, "").operation;
 }
 

@@ -5,8 +5,8 @@
 
 namespace ingot {
 
-/// Refuses a bad name. Returns what recorded calls cite, which is never freed.
-const char* label_for_operation(std::string_view name);
+/// Refuses a bad name, in that of `function`. Returns what recorded calls cite, which is never freed.
+const char* label_for_operation(const char* function, std::string_view name);
 
 struct CustomCall {
   const std::string& name;

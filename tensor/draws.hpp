@@ -30,7 +30,7 @@ class DrawLog {
   static runtime::Draw next_in(DrawLog* log, Device device, Generator* generator) {
     if (log == nullptr) {
       if (generator == nullptr) return runtime::next_draw(device.context());
-      return {generator->seed(), generator->next_draw()};
+      return {generator->current_seed(), generator->next_draw()};
     }
     if (log->mode_ == Mode::Replay && log->replayed_ < log->draws_.size()) return log->draws_[log->replayed_++];
     const runtime::Draw draw = next_in(log->outer_, device, generator);

@@ -148,6 +148,24 @@ Tensor Call::depending_on(Tensor result, const Tensor& input) const {
   return result;
 }
 
+Tensor new_leaf(const Call& call, const Tensor& x) {
+  if (!ir::is_float(x.dtype())) call.refuse("only floats have gradients, not {}", describe(x));
+  if (ir::is_fp8(x.dtype())) call.refuse("{} is only for storage, and has no gradient", describe(x));
+  return x.with_history(new_history(History::Kind::Leaf, x, call.origin()));
+}
+
+Tensor require_grad(Operand x) {
+  const Call call("require_grad", x.line());
+  return new_leaf(call, call.input(x));
+}
+
+Tensor detach(Operand x) { return Call("detach", x.line()).input(x).with_history({}); }
+bool requires_grad(const Tensor& x) { return x.history() != nullptr; }
+
+GradMode grad_mode() { return current_grad_mode; }
+GradScope::GradScope(GradMode mode) : outer_(std::exchange(current_grad_mode, mode)) {}
+GradScope::~GradScope() { current_grad_mode = outer_; }
+
 Tensor zero_gradient(const History& step) { return zeros(step.primitive.shape, {step.primitive.dtype, step.device}); }
 
 }  // namespace ingot

@@ -10,6 +10,9 @@
 
 namespace ingot {
 
+class Call;
+using detail::History;
+
 namespace distributed {
 struct Mark;
 }
@@ -34,7 +37,7 @@ class Saved {
 };
 
 /// One step: a leaf, a primitive, a call that brings its own rule, or one of such a call's outputs.
-struct History {
+struct detail::History {
   enum class Kind : std::uint8_t { Leaf, Primitive, Call, Output };
 
   struct Input {
@@ -73,6 +76,9 @@ void attach_rule(std::span<Tensor> outputs, std::vector<History::Input> inputs, 
 
 /// The step of a Call's output; none unless it is a float.
 std::shared_ptr<History> new_output(const std::shared_ptr<History>& call, std::size_t position, const Tensor& value);
+
+/// The same value as a fresh leaf. Refuses a type that has no gradients.
+Tensor new_leaf(const Call& call, const Tensor& x);
 
 /// Zeros like the value of a step.
 Tensor zero_gradient(const History& step);

@@ -35,6 +35,10 @@ Progression checked_slice(const Call& call, const Tensor& x, int axis, const Sli
   return {start, length > 1 ? range.step : 1, length};
 }
 
+Tensor counted_along(const Call& call, const Tensor& x, int axis, std::int64_t length) {
+  return iota(call, with_extent(unit_shape(x.rank()), axis, length), x.device());
+}
+
 Shape unit_shape(int rank) {
   Shape shape;
   for (int axis = 0; axis < rank; ++axis) shape.push_back(1);

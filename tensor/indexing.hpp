@@ -14,6 +14,9 @@ struct Progression {
 };
 Progression checked_slice(const Call& call, const Tensor& x, int axis, const Slice& range);
 
+/// 0, 1, 2, ... along one axis of the rank of `x`.
+Tensor counted_along(const Call& call, const Tensor& x, int axis, std::int64_t length);
+
 /// [1, 1, ...]
 Shape unit_shape(int rank);
 

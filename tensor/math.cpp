@@ -2,8 +2,8 @@
 #include <limits>
 #include <numbers>
 
-#include "ingot/gradients.hpp"
 #include "tensor/composite.hpp"
+#include "tensor/custom_vjp.hpp"
 #include "tensor/float_bits.hpp"
 
 namespace ingot {
@@ -19,17 +19,8 @@ Tensor real(const Elementwise& call, Op op) { return call.apply(op, real_type(ca
 
 using Formula = Tensor (*)(const Tensor&);
 
-/// For a formula whose own derivative would be wrong where its pieces meet, or NaN where an unused piece overflows.
 auto with_derivative(Formula formula, Formula derivative) {
-  return [=](const Tensor& v) {
-    if (!requires_grad(v)) return formula(v);
-    using Tensors = std::vector<Tensor>;
-    const auto function = [=](const Tensors& x) { return Tensors{formula(x[0])}; };
-    const auto rule = [=](const Tensors& x, const Tensors& /*outputs*/, const Tensors& g) {
-      return Tensors{g[0] * derivative(x[0])};
-    };
-    return custom_vjp(function, rule, {v}).front();
-  };
+  return [=](const Tensor& v) { return with_slope(v, formula, derivative); };
 }
 
 /// sqrt(1 - v^2)

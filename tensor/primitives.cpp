@@ -44,6 +44,23 @@ Shape spliced(const Shape& shape, int axis, int count, const Dims& extents) {
   return result;
 }
 
+Shape merged(const Shape& shape, int first, int last) {
+  std::int64_t extent = 1;
+  for (int axis = first; axis <= last; ++axis) extent *= shape[axis];
+  return spliced(shape, first, last - first + 1, {extent});
+}
+
+Shape with_rank(Shape shape, int rank) {
+  while (std::ssize(shape) < rank) shape = spliced(shape, 0, 0, {1});
+  return shape;
+}
+
+Dims all_axes(int rank) {
+  Dims axes;
+  for (int axis = 0; axis < rank; ++axis) axes.push_back(axis);
+  return axes;
+}
+
 NewAxis with_new_axis(const Shape& shape, int axis) {
   if (shape.size() < Shape::capacity) return {spliced(shape, axis, 0, {1}), axis};
   const Shape outer = spliced(shape, axis, static_cast<int>(shape.size()) - axis, {});

@@ -29,6 +29,13 @@ using ir::with_extent;
 /// The shape with its `count` axes from `axis` on replaced by `extents`.
 Shape spliced(const Shape& shape, int axis, int count, const Dims& extents);
 
+/// The shape with its axes from `first` to `last` made one.
+Shape merged(const Shape& shape, int first, int last);
+/// With axes of one element in front, up to this rank.
+Shape with_rank(Shape shape, int rank);
+/// 0, 1, 2, ...
+Dims all_axes(int rank);
+
 struct NewAxis {
   Shape shape;
   int axis;

@@ -55,10 +55,7 @@ Tensor deviation(const Tensor& variance) {
 }  // namespace
 
 Dims detail::all_axes(const char* operation, const Operand& x) {
-  const int rank = Call(operation, x.line()).input(x).rank();
-  Dims axes;
-  for (int axis = 0; axis < rank; ++axis) axes.push_back(axis);
-  return axes;
+  return ingot::all_axes(Call(operation, x.line()).input(x).rank());
 }
 
 Tensor sum(Operand x, Dims axes, Reduce reduce) { return total({"sum", x, axes}, Op::Sum, reduce); }

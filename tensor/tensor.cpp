@@ -32,7 +32,7 @@ Tensor::Tensor(const Tensor& other) noexcept : history_(other.history_), value_(
   if (value_ != nullptr) runtime::retain(value_);
 }
 
-Tensor Tensor::with_history(std::shared_ptr<History> history) const {
+Tensor Tensor::with_history(std::shared_ptr<detail::History> history) const {
   if (value_ == nullptr) return {};
   runtime::retain(value_);
   Tensor tensor = adopt(value_);

@@ -27,18 +27,6 @@ Tensor checked_values(const Call& call, const Tensor& x, const Operand& values, 
   return broadcasted(call, given, shape);
 }
 
-/// 0, 1, 2, ... along one axis of the rank of `x`.
-Tensor counter(const Call& call, const Tensor& x, int axis, std::int64_t length) {
-  return iota(call, with_extent(unit_shape(x.rank()), axis, length), x.device());
-}
-
-/// The shape with its axes from `first` to `last` made one.
-Shape merged(const Shape& shape, int first, int last) {
-  std::int64_t extent = 1;
-  for (int axis = first; axis <= last; ++axis) extent *= shape[axis];
-  return spliced(shape, first, last - first + 1, {extent});
-}
-
 /// `parts` has one entry for each axis. Those from the first to the last that is cut are scattered along as one.
 Tensor assigned(const Call& call, const Tensor& x, const std::vector<Progression>& parts, const Operand& values) {
   Shape shape;
@@ -56,7 +44,7 @@ Tensor assigned(const Call& call, const Tensor& x, const std::vector<Progression
   Tensor places;
   for (int axis = first; axis <= last; ++axis) {
     const auto [start, step, length] = parts[axis];
-    const Tensor steps = counter(call, x, axis, length);
+    const Tensor steps = counted_along(call, x, axis, length);
     const Tensor along = (step == 1 ? steps : steps * step) + start;
     places = axis == first ? along : places * x.shape()[axis] + along;
   }
@@ -156,7 +144,7 @@ Tensor slice_update(Operand x, int axis, Operand start, Operand values) {
   const std::int64_t length = values.tensor().shape()[along];
   const Tensor given = checked_values(call, input, values, with_extent(input.shape(), along, length));
   const Tensor first = checked_start(call, input, along, start, length);
-  return updated(call, Op::Scatter, input, counter(call, input, along, length) + first, given, along);
+  return updated(call, Op::Scatter, input, counted_along(call, input, along, length) + first, given, along);
 }
 
 Tensor scatter(Operand x, Operand indices, Operand values, int axis) {

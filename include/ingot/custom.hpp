@@ -54,6 +54,10 @@ void set_rule(std::string_view device, std::string_view operation, Rule rule, Ru
 /// Tells whether there was one.
 bool remove_rule(std::string_view device, std::string_view operation);
 
+/// Calls a formula of ordinary operations, which take this name and line in errors, dumps and profiles. They fuse as
+/// ever. The name is as a CustomOperation's.
+Tensor composite(std::string_view name, const std::function<Tensor()>& formula, Caller = {});
+
 /// Gives the outputs' types. It may throw to refuse the inputs.
 using ShapeFunction =
     std::function<std::vector<TensorType>(const std::vector<TensorType>& inputs, const std::vector<double>& numbers)>;

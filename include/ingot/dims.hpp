@@ -3,6 +3,7 @@
 #include <array>
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <iosfwd>
 #include <vector>
 
@@ -55,6 +56,14 @@ class Dims {
 };
 
 using Shape = Dims;
+
+namespace detail {
+/// Only `{}` converts to a list of these.
+struct Nothing {
+  explicit Nothing() = default;
+};
+using EmptyBraces = std::initializer_list<Nothing>;
+}  // namespace detail
 
 /// Prints "[2, 3]".
 std::ostream& operator<<(std::ostream& out, const Dims& dims);

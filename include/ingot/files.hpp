@@ -17,7 +17,7 @@ NamedTensors load(const std::filesystem::path& path, std::optional<Device> devic
 Metadata load_metadata(const std::filesystem::path& path, Caller = {});
 void save(const std::filesystem::path& path, const NamedTensors& tensors, const Metadata& metadata = {}, Caller = {});
 
-// NumPy's .npy, which has no BF16. Saving replaces the file atomically.
+// NumPy's .npy, which has no BF16 or 8-bit floats. Saving replaces the file atomically.
 Tensor load_npy(const std::filesystem::path& path, std::optional<Device> device = {}, Caller = {});
 void save_npy(const std::filesystem::path& path, const Tensor& tensor, Caller = {});
 

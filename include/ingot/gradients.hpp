@@ -30,7 +30,7 @@ class Gradients {
   void replace(const Tensor& leaf, Tensor gradient);
 
  private:
-  std::map<std::shared_ptr<History>, Tensor> by_leaf_;
+  std::map<std::shared_ptr<detail::History>, Tensor> by_leaf_;
 };
 
 struct BackwardOptions {

@@ -32,7 +32,7 @@ class StagingBuffer {
   std::int64_t size() const;  ///< in bytes
   bool is_pinned() const;
 
-  /// A tensor on the buffer's device, from its first bytes. A Bool's must be 0 or 1.
+  /// A tensor on the buffer's device, from its first bytes. As a Bool, any byte but 0 is true.
   Tensor upload(const Shape& shape, DType dtype, Caller = {});
   /// Submits a tensor's work, and a copy of its elements to the first bytes. The tensor is on the buffer's card.
   void read(const Tensor& tensor, Caller = {});

@@ -57,9 +57,13 @@ struct BatchNorm {
   Tensor output;
   Tensor mean, variance;  ///< the next running statistics, which have no history
 };
-/// Normalises by the batch's own statistics, and moves the running ones towards them by the share `momentum`.
+struct BatchNormOptions {
+  double momentum = 0.1;  ///< the share by which the running statistics move towards the batch's
+  double eps = 1e-5;
+};
+/// Normalises by the batch's own statistics.
 BatchNorm batch_norm_training(Operand x, const Tensor& mean, const Tensor& variance, const MaybeTensor& weight = {},
-                              const MaybeTensor& bias = {}, double momentum = 0.1, double eps = 1e-5);
+                              const MaybeTensor& bias = {}, BatchNormOptions options = {});
 
 /// Divides by the p-norm along `axis`, or by `eps` if that is larger.
 Tensor normalize(Operand x, double p = 2, int axis = 1, double eps = 1e-12);

@@ -5,10 +5,13 @@
 //
 // A step submits its work and returns fresh leaves. Parameters that are moved in are updated in place, and one that has
 // no gradient stays as it is. The options may change between steps, which compiles and plans nothing.
+// If a step throws, parameters that were moved in are still there: as they were if it was refused, and otherwise as it
+// leaves them, to be computed when they are read.
 #pragma once
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 
 #include "ingot/files.hpp"
 
@@ -25,7 +28,10 @@ class Sgd {
  public:
   explicit Sgd(SgdOptions initial = {}, Caller = {});
 
-  [[nodiscard]] NamedTensors step(NamedTensors parameters, NamedTensors gradients, Caller = {});
+  [[nodiscard]] NamedTensors step(NamedTensors&& parameters, NamedTensors gradients, Caller = {});
+  [[nodiscard]] NamedTensors step(const NamedTensors& parameters, NamedTensors gradients, Caller caller = {}) {
+    return step(NamedTensors(parameters), std::move(gradients), caller);
+  }
 
   /// NAME.momentum_buffer for each parameter, if there is momentum.
   NamedTensors state() const { return moments_; }
@@ -48,7 +54,10 @@ class AdamW {
  public:
   explicit AdamW(AdamWOptions initial = {}, Caller = {});
 
-  [[nodiscard]] NamedTensors step(NamedTensors parameters, NamedTensors gradients, Caller = {});
+  [[nodiscard]] NamedTensors step(NamedTensors&& parameters, NamedTensors gradients, Caller = {});
+  [[nodiscard]] NamedTensors step(const NamedTensors& parameters, NamedTensors gradients, Caller caller = {}) {
+    return step(NamedTensors(parameters), std::move(gradients), caller);
+  }
 
   /// NAME.exp_avg, NAME.exp_avg_sq and NAME.step for each parameter.
   NamedTensors state() const;

@@ -7,7 +7,7 @@
 namespace ingot {
 
 struct MatmulOptions {
-  std::optional<DType> out = {};  ///< the result's type, else the operands'. A wider one also widens the sums
+  std::optional<DType> out = {};  ///< else the operands' type, or F32 for 8-bit floats. A wider one widens the sums
   bool tf32 = false;              ///< lets F32 operands be cut to 11 significant bits, for tensor cores
 };
 

@@ -43,8 +43,8 @@ class Profiler {
   Profiler& operator=(const Profiler&) = delete;
 
   /// Flushes this thread's work, and waits for the device.
-  Profile end();
-  /// Stops, and drops what it has. Does nothing after `end`.
+  Profile finish();
+  /// Stops, and drops what it has. Does nothing after `finish`.
   void abandon() noexcept;
 
  private:

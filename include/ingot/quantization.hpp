@@ -15,7 +15,7 @@ namespace ingot {
 enum class Format : std::uint8_t { I8, I4, I2, F8E4M3, F8E5M2, F4E2M1 };
 
 /// How a scale is held. E8M0 is a power of two.
-enum class ScaleType : std::uint8_t { F32, F16, BF16, E4M3, E8M0 };
+enum class ScaleType : std::uint8_t { F32, F16, BF16, F8E4M3, E8M0 };
 
 /// Which elements share a scale.
 struct Granularity {

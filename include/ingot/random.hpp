@@ -11,7 +11,7 @@ class Generator {
  public:
   explicit Generator(std::uint64_t seed) : seed_(seed) {}
 
-  std::uint64_t seed() const { return seed_; }
+  std::uint64_t current_seed() const { return seed_; }
 
 #ifndef INGOT_INSIDE
  private:

@@ -90,5 +90,8 @@ Tensor argmax(Operand x, int axis, Reduce reduce = {});
 Tensor argmax(Operand x, Reduce reduce = {});
 Tensor argmin(Operand x, int axis, Reduce reduce = {});
 Tensor argmin(Operand x, Reduce reduce = {});
+/// `{}` would mean axis 0 here, where elsewhere it means none.
+Tensor argmax(Operand, detail::EmptyBraces, Reduce = {}) = delete;
+Tensor argmin(Operand, detail::EmptyBraces, Reduce = {}) = delete;
 
 }  // namespace ingot

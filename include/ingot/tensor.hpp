@@ -22,7 +22,9 @@ namespace ingot {
 namespace runtime {
 struct Value;
 }
+namespace detail {
 struct History;
+}
 
 template <class T>
 concept Arithmetic = std::is_arithmetic_v<T>;
@@ -111,8 +113,8 @@ class Tensor {
     return tensor;
   }
   runtime::Value* value() const { return value_; }
-  const std::shared_ptr<History>& history() const { return history_; }
-  Tensor with_history(std::shared_ptr<History> history) const;
+  const std::shared_ptr<detail::History>& history() const { return history_; }
+  Tensor with_history(std::shared_ptr<detail::History> history) const;
 
  private:
   template <Arithmetic T>
@@ -131,7 +133,7 @@ class Tensor {
   static void release(runtime::Value* value) noexcept;
 
   // In this order a move loads each as it was stored. A load that spans two recent stores would stall.
-  std::shared_ptr<History> history_;
+  std::shared_ptr<detail::History> history_;
   runtime::Value* value_ = nullptr;
 };
 

@@ -1,5 +1,5 @@
-// Rearranging elements. None of these costs anything until something reads through it. Negative axes count from the
-// end.
+// Rearranging elements. Only `contiguous` costs anything before something reads through it. Negative axes count from
+// the end.
 #pragma once
 #include <cstdint>
 #include <initializer_list>
@@ -22,6 +22,7 @@ Tensor transpose(Operand x, int a = -2, int b = -1);
 Tensor broadcast_to(Operand x, Shape shape);
 Tensor expand_dims(Operand x, int axis);
 Tensor squeeze(Operand x, int axis);
+Tensor squeeze(Operand, detail::EmptyBraces) = delete;  ///< It would mean axis 0. For none, write `Dims{}`.
 Tensor flip(Operand x, Dims axes);
 Tensor slice(Operand x, int axis, Slice range);
 Tensor slice(Operand x, std::initializer_list<Slice> leading_axes);

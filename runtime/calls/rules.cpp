@@ -101,13 +101,35 @@ Value* record_by_rule(Context& context, std::string_view operation, const ir::Pr
   return record_call(context, {*rule, result.origin, false, inputs, bits_of(numbers), {&result, 1}}).front();
 }
 
+namespace {
+
+// The rule of an elementwise primitive finds each operand in the result's shape.
+Value* record_broadcast_by_rule(Context& context, const ir::Primitive& primitive, std::span<Value* const> operands) {
+  const std::string_view name = ir::info(primitive.op).name;
+  std::vector<TensorType> types = types_of(operands);
+  for (TensorType& type : types) type.shape = primitive.shape;
+  if (is_inside_rule() || !find_rule(context, name, types)) return nullptr;
+  std::vector<Value*> inputs(operands.begin(), operands.end());
+  std::vector<Reference> views;
+  for (Value*& input : inputs) {
+    if (input->primitive.shape == primitive.shape) continue;
+    const ir::Primitive view{
+        .op = ir::Op::Broadcast, .dtype = input->primitive.dtype, .shape = primitive.shape, .origin = primitive.origin};
+    input = views.emplace_back(record(context, view, std::array{input})).get();
+  }
+  return record_by_rule(context, name, primitive, inputs, {});
+}
+
+}  // namespace
+
 Value* record_by_rule(Context& context, const ir::Primitive& primitive, std::span<Value* const> operands) {
   const ir::OpInfo& info = ir::info(primitive.op);
   if (info.op_class == ir::OpClass::Source || ir::is_view(primitive.op) || ir::is_call(primitive.op)) return nullptr;
+  if (ir::is_scalar(primitive.op)) return record_broadcast_by_rule(context, primitive, operands);
   std::vector<double> axes;
   if (ir::is_reduction(primitive.op)) {
     for (const std::int64_t axis : primitive.reduced_axes()) axes.push_back(static_cast<double>(axis));
-  } else if (!ir::is_scalar(primitive.op) && primitive.op != ir::Op::Matmul) {
+  } else if (primitive.op != ir::Op::Matmul) {
     axes.push_back(primitive.axis);
   }
   return record_by_rule(context, info.name, primitive, operands, axes);

@@ -53,7 +53,8 @@ Type type_of(DType dtype) {
     case DType::I64: return Type::I64;
     case DType::U64: return Type::U64;
     case DType::F32: return Type::F32;
-    default: return Type::F64;
+    case DType::F64: return Type::F64;
+    default: fail(Error::Kind::Internal, "NCCL cannot reduce {}", ir::name(dtype));
   }
 }
 

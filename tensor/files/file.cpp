@@ -78,16 +78,23 @@ std::uint64_t InputFile::read_number(std::uint64_t offset, DType dtype, std::str
   return element_at(read(offset, byte_count(dtype, {}), what).span(), dtype, 0);
 }
 
-OutputFile::OutputFile(const Call& call, const fs::path& path) : File(call, path), target_(path) {
+fs::path behind_links(fs::path path) {
+  constexpr int most_links = 40;  // as many as the system follows
+  for (int link = 0; link < most_links; ++link) {
+    std::error_code is_no_link;
+    const fs::path next = fs::read_symlink(path, is_no_link);
+    if (is_no_link) break;
+    path = path.parent_path() / next;
+  }
+  return path;
+}
+
+OutputFile::OutputFile(const Call& call, const fs::path& path) : File(call, path), target_(behind_links(path)) {
   // What is replaced is the file that a link leads to, and its successor is no more readable than it was.
   struct stat old{};
   const bool exists = stat(path.c_str(), &old) == 0;
-  if (exists) {
-    if (!S_ISREG(old.st_mode)) refuse("it is {}", S_ISDIR(old.st_mode) ? "a directory" : "not a regular file");
-    std::error_code error;
-    target_ = fs::canonical(path, error);
-    if (error) refuse("cannot find it: {}", error.message());
-  }
+  if (!exists && errno == ELOOP) fail_to("find");
+  if (exists && !S_ISREG(old.st_mode)) refuse("it is {}", S_ISDIR(old.st_mode) ? "a directory" : "not a regular file");
   const mode_t mode = exists ? old.st_mode & new_file_mode : new_file_mode;
   while (descriptor_ < 0) {
     temporary_ = target_.parent_path() / temporary_name();

@@ -71,4 +71,7 @@ class OutputFile : public File {
   std::filesystem::path target_, temporary_;
 };
 
+/// Where a symbolic link leads, whether or not a file is there yet. Any other path is itself.
+std::filesystem::path behind_links(std::filesystem::path path);
+
 }  // namespace ingot

@@ -27,12 +27,6 @@ bool has_bytes(const QuantizedParts& parts) {
 
 }  // namespace
 
-Dims all_axes(int rank) {
-  Dims axes;
-  for (int axis = 0; axis < rank; ++axis) axes.push_back(axis);
-  return axes;
-}
-
 QuantizedParts parts(const Tensor& x) {
   const auto& [encoding, order, slots] = *x.value()->packed;
   QuantizedParts result{encoding->scheme, encoding->shape, tensor_of(slots[0]), tensor_of(slots[1])};

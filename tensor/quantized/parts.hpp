@@ -27,7 +27,4 @@ inline Tensor tensor_of(runtime::Value* value) {
   return Tensor::adopt(value);
 }
 
-/// 0, 1, 2, ...
-Dims all_axes(int rank);
-
 }  // namespace ingot::quantized

@@ -37,7 +37,7 @@ ScaleRange range_of(ScaleType type) {
   switch (type) {
     case ScaleType::F16: return {0x1p-24, 65504};
     case ScaleType::BF16: return {0x1p-126, 0x1.fep127};
-    case ScaleType::E4M3: return {0x1p-9, 448};
+    case ScaleType::F8E4M3: return {0x1p-9, 448};
     case ScaleType::E8M0: return {0x1p-126, 0x1p127};
     default: return {0x1p-126, std::numeric_limits<float>::max()};
   }

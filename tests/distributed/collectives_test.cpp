@@ -100,6 +100,8 @@ TEST_SUITE("distributed") {
       refused("does not split evenly", [&] { world.reduce_scatter(1); });
       refused("a mean needs floats, not i64[2]", [&] { world.all_reduce(arange(2), ReduceOp::Mean); });
       refused("a sum needs numbers", [&] { world.all_reduce(true); });
+      refused("is only for storage", [&] { world.all_reduce(astype(ones({2}), DType::F8E4M3)); });
+      refused("is only for storage", [&] { world.require_grad(astype(ones({2}), DType::F8E5M2)); });
       refused("holds nothing", [&] { world.all_gather(Tensor()); });
       refused("only floats have gradients", [&] { world.require_grad(arange(2)); });
       refused("a bucket cannot have 0 bytes", [] { Communicator({.bucket_bytes = 0}); });

@@ -60,7 +60,8 @@ TEST_SUITE("layers") {
                   batch_norm(x, row, x));
     CHECK_REFUSED("batch_norm_training: a variance needs two values for each channel, but x is f32[1, 3]",
                   batch_norm_training(zeros({1, 3}), row, row));
-    CHECK_REFUSED("batch_norm_training: the momentum 2 is not in [0, 1]", batch_norm_training(x, row, row, {}, {}, 2));
+    CHECK_REFUSED("batch_norm_training: the momentum 2 is not in [0, 1]",
+                  batch_norm_training(x, row, row, {}, {}, {.momentum = 2}));
     CHECK_REFUSED("normalize: p is 0, but must be at least 1", normalize(x, 0));
     CHECK_REFUSED("embedding: the indices must be integers, not f32[3]", embedding(row, x));
     CHECK_REFUSED("embedding: the padding index 2 is out of range for f32[2, 3]", embedding(targets, x, 2));
@@ -165,7 +166,7 @@ TEST_SUITE("layers") {
 
   TEST_CASE("batch norm moves its running statistics, with the unbiased variance and no history") {
     const Tensor x = require_grad(tensor({{1.0F, 10.0F}, {3.0F, 10.0F}}));
-    const auto [output, mean, variance] = batch_norm_training(x, ones({2}), ones({2}), {}, {}, 0.25);
+    const auto [output, mean, variance] = batch_norm_training(x, ones({2}), ones({2}), {}, {}, {.momentum = 0.25});
     check_near(floats(mean), {1.25, 3.25});
     check_near(floats(variance), {1.25, 0.75});
     CHECK(requires_grad(output));

@@ -158,6 +158,29 @@ TEST_SUITE("optimizers") {
     CHECK_REFUSED(R"(Sgd::step: the state "a.momentum_buffer" is f32[3], but its parameter has the shape [2])",
                   sgd.step({{"a", x}}, {{"a", x}}));
   }
+
+  TEST_CASE("parameters that were moved into a step outlive its failure") {
+    constexpr std::int64_t size = 4096;
+    const Tensor gradient = contiguous(ones({size}));
+    NamedTensors parameters{{"a", contiguous(gradient * 3)}, {"b", gradient}};
+    Sgd sgd({.learning_rate = 1, .momentum = 0.5});
+    const auto step = [&](const Tensor& of_b) {
+      parameters = sgd.step(std::move(parameters), {{"a", gradient}, {"b", of_b}});
+    };
+    const auto check_all = [&](const char* name, float value) {
+      CHECK(parameters.at(name).to_vector<float>() == std::vector(size, value));
+    };
+    check_fails(Error::Kind::Argument, "but its gradient is", [&] { step(ones({})); });
+    check_all("a", 3);
+
+    default_device().set_memory_limit(1);
+    check_fails(Error::Kind::OutOfMemory, "memory", [&] { step(gradient); });
+    default_device().set_memory_limit(0);
+    check_all("a", 2);
+    step(gradient);
+    check_all("a", 0.5);
+    check_all("b", -1.5);
+  }
 }
 
 }  // namespace

@@ -55,7 +55,7 @@ TEST_SUITE("operations") {
     const std::filesystem::path headers = INGOT_SOURCE_DIR "/include/ingot";
     if (!exists(headers)) return say_skipped("the sources are not on this machine");
     // The first two make every input, and the others have no formula.
-    std::string table = "from_bytes() from_elements() load_npy() borrow() from_dlpack()";
+    std::string table = "from_bytes() from_elements() load_npy() borrow() from_dlpack() composite()";
     table += " quantize() dequantize() from_parts()";  // in tests/quantized, as their gradients are no derivatives
     for (const Section section : all_sections()) {
       for (const Row& row : rows(section)) table += " " + row.expression.text;

@@ -1,6 +1,7 @@
 // Recording programs and running them.
 #include <sstream>
 
+#include "runtime/value.hpp"
 #include "tests/tensor/files.hpp"
 
 namespace ingot::test {
@@ -206,6 +207,22 @@ TEST_SUITE("recorded programs") {
     CHECK(floats(state.at("w")) == Floats{9, 72});
   }
 
+  TEST_CASE("a recorded optimizer carries its state through the program's inputs and outputs") {
+    const std::string velocity = "w.momentum_buffer";
+    Sgd sgd({.learning_rate = 1, .momentum = 0.5});
+    Recording recording;
+    const NamedTensors parameters{{"w", recording.input("w", {1})}}, gradients{{"w", ones({1})}};
+    check_fails(Error::Kind::Argument, "must be an input", [&] { (void)sgd.step(parameters, gradients); });
+    CHECK(sgd.state().empty());
+
+    sgd.load_state({{velocity, recording.input(velocity, {1})}});
+    NamedTensors outputs = sgd.step(parameters, gradients);
+    outputs.merge(sgd.state());
+    const Program step = recording.finish(outputs);
+    const NamedTensors after_two = step(step({{"w", zeros({1})}, {velocity, zeros({1})}}));
+    CHECK(floats(after_two.at("w")) == Floats{-2.5});
+  }
+
   TEST_CASE("an index out of range cites the recorded line, and spoils only what depends on it") {
     Recording recording;
     const Tensor x = recording.input("x", {2});
@@ -286,6 +303,16 @@ TEST_SUITE("kernels: recorded programs") {
       CHECK(floats(outputs.at("total")) == Floats(width, static_cast<float>(i * (i + 1)) / 2));
       cache = std::move(outputs.at("cache"));
     }
+  }
+
+  TEST_CASE("so it is beside a quantized input") {
+    const Program step = decoder_step();
+    Tensor cache = filled_with({context_length, width}, 0);
+    const Tensor at = position(0), token = contiguous(quantize(filled_with({1, width}, 127), {Format::I8}));
+    const void* memory = cache.value()->buffer.memory();
+    const NamedTensors outputs = step({{"cache", std::move(cache)}, {"position", at}, {"token", token}});
+    CHECK(outputs.at("cache").value()->buffer.memory() == memory);
+    CHECK(floats(outputs.at("total")) == Floats(width, 127));
   }
 }
 

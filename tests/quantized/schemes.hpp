@@ -17,9 +17,8 @@ inline const Shape shape_for_schemes{6, 5, 24};
 /// with the granularities and scales in turn.
 inline std::vector<Scheme> schemes_to_test() {
   using enum Format;
-  using enum ScaleType;
   constexpr std::array granularities{per_tensor(), per_axis(1), per_block(8, 2), per_block(3, 0)};
-  constexpr std::array scale_types{F32, F16, BF16, E4M3, E8M0};
+  constexpr std::array scale_types{ScaleType::F32, ScaleType::F16, ScaleType::BF16, ScaleType::F8E4M3, ScaleType::E8M0};
   const bool takes_all = device_is("host") || variable("INGOT_TEST_SCHEMES") == "all";
   const std::size_t each = takes_all ? granularities.size() * scale_types.size() : 1;
   std::vector<Scheme> schemes;

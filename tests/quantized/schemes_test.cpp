@@ -143,7 +143,7 @@ TEST_SUITE("quantized: schemes") {
 
   TEST_CASE("zeros stay zeros, and what is not finite spoils its own block alone") {
     const Tensor x = tensor({{0.0F, 0.0F}, {1.0F, HUGE_VALF}, {std::nanf(""), 1.0F}, {0.0F, 0.0F}});
-    for (const Scheme& scheme : {Scheme{I8, per_axis(0)}, Scheme{I4, per_block(2), true, ScaleType::E4M3},
+    for (const Scheme& scheme : {Scheme{I8, per_axis(0)}, Scheme{I4, per_block(2), true, ScaleType::F8E4M3},
                                  Scheme{F4E2M1, per_block(2), false, ScaleType::E8M0}}) {
       const std::vector<float> values = quantize(x, scheme).to_vector<float>();
       for (std::size_t i = 0; i < values.size(); ++i) CHECK((i < 2 || i >= 6 ? values[i] == 0 : std::isnan(values[i])));

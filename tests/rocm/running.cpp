@@ -122,7 +122,7 @@ TEST_SUITE("rocm: running") {
     const Tensor x = tensor({1, 2, 3});
     Profiler profiler;
     eval(x * 2);
-    const Profile profile = profiler.end();
+    const Profile profile = profiler.finish();
     REQUIRE(profile.kernels.size() == 1);
     CHECK(profile.kernels[0].seconds == doctest::Approx(1e-3));
   }

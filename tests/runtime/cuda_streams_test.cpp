@@ -30,7 +30,7 @@ void use_in_every_way(Device device) {
   StagingBuffer staging(12);
   staging.read(astype(x, DType::I32) + 1);
   CHECK(std::ranges::equal(staging.elements<int>(), std::array{7, 6, 4}));
-  CHECK(profiler.end().kernels.size() == 1);
+  CHECK(profiler.finish().kernels.size() == 1);
   device.trim_memory();
 }
 

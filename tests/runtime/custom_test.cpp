@@ -221,6 +221,29 @@ TEST_SUITE("runtime: custom operations") {
     CHECK_FALSE(remove_rule("*", "relu"));
   }
 
+  TEST_CASE("the override of an elementwise primitive finds its operands in the result's shape") {
+    const RuleScope rule("*", "mul", HostRule{[](const Invocation& call) {
+                           for (const Buffer& input : call.inputs) REQUIRE(input.shape == call.outputs[0].shape);
+                           std::ranges::transform(floats(call.inputs[0]), floats(call.inputs[1]),
+                                                  floats(call.outputs[0]).begin(), std::minus());
+                         }});
+    CHECK((tensor({5.F, 7.F}) * 2).to_vector<float>() == Floats{3, 5});
+    CHECK((reshape(tensor({5.F, 7.F}), {2, 1}) * tensor({1.F, 2.F})).to_vector<float>() == Floats{4, 3, 6, 5});
+  }
+
+  TEST_CASE("a user's composite lends its name and line to what it records") {
+    const Tensor x = require_grad(tensor({1.F, 2.F}));
+    const std::string place = " (custom_test.cpp:" + std::to_string(__LINE__ + 1) + ")";
+    const auto scaled = [&](const Tensor& by) { return composite("scaled", [&] { return x * by + 1; }); };
+    CHECK(scaled(x).to_vector<float>() == Floats{2, 5});
+    CHECK(backward(sum(scaled(x)))[x].to_vector<float>() == Floats{2, 4});
+    check_fails(Error::Kind::Argument, "scaled: the shapes do not broadcast: f32[2] and f32[3]" + place,
+                [&] { scaled(ones({3})); });
+    check_fails(Error::Kind::Argument, "multiply: the shapes", [&] { x* ones({3}); });
+    check_fails(Error::Kind::Argument, "composite: ", [&] { composite("a b", [&] { return x; }); });
+    check_fails(Error::Kind::Argument, "composite: the formula is empty", [&] { composite("nothing", {}); });
+  }
+
   TEST_CASE("an override may call the built-in") {
     const RuleScope rule("*", "relu", HostRule{[](const Invocation& call) {
                            const Tensor x = tensor(floats(call.inputs[0]), call.inputs[0].shape);

@@ -36,7 +36,7 @@ TEST_CASE("work and warn" * doctest::test_suite("child") * doctest::skip()) {
   std::cout << "<" << std::flush;
   const Tensor x = stored({4, 8});
   for (int i = 0; i < 10; ++i) eval(softmax(x));
-  Profiler().end();
+  Profiler().finish();
   std::vector<std::string> heard;
   set_log_callback([&](std::string_view message) { heard.emplace_back(message); });
   warn("test.heard");
@@ -62,7 +62,7 @@ TEST_SUITE("runtime: profiles") {
     const Counter counter;
     step();
     step();
-    const Profile profile = profiler.end();
+    const Profile profile = profiler.finish();
     CHECK(profile.device == default_device().name());
     CHECK(profile.flushes.size() == 2);
     REQUIRE(!profile.kernels.empty());
@@ -83,14 +83,14 @@ TEST_SUITE("runtime: profiles") {
     eval(x + 1);
     check_fails(Error::Kind::Argument, "has one already", [] { Profiler().abandon(); });
     first.abandon();
-    check_fails(Error::Kind::Argument, "abandoned", [&] { first.end(); });
+    check_fails(Error::Kind::Argument, "abandoned", [&] { first.finish(); });
     {
       const Profiler dropped;
       eval(x + 1);
     }
     Profiler last;
-    CHECK(last.end().kernels.empty());
-    check_fails(Error::Kind::Argument, "already ended", [&] { last.end(); });
+    CHECK(last.finish().kernels.empty());
+    check_fails(Error::Kind::Argument, "already ended", [&] { last.finish(); });
   }
 
   TEST_CASE("a table sums the runs of each kernel, with the most time first") {
@@ -130,7 +130,7 @@ TEST_SUITE("kernels here: profiles") {
     const Tensor x = stored({64});
     Profiler profiler;
     check_does_not_wait(default_device(), [&](int /*round*/) { eval(x + 1); });
-    const Profile profile = profiler.end();
+    const Profile profile = profiler.finish();
     REQUIRE(profile.kernels.size() == 2);
     CHECK(profile.kernels[0].seconds > 0);
     CHECK(profile.kernels[1].start > profile.kernels[0].start + profile.kernels[0].seconds);
@@ -146,7 +146,7 @@ TEST_SUITE("kernels here: profiles") {
     });
     Profiler profiler;
     nested({});
-    const Profile profile = profiler.end();
+    const Profile profile = profiler.finish();
     remove_rule("*", "test.nested");
     CHECK(total == 4);
     REQUIRE(profile.kernels.size() == 3);

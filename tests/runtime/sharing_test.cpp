@@ -74,10 +74,6 @@ TEST_SUITE("kernels here: callers' streams") {
 
   TEST_CASE_FIXTURE(TwoStreams, "memory is not used again while another stream has yet to read it") {
     const Counter on_card = counter_of(card);
-    // Under compute-sanitizer, new memory waits for every stream. A pool hands out these spares last.
-    for (const Device device : {card, stream}) {
-      const std::array spares{on(device, {0}), on(device, {0}), on(device, {0}), on(device, {0})};
-    }
     Tensor y;
     check_does_not_wait(stream, [&](int /*round*/) {
       Tensor shared = on(card, {1, 2, 3});

@@ -43,7 +43,7 @@ TEST_SUITE("runtime: threads") {
       Profiler profiler;
       default_device().trim_memory();
       is_done = work.wait_for(std::chrono::milliseconds(5)) == std::future_status::ready;
-      if (default_device().stats().launches % 2 == 0) profiler.end();
+      if (default_device().stats().launches % 2 == 0) profiler.finish();
     }
     work.get();
 

@@ -205,7 +205,7 @@ TEST_SUITE("kernels: schedules") {
              {{Format::I8, per_block(16), true}, F32, 80},
              {{Format::F8E5M2, per_tensor()}, F16, 64},
              {mxfp4, BF16, 96},
-             {{Format::F4E2M1, per_block(16), false, ScaleType::E4M3}, F32, 48},
+             {{Format::F4E2M1, per_block(16), false, ScaleType::F8E4M3}, F32, 48},
          }) {
       products.add(whole_numbers(1, depth, dtype), packed(scheme, 21, depth, dtype));
     }

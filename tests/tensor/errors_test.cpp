@@ -17,6 +17,18 @@ struct Operands {
   Tensor mask = zeros({2}, {Bool});
 };
 
+// Where `{}` would silently mean axis 0, it does not compile.
+template <class T>
+constexpr bool takes_empty_braces =
+    requires(T x) { argmax(x, {}); } || requires(T x) { argmin(x, {}, keepdims); } || requires(T x) { squeeze(x, {}); };
+template <class T>
+constexpr bool takes_an_axis_in_braces = requires(T x) {
+  argmax(x, {0});
+  squeeze(x, {0});
+  squeeze(x, Dims{});
+};
+static_assert(!takes_empty_braces<Tensor> && takes_an_axis_in_braces<Tensor>);
+
 TEST_SUITE("tensor: errors") {
   TEST_CASE_FIXTURE(Operands, "an error cites the exact line, also from within a composite") {
     const std::string here = "errors_test.cpp:";

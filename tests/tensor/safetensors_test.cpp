@@ -137,6 +137,15 @@ TEST_SUITE("tensor: safetensors") {
     CHECK(load(path).at("x").item<int>() == 7);
     CHECK(fs::status(path).permissions() == owner_only);
     CHECK(files_in_folder() == 2);
+
+    fs::remove(path);
+    save(link, {{"x", tensor({8})}});
+    CHECK(fs::is_symlink(link));
+    CHECK(load(path).at("x").item<int>() == 8);
+
+    fs::remove(path);
+    fs::create_symlink(link, path);
+    check_fails(Error::Kind::File, "symbolic links", [&] { save(link, {}); });
   }
 }
 
