@@ -55,7 +55,7 @@ Shape with_rank(Shape shape, int rank) {
   return shape;
 }
 
-Dims all_axes(int rank) {
+Dims axes_in_order(int rank) {
   Dims axes;
   for (int axis = 0; axis < rank; ++axis) axes.push_back(axis);
   return axes;

@@ -34,7 +34,7 @@ Shape merged(const Shape& shape, int first, int last);
 /// With axes of one element in front, up to this rank.
 Shape with_rank(Shape shape, int rank);
 /// 0, 1, 2, ...
-Dims all_axes(int rank);
+Dims axes_in_order(int rank);
 
 struct NewAxis {
   Shape shape;

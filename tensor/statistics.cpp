@@ -55,7 +55,7 @@ Tensor deviation(const Tensor& variance) {
 }  // namespace
 
 Dims detail::all_axes(const char* operation, const Operand& x) {
-  return ingot::all_axes(Call(operation, x.line()).input(x).rank());
+  return axes_in_order(Call(operation, x.line()).input(x).rank());
 }
 
 Tensor sum(Operand x, Dims axes, Reduce reduce) { return total({"sum", x, axes}, Op::Sum, reduce); }

@@ -79,7 +79,7 @@ Tensor permute(Operand x, Dims axes) {
 Tensor transpose(Operand x, int a, int b) {
   const Call call("transpose", x.line());
   const Tensor& input = call.input(x);
-  Dims axes = all_axes(input.rank());
+  Dims axes = axes_in_order(input.rank());
   const int first = checked_axis(call, input, a);
   std::swap(axes[first], axes[checked_axis(call, input, b)]);
   return permuted(call, input, axes);

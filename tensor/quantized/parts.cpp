@@ -32,7 +32,7 @@ QuantizedParts parts(const Tensor& x) {
   QuantizedParts result{encoding->scheme, encoding->shape, tensor_of(slots[0]), tensor_of(slots[1])};
   if (slots[2] != nullptr) result.zero_points = tensor_of(slots[2]);
   result.dtype = x.dtype();
-  result.order = order.empty() ? all_axes(x.rank()) : order;
+  result.order = order.empty() ? axes_in_order(x.rank()) : order;
   return result;
 }
 
@@ -40,7 +40,7 @@ std::string parts_problem(const QuantizedParts& parts) {
   std::string problem = scheme_problem(parts.scheme, parts.dtype, parts.shape);
   if (!problem.empty()) return problem;
   const int rank = static_cast<int>(parts.shape.size());
-  if (!parts.order.empty() && !std::ranges::is_permutation(parts.order, all_axes(rank))) {
+  if (!parts.order.empty() && !std::ranges::is_permutation(parts.order, axes_in_order(rank))) {
     return fmt::format("the order {} does not name each axis of {} once", ir::to_string(parts.order),
                        ir::to_string(parts.shape));
   }

@@ -101,7 +101,7 @@ void encode(const Call& call, const Tensor& groups, QuantizedParts& parts) {
 /// The elements of a scale are stored side by side, which is also how a product reads a weight fastest.
 Dims stored_axes(const Granularity& granularity, int rank) {
   const int moved_to = granularity.kind == Kind::Block ? rank - 1 : 0;
-  return spliced(spliced(all_axes(rank), granularity.axis, 1, {}), moved_to, 0, granularity.axis);
+  return spliced(spliced(axes_in_order(rank), granularity.axis, 1, {}), moved_to, 0, granularity.axis);
 }
 
 Tensor with_history_through(Tensor result, const Tensor& x, const Call& call) {
