@@ -25,26 +25,23 @@ Index permuted_index(Indices& indices, Index at, const Node& node, const Shape& 
   return flatten(indices, from, [&](int axis) { return coordinate(indices, at, node.shape, moved_to[axis]); });
 }
 
-// The element of `from` with the coordinates of `at`, except on the node's axis.
+// The element of `from` with the coordinates of `at`, except on the node's axis, or the two of an Unfold.
 Index moved_index(Indices& indices, Index at, const Node& node, const Shape& from, Index along) {
-  const std::int64_t inner = stride_of(node.shape, node.axis);
-  const Index outer = indices.divide(at, inner * node.shape[node.axis]);
+  const std::int64_t inner = stride_of(from, node.axis);
+  const Index outer = indices.divide(at, stride_of(node.shape, node.axis) * node.shape[node.axis]);
   return indices.multiply_add(indices.multiply_add(outer, from[node.axis], along), inner, indices.modulo(at, inner));
 }
 
 Index unfolded_index(Indices& indices, Index at, const Node& node, const Shape& from) {
   const auto along = [&](int axis) { return coordinate(indices, at, node.shape, axis); };
-  return flatten(indices, from, [&](int axis) {
-    if (axis != node.axis) return along(axis < node.axis ? axis : axis + 1);
-    const Index first = indices.multiply_add(along(axis), node.step, indices.constant(0));
-    return indices.multiply_add(along(axis + 1), node.start, first);
-  });
+  const Index first = indices.multiply_add(along(node.axis), node.step, indices.constant(0));
+  return moved_index(indices, at, node, from, indices.multiply_add(along(node.axis + 1), node.start, first));
 }
 
 }  // namespace
 
 Index coordinate(Indices& indices, Index at, const Shape& shape, int axis) {
-  return indices.modulo(indices.divide(at, stride_of(shape, axis)), shape[axis]);
+  return indices.divide_and_wrap(at, stride_of(shape, axis), shape[axis]);
 }
 
 Index operand_index(Indices& indices, const Graph& graph, const Node& node, int operand, Index at) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
+#include <utility>
 
 #include "ir/hash.hpp"
 
@@ -16,7 +18,7 @@ void add_scaled(Sum& to, const Sum& from, std::int64_t scale) {
 }
 
 void collect_terms(std::vector<Term>& terms) {
-  std::ranges::sort(terms);
+  if (!std::ranges::is_sorted(terms)) std::ranges::sort(terms);
   for (std::size_t i = 1; i < terms.size(); ++i) {
     if (terms[i].atom != terms[i - 1].atom) continue;
     terms[i].coefficient += terms[i - 1].coefficient;
@@ -37,14 +39,32 @@ std::uint64_t hash_of(const Sum& sum) {
   return hash(std::span(words).first(count)).low;
 }
 
-// Whether the terms that `factor` does not divide stay between two of its multiples.
-bool splits_cleanly(const Indices& indices, const Sum& sum, std::int64_t factor) {
+// Whether the terms that `factor` does not divide stay between two of its multiples. Then this many lie below them.
+std::optional<std::int64_t> clean_quotient(const Indices& indices, const Sum& sum, std::int64_t factor) {
   std::int64_t lowest = sum.constant, highest = sum.constant;
   for (const Term& term : sum.terms) {
     if (term.coefficient % factor == 0) continue;
     (term.coefficient < 0 ? lowest : highest) += term.coefficient * (indices.atom(term).extent - 1);
   }
-  return floor_div(lowest, factor) == floor_div(highest, factor);
+  const std::int64_t quotient = floor_div(lowest, factor);
+  return highest - quotient * factor < factor ? std::optional(quotient) : std::nullopt;
+}
+
+// These two change nothing unless the sum splits cleanly.
+bool try_divide(const Indices& indices, Sum& sum, std::int64_t divisor) {
+  const std::optional<std::int64_t> quotient = clean_quotient(indices, sum, divisor);
+  if (!quotient) return false;
+  for (Term& term : sum.terms) term.coefficient = term.coefficient % divisor == 0 ? term.coefficient / divisor : 0;
+  sum.constant = *quotient;
+  return true;
+}
+
+bool try_wrap(const Indices& indices, Sum& sum, std::int64_t modulus) {
+  const std::optional<std::int64_t> quotient = clean_quotient(indices, sum, modulus);
+  if (!quotient) return false;
+  std::erase_if(sum.terms, [&](const Term& term) { return term.coefficient % modulus == 0; });
+  sum.constant -= *quotient * modulus;
+  return true;
 }
 
 }  // namespace
@@ -57,22 +77,22 @@ Index Indices::variable(std::int64_t extent, Lanes lanes) {
 
 Index Indices::add(Index a, std::int64_t b) {
   if (b == 0) return a;
-  Sum result = sum(a);
+  Sum result = copy_of(a);
   result.constant += b;
   return make(std::move(result));
 }
 
 Index Indices::multiply_add(Index a, std::int64_t scale, Index b) {
   if (lowest(a) == 0 && highest(a) == 0) return b;
-  Sum result = sum(b);
+  Sum result = copy_of(b);
   add_scaled(result, sum(a), scale);
   return make(std::move(result));
 }
 
 Index Indices::divide(Index a, std::int64_t divisor) {
   if (divisor == 1) return a;
+  if (Sum quotient = copy_of(a); try_divide(*this, quotient, divisor)) return make(std::move(quotient));
   const auto [whole, rest, factor] = split(a, divisor);
-  if (highest(rest) < divisor) return whole;
   if (const Split part = split_cleanly(rest, divisor); part.factor > 1) {
     return multiply_add(divide(part.quotient, divisor / part.factor), 1, whole);
   }
@@ -86,8 +106,8 @@ Index Indices::divide(Index a, std::int64_t divisor) {
 
 Index Indices::modulo(Index a, std::int64_t modulus) {
   if (lowest(a) >= 0 && highest(a) < modulus) return a;
+  if (Sum rest = copy_of(a); try_wrap(*this, rest, modulus)) return make(std::move(rest));
   const Index rest = split(a, modulus).rest;
-  if (highest(rest) < modulus) return rest;
   if (const Split part = split_cleanly(rest, modulus); part.factor > 1) {
     return multiply_add(modulo(part.quotient, modulus / part.factor), part.factor, part.rest);
   }
@@ -95,6 +115,13 @@ Index Indices::modulo(Index a, std::int64_t modulus) {
     return inner->divisor == 1 ? modulo(inner->of, modulus) : digit(inner->of, inner->divisor, modulus);
   }
   return digit(rest, 1, modulus);
+}
+
+// Every coordinate is found this way, so the usual case makes no index for the quotient.
+Index Indices::divide_and_wrap(Index a, std::int64_t divisor, std::int64_t modulus) {
+  Sum result = copy_of(a);
+  if (!try_divide(*this, result, divisor)) return modulo(divide(a, divisor), modulus);
+  return try_wrap(*this, result, modulus) ? make(std::move(result)) : modulo(make(std::move(result)), modulus);
 }
 
 Index Indices::confine(Index a, std::int64_t extent) {
@@ -142,12 +169,22 @@ Indices::Entry Indices::measure(Sum sum) const {
   return result;
 }
 
+Sum Indices::copy_of(Index a) {
+  constexpr std::size_t usual_terms = 8;
+  Sum copy = std::exchange(spare_, {});
+  copy.terms.reserve(usual_terms);
+  copy = sum(a);
+  return copy;
+}
+
 Index Indices::make(Sum sum) {
   collect_terms(sum.terms);
   while (join_digits(sum)) collect_terms(sum.terms);
   const std::uint64_t key = hash_of(sum);
   for (auto [known, end] = known_sums_.equal_range(key); known != end; ++known) {
-    if (this->sum(known->second) == sum) return known->second;
+    if (this->sum(known->second) != sum) continue;
+    if (sum.terms.capacity() > spare_.terms.capacity()) spare_ = std::move(sum);
+    return known->second;
   }
   entries_.push_back(measure(std::move(sum)));
   return known_sums_.emplace(key, Index{static_cast<std::int32_t>(entries_.size()) - 1})->second;
@@ -175,8 +212,8 @@ const Atom* Indices::as_digit(Index a) const {
 // Two neighbouring digits of one number, each at its place value, are one wider digit: x / 4 * 4 + x % 4 is x.
 bool Indices::join_digits(Sum& sum) {
   for (Term& low_term : sum.terms) {
+    if (atom(low_term).modulus == 0) continue;
     const Atom low = atom(low_term);
-    if (low.kind != Atom::Kind::Digit || low.modulus == 0) continue;
     for (Term& high_term : sum.terms) {
       const Atom high = atom(high_term);
       if (high.kind != Atom::Kind::Digit || high.of != low.of || high.divisor != low.divisor * low.modulus) continue;
@@ -211,14 +248,12 @@ Indices::Split Indices::split(Index a, std::int64_t factor) {
 
 // Splits by the largest divisor of `multiple` whose rest never carries into the quotient.
 Indices::Split Indices::split_cleanly(Index a, std::int64_t multiple) {
-  Split best{a, constant(0), 1};
-  const std::vector<Term> terms = sum(a).terms;
-  for (const Term& term : terms) {
+  std::int64_t best = 1;
+  for (const Term& term : sum(a).terms) {
     const std::int64_t factor = std::gcd(term.coefficient, multiple);
-    if (factor <= best.factor) continue;
-    if (splits_cleanly(*this, sum(a), factor)) best = split(a, factor);
+    if (factor > best && clean_quotient(*this, sum(a), factor)) best = factor;
   }
-  return best;
+  return best > 1 ? split(a, best) : Split{a, constant(0), 1};
 }
 
 }  // namespace ingot::ir

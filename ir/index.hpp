@@ -63,6 +63,8 @@ class Indices {
   Index multiply_add(Index a, std::int64_t scale, Index b);
   Index divide(Index a, std::int64_t divisor);
   Index modulo(Index a, std::int64_t modulus);
+  /// a / divisor % modulus
+  Index divide_and_wrap(Index a, std::int64_t divisor, std::int64_t modulus);
   /// `a` where that lies in [0, extent), and some value in that range elsewhere.
   Index confine(Index a, std::int64_t extent);
   /// `a < bound`, without the terms that cannot decide it.
@@ -89,6 +91,7 @@ class Indices {
 
   const Entry& entry(Index a) const { return entries_[static_cast<std::size_t>(a.id)]; }
   Entry measure(Sum sum) const;
+  Sum copy_of(Index a);
   Index make(Sum sum);
   Index make(Atom atom);
   Index digit(Index of, std::int64_t divisor, std::int64_t modulus);
@@ -102,6 +105,7 @@ class Indices {
   std::unordered_multimap<std::uint64_t, Index> known_sums_;  // by a hash
   std::map<std::pair<Index, std::int64_t>, Split> known_splits_;
   std::map<Atom, std::int32_t> known_atoms_;
+  Sum spare_;  // most sums turn out to be known, and leave their memory for the next
 };
 
 }  // namespace ingot::ir

@@ -53,7 +53,7 @@ class Trial {
     const Index b = dice_.pick(built_);
     const std::int64_t n = dice_.pick({1, 2, 2, 3, 4, 4, 5, 6, 8, 12, 24});
     const Index natural = indices_.add(a, std::max<std::int64_t>(-indices_.lowest(a), 0));
-    switch (dice_.below(9)) {
+    switch (dice_.below(10)) {
       case 0: return is(indices_.add(a, n - 4), [&](const Point& p) { return at(a, p) + n - 4; });
       case 1: return is(indices_.multiply_add(a, n, b), [&](const Point& p) { return at(a, p) * n + at(b, p); });
       case 2: return is(indices_.multiply_add(a, -n, b), [&](const Point& p) { return at(b, p) - at(a, p) * n; });
@@ -64,6 +64,11 @@ class Trial {
                   [&](const Point& p) { return at(natural, p); });
       case 6: return confines(a, n);
       case 7: return compares(a, n);
+      case 8: {
+        const std::int64_t modulus = dice_.pick({1, 2, 3, 4, 6});
+        return is(indices_.divide_and_wrap(natural, n, modulus),
+                  [&](const Point& p) { return at(natural, p) / n % modulus; });
+      }
       default: return substitutes(a, natural);
     }
   }
