@@ -157,7 +157,8 @@ bool Window::is_at_cut() {
     const std::uint64_t last_extent = entry.step->shape.empty() ? 0 : entry.step->shape[-1];
     const std::uint64_t word = static_cast<std::uint64_t>(entry.op) + (last_extent << 8);
     rolling = (rolling << 1) + std::rotl((word + 1) * golden_ratio, 32);
-    if (++operations > rolling_length && operations < min_full_length) lowest = std::min(lowest, rolling);
+    ++operations;
+    if (operations > rolling_length && operations < min_full_length) lowest = std::min(lowest, rolling);
   }
   return rolling <= lowest || recorded_ >= 2 * min_full_length;
 }

@@ -240,7 +240,7 @@ TEST_SUITE("runtime: custom operations") {
     check_fails(Error::Kind::Argument, "scaled: the shapes do not broadcast: f32[2] and f32[3]" + place,
                 [&] { scaled(ones({3})); });
     check_fails(Error::Kind::Argument, "multiply: the shapes", [&] { x* ones({3}); });
-    check_fails(Error::Kind::Argument, "composite: ", [&] { composite("a b", [&] { return x; }); });
+    check_fails(Error::Kind::Argument, "composite: ", [&] { composite("a b", [&] { return -x; }); });
     check_fails(Error::Kind::Argument, "composite: the formula is empty", [&] { composite("nothing", {}); });
   }
 
