@@ -109,6 +109,7 @@ class Update {
 
   const Call& call_;
   NamedTensors &parameters_, &moments_;
+  // The old ones stay until all is recorded: a window that alone kept them alive would count as full, and cut the step.
   NamedTensors next_parameters_, next_moments_;
 };
 

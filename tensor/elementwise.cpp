@@ -72,11 +72,13 @@ inline Tensor Elementwise::apply_to(const Values& values, Op op, DType dtype) co
 
 Tensor Elementwise::convert_and_apply(Op op, DType dtype) const {
   std::array<Tensor, 3> converted;
-  Values values{};
+  Values values{};  // a copy would read whole what was just written in parts, which stalls
   for (std::size_t i = 0; i < count_; ++i) {
     const DType wanted = op == Op::Select && i == 0 ? DType::Bool : dtype;
-    const bool is_ready = values_[i] != nullptr && values_[i]->value()->primitive.dtype == wanted;
-    values[i] = is_ready ? values_[i] : &(converted[i] = as_tensor(*this, *operands_[i], wanted, device()));
+    values[i] = values_[i];
+    if (values[i] != nullptr && values[i]->value()->primitive.dtype == wanted) continue;
+    converted[i] = as_tensor(*this, *operands_[i], wanted, device());
+    values[i] = &converted[i];
   }
   return apply_to(values, op, dtype);
 }

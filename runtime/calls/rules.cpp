@@ -105,10 +105,11 @@ namespace {
 
 // The rule of an elementwise primitive finds each operand in the result's shape.
 Value* record_broadcast_by_rule(Context& context, const ir::Primitive& primitive, std::span<Value* const> operands) {
-  const std::string_view name = ir::info(primitive.op).name;
+  if (is_inside_rule()) return nullptr;
   std::vector<TensorType> types = types_of(operands);
   for (TensorType& type : types) type.shape = primitive.shape;
-  if (is_inside_rule() || !find_rule(context, name, types)) return nullptr;
+  const std::optional<ir::Bits> rule = find_rule(context, ir::info(primitive.op).name, types);
+  if (!rule) return nullptr;
   std::vector<Value*> inputs(operands.begin(), operands.end());
   std::vector<Reference> views;
   for (Value*& input : inputs) {
@@ -117,7 +118,7 @@ Value* record_broadcast_by_rule(Context& context, const ir::Primitive& primitive
         .op = ir::Op::Broadcast, .dtype = input->primitive.dtype, .shape = primitive.shape, .origin = primitive.origin};
     input = views.emplace_back(record(context, view, std::array{input})).get();
   }
-  return record_by_rule(context, name, primitive, inputs, {});
+  return record_call(context, {*rule, primitive.origin, false, inputs, {}, {&primitive, 1}}).front();
 }
 
 }  // namespace

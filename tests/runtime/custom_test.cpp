@@ -231,6 +231,15 @@ TEST_SUITE("runtime: custom operations") {
     CHECK((reshape(tensor({5.F, 7.F}), {2, 1}) * tensor({1.F, 2.F})).to_vector<float>() == Floats{4, 3, 6, 5});
   }
 
+  TEST_CASE("the condition of an override is asked once for each operation") {
+    const auto asked = std::make_shared<int>(0);
+    set_rule("*", "mul", filling(7), [asked](const std::vector<TensorType>& /*inputs*/) { return ++*asked > 0; });
+    const Tensor product = tensor({5.F, 7.F}) * 2;
+    remove_rule("*", "mul");
+    CHECK(product.to_vector<float>() == Floats{7, 7});
+    CHECK(*asked == 1);
+  }
+
   TEST_CASE("a user's composite lends its name and line to what it records") {
     const Tensor x = require_grad(tensor({1.F, 2.F}));
     const std::string place = " (custom_test.cpp:" + std::to_string(__LINE__ + 1) + ")";
