@@ -1,5 +1,6 @@
-// Makes a whole kernel of the statements that a user wrote. docs/custom.md says what they see.
+// The statements that a user wrote, in any language, and what they see: docs/custom.md lists it.
 #pragma once
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,6 +8,8 @@
 #include "codegen/kir/kernel.hpp"
 
 namespace ingot::codegen {
+
+struct NamedArray;
 
 /// Its arguments are the number of threads, then each array's address and extents, then the numbers.
 struct UserKernel {
@@ -26,10 +29,15 @@ struct UserKernel {
   DType number_type() const;
   /// A kernel with its name, parameters and workgroup size, and no body: all that a driver needs to launch it.
   kir::Kernel interface() const;
+  std::vector<NamedArray> named_arrays() const;
+};
 
-  std::string cuda_source() const;
-  std::string hip_source() const;
-  std::string glsl_source(int max_inline_argument_bytes) const;
+struct NamedArray : UserKernel::Array {
+  std::string name;
+  int parameter;  ///< of its address
+
+  /// Declares its shape and size as `integer`s, in what C++ and GLSL share. `argument` spells a parameter.
+  std::string declare_sizes(std::string_view integer, const std::function<std::string(int)>& argument) const;
 };
 
 }  // namespace ingot::codegen

@@ -127,7 +127,7 @@ class Assigner {
     }
     for (const NodeId input : dying) {
       const int slot = storage_.slot_of[sources[input]];
-      free_.emplace(storage_.slots[slot].bytes, slot);
+      free_.add(slot, storage_.slots[slot].bytes);
     }
   }
 
@@ -164,9 +164,8 @@ class Assigner {
   }
 
   int free_or_new_slot(std::int64_t bytes) {
-    const auto found = free_.lower_bound(bytes);
-    if (found == free_.end() || found->first > bytes + bytes / 2) return storage_.add_slot({bytes});
-    return free_.extract(found).mapped();
+    const std::optional<int> slot = free_.take(bytes);
+    return slot ? *slot : storage_.add_slot({bytes});
   }
 
   const Rewritten& rewritten_;
@@ -174,11 +173,17 @@ class Assigner {
   std::span<const NodeId> holder_;
   std::span<const Optimization> optimizations_;
   std::vector<int> last_use_;  // the step that last reads each node
-  std::multimap<std::int64_t, int> free_;
+  FreeSlots free_;
   Storage storage_;
 };
 
 }  // namespace
+
+std::optional<int> FreeSlots::take(std::int64_t bytes) {
+  const auto found = by_bytes_.lower_bound(bytes);
+  if (found == by_bytes_.end() || found->first > bytes + bytes / 2) return {};
+  return by_bytes_.extract(found).mapped();
+}
 
 Storage assign_storage(const Rewritten& rewritten, std::span<const NodeId> holder,
                        std::span<const Optimization> optimizations) {

@@ -1,5 +1,7 @@
 // Gives stored values their buffers.
 #pragma once
+#include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -27,6 +29,17 @@ struct Storage {
     slots.push_back(slot);
     return static_cast<int>(slots.size()) - 1;
   }
+};
+
+/// The slots that hold nothing at a step.
+class FreeSlots {
+ public:
+  void add(int slot, std::int64_t bytes) { by_bytes_.emplace(bytes, slot); }
+  /// The smallest that fits, unless it is more than half as large again.
+  std::optional<int> take(std::int64_t bytes);
+
+ private:
+  std::multimap<std::int64_t, int> by_bytes_;
 };
 
 /// `holder` names, for each node, the node that has the same bytes and stands for it in the optimizations.

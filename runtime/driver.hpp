@@ -27,8 +27,8 @@ struct Listing {
 };
 
 struct Binary {
-  std::vector<std::byte> code;
-  std::vector<Listing> listings;
+  std::string code;
+  std::vector<Listing> listings = {};
 };
 
 /// A kernel that is ready to launch.

@@ -86,13 +86,14 @@ Value KernelWriter::number(ir::NodeId id) {
 
 Value KernelWriter::size(std::int64_t value, Role role) {
   const bool slides = problem_.sizes == Sizes::Sliding && role == Role::Offset;
-  if ((problem_.is_exact() && !slides) || std::ssize(parameters_) >= max_parameters_with_sizes) return integer(value);
+  if ((problem_.is_exact() && !slides) || std::ssize(launch_.arguments) >= max_parameters_with_sizes)
+    return integer(value);
   const auto bits = static_cast<std::int64_t>(ir::from_integer(value, index_type_));
   return builder_.argument(parameter({Argument::Kind::Size, bits}, role, {.dtype = index_type_}));
 }
 
 Value KernelWriter::own_size(std::int64_t value) {
-  if (problem_.is_exact() || std::ssize(parameters_) >= max_parameters_with_sizes) return integer(value);
+  if (problem_.is_exact() || std::ssize(launch_.arguments) >= max_parameters_with_sizes) return integer(value);
   launch_.arguments.push_back({Argument::Kind::Size, value});
   return builder_.argument(builder_.add_parameter({.dtype = index_type_}));
 }

@@ -168,7 +168,7 @@ class Linker {
     if (step.executable == nullptr) return false;
     step.nodes = stage.sources;
     const Storage& inner = step.executable->storage;
-    if (has_own_slots) free_.clear();
+    if (has_own_slots) free_ = {};
     for (const auto& [bytes, input] : inner.slots) {
       step.slots.push_back(input == ir::no_node ? take_slot(bytes) : storage.slot_of[step.nodes[input]]);
     }
@@ -219,17 +219,17 @@ class Linker {
   }
 
   int take_slot(std::int64_t bytes) {
-    const auto found = free_.lower_bound(bytes);
-    if (found == free_.end() || found->first > bytes + bytes / 2) return add_slot({bytes});
-    busy_until_[found->second] = now_;
-    return free_.extract(found).mapped();
+    const std::optional<int> slot = free_.take(bytes);
+    if (!slot) return add_slot({bytes});
+    busy_until_[*slot] = now_;
+    return *slot;
   }
 
   void finish(Step step) {
     for (const int slot : step.slots) {
       if (slot == Storage::no_slot || busy_until_[slot] != now_) continue;
       busy_until_[slot] = -1;
-      free_.emplace(storage.slots[slot].bytes, slot);
+      free_.add(slot, storage.slots[slot].bytes);
     }
     steps.push_back(std::move(step));
   }
@@ -240,7 +240,7 @@ class Linker {
   int now_ = 0;  // a stage's graph runs at an even time, and its call at the next
   std::vector<int> last_use_, busy_until_;
   std::map<std::pair<NodeId, ir::Bits>, NodeId> result_nodes_;  // by their call and number
-  std::multimap<std::int64_t, int> free_;
+  fusion::FreeSlots free_;
 };
 
 }  // namespace

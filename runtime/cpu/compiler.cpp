@@ -112,9 +112,7 @@ Binary compile_mlir(const std::string& text, const Processor& processor, bool wi
   if (with_listings) {
     binary.listings = {{"mlir", text}, {"s", generate(LLVMCloneModule(module), machine.get(), LLVMAssemblyFile)}};
   }
-  const std::string object = generate(module, machine.get(), LLVMObjectFile);
-  const auto bytes = std::as_bytes(std::span(object));
-  binary.code.assign(bytes.begin(), bytes.end());
+  binary.code = generate(module, machine.get(), LLVMObjectFile);
   return binary;
 }
 

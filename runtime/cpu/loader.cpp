@@ -56,13 +56,12 @@ void unload(orc::JITDylib& library) { llvm::consumeError(linker().session.remove
 
 }  // namespace
 
-LoadedObject::LoadedObject(std::span<const std::byte> object_code)
+LoadedObject::LoadedObject(std::string_view object_code)
     : library_(linker().session.createBareJITDylib(std::to_string(linker().objects++))) {
   // The session keeps the names of unloaded kernels until it is told to look for them.
   if (linker().objects % objects_between_sweeps == 0) linker().session.getSymbolStringPool()->clearDeadEntries();
   library_.addToLinkOrder(linker().c_library);
-  const llvm::StringRef bytes(reinterpret_cast<const char*>(object_code.data()), object_code.size());
-  if (llvm::Error error = linker().layer.add(library_, llvm::MemoryBuffer::getMemBufferCopy(bytes))) {
+  if (llvm::Error error = linker().layer.add(library_, llvm::MemoryBuffer::getMemBufferCopy(object_code))) {
     unload(library_);
     throw_load_error(std::move(error));
   }

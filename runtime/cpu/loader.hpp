@@ -1,8 +1,7 @@
 // Links object code into this process, with LLVM's ORC.
 #pragma once
-#include <cstddef>
-#include <span>
 #include <string>
+#include <string_view>
 
 namespace llvm::orc {
 class JITDylib;
@@ -13,7 +12,7 @@ namespace ingot::runtime::cpu {
 /// An object file in executable memory, with a namespace of its own. It may call the C library.
 class LoadedObject {
  public:
-  explicit LoadedObject(std::span<const std::byte> object_code);
+  explicit LoadedObject(std::string_view object_code);
   ~LoadedObject();
   LoadedObject(const LoadedObject&) = delete;
   LoadedObject& operator=(const LoadedObject&) = delete;

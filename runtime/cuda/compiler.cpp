@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "codegen/cxx/emit.hpp"
-#include "codegen/user_kernel.hpp"
+#include "codegen/cxx/user_kernel.hpp"
 #include "runtime/library.hpp"
 
 namespace ingot::runtime::cuda {
@@ -94,17 +94,18 @@ class Program {
     return nvrtc().nvrtcCompileProgram(program_, static_cast<int>(options.size()), options.data());
   }
 
-  std::vector<std::byte> cubin() const { return read<std::byte>(nvrtc().nvrtcGetCUBINSize, nvrtc().nvrtcGetCUBIN); }
-  std::string ptx() const { return read<char>(nvrtc().nvrtcGetPTXSize, nvrtc().nvrtcGetPTX).data(); }
-  std::string log() const { return read<char>(nvrtc().nvrtcGetProgramLogSize, nvrtc().nvrtcGetProgramLog).data(); }
+  std::string cubin() const { return read(nvrtc().nvrtcGetCUBINSize, nvrtc().nvrtcGetCUBIN); }
+  std::string ptx() const { return unterminated(read(nvrtc().nvrtcGetPTXSize, nvrtc().nvrtcGetPTX)); }
+  std::string log() const { return unterminated(read(nvrtc().nvrtcGetProgramLogSize, nvrtc().nvrtcGetProgramLog)); }
 
  private:
-  template <class Byte>
-  std::vector<Byte> read(decltype(&nvrtcGetPTXSize) get_size, decltype(&nvrtcGetPTX) get) const {
+  static std::string unterminated(const std::string& text) { return text.substr(0, text.find('\0')); }
+
+  std::string read(decltype(&nvrtcGetPTXSize) get_size, decltype(&nvrtcGetPTX) get) const {
     std::size_t size = 0;
     nvrtc().check(get_size(program_, &size));
-    std::vector<Byte> bytes(size);
-    nvrtc().check(get(program_, reinterpret_cast<char*>(bytes.data())));
+    std::string bytes(size, '\0');
+    nvrtc().check(get(program_, bytes.data()));
     return bytes;
   }
 
@@ -148,11 +149,11 @@ Binary compile(const kir::Kernel& kernel, const ir::Target& target, Output outpu
 }
 
 Binary compile(const codegen::UserKernel& kernel, const ir::Target& target) {
-  Program program(kernel.cuda_source(), fmt::format("{}.cu", kernel.name));
+  Program program(codegen::cxx::cuda_source(kernel), fmt::format("{}.cu", kernel.name));
   const nvrtcResult result = program.compile(target.architecture, false, false);
   if (result == NVRTC_ERROR_COMPILATION) fail(Error::Kind::Argument, "its kernel does not compile:\n{}", program.log());
   nvrtc().check(result);
-  return {program.cubin(), {}};
+  return {program.cubin()};
 }
 
 }  // namespace ingot::runtime::cuda

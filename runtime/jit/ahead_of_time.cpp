@@ -70,8 +70,8 @@ void compile_state(std::span<const ir::Graph> graphs, std::string_view target, c
   in_parallel(kernels.size(), [&](std::size_t i) {
     const kir::Kernel& kernel = kernels[i];
     kir::verify(kernel);
-    state.kernels[i] = std::make_shared<SavedKernel>(
-        SavedKernel{kir::hash(kernel), kernel.name, {toolchain.compile(kernel).code, {}}});
+    state.kernels[i] =
+        std::make_shared<SavedKernel>(SavedKernel{kir::hash(kernel), kernel.name, {toolchain.compile(kernel).code}});
     const std::scoped_lock lock(mutex);
     if (progress) progress(++done, kernels.size());
   });

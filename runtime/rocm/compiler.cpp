@@ -3,7 +3,7 @@
 #include <set>
 
 #include "codegen/cxx/emit.hpp"
-#include "codegen/user_kernel.hpp"
+#include "codegen/cxx/user_kernel.hpp"
 #include "runtime/rocm/disassembly.hpp"
 #include "runtime/rocm/hip.hpp"
 #include "runtime/rocm/libraries.hpp"
@@ -122,8 +122,7 @@ Binary compile(const kir::Kernel& kernel, const ir::Target& target, bool with_li
          hiprtc().hiprtcGetErrorString(result), program.log());
   }
   const std::string code = program.code();
-  const std::span bytes = std::as_bytes(std::span(code));
-  Binary binary{{bytes.begin(), bytes.end()}, {}};
+  Binary binary{code};
   if (!with_listings) return binary;
   binary.listings = {{"hip", source},
                      {"hsaco", code},
@@ -134,14 +133,12 @@ Binary compile(const kir::Kernel& kernel, const ir::Target& target, bool with_li
 
 Binary compile(const codegen::UserKernel& kernel, const ir::Target& target) {
   require_architecture(target.architecture);
-  Program program(kernel.hip_source(), fmt::format("{}.hip", kernel.name));
+  Program program(codegen::cxx::hip_source(kernel), fmt::format("{}.hip", kernel.name));
   const hiprtcResult result = program.compile(target.architecture);
   if (result == HIPRTC_ERROR_COMPILATION)
     fail(Error::Kind::Argument, "its kernel does not compile:\n{}", program.log());
   hiprtc().check(result);
-  const std::string code = program.code();
-  const std::span bytes = std::as_bytes(std::span(code));
-  return {{bytes.begin(), bytes.end()}, {}};
+  return {program.code()};
 }
 
 }  // namespace ingot::runtime::rocm

@@ -115,7 +115,7 @@ class RocmKernel final : public LoadedKernel {
   Queue queue_;
   std::string name_;
   unsigned workgroup_size_;
-  std::vector<std::byte> image_;  // HIP does not promise to copy it
+  std::string image_;  // HIP does not promise to copy it
   std::unique_ptr<ihipModule_t, Unload> module_;
   hipFunction_t function_ = nullptr;
 };

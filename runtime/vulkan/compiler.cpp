@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "codegen/glsl/emit.hpp"
-#include "codegen/user_kernel.hpp"
+#include "codegen/glsl/user_kernel.hpp"
 #include "runtime/library.hpp"
 
 namespace ingot::runtime::vulkan {
@@ -132,6 +132,10 @@ void validate(const Words& module, const std::string& name) {
   fail(Error::Kind::Internal, "the SPIR-V of {} is invalid: {}", name, diagnostic == nullptr ? "" : diagnostic->error);
 }
 
+Binary binary_of(const Words& module) {
+  return {std::string(reinterpret_cast<const char*>(module.data()), module.size() * sizeof(std::uint32_t))};
+}
+
 std::string disassemble(const Words& module) {
   constexpr std::uint32_t style = SPV_BINARY_TO_TEXT_OPTION_INDENT | SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES;
   spv_text text = nullptr;
@@ -152,18 +156,17 @@ Binary compile(const kir::Kernel& kernel, const ir::Target& target, const Featur
   declare_float_modes(module, features);
   module = optimize(module, kernel.name);
   validate(module, kernel.name);
-  const std::span bytes = std::as_bytes(std::span(module));
-  Binary binary{{bytes.begin(), bytes.end()}, {}};
+  Binary binary = binary_of(module);
   if (with_listings) binary.listings = {{"comp", source}, {"spvasm", disassemble(module)}};
   return binary;
 }
 
 Binary compile(const codegen::UserKernel& kernel, const Features& features) {
   const std::string name(kernel.name);
-  const Words module = translate(kernel.glsl_source(features.max_inline_argument_bytes), name, Error::Kind::Argument);
+  const std::string source = codegen::glsl::source(kernel, features.max_inline_argument_bytes);
+  const Words module = translate(source, name, Error::Kind::Argument);
   validate(module, name);
-  const std::span bytes = std::as_bytes(std::span(module));
-  return {{bytes.begin(), bytes.end()}, {}};
+  return binary_of(module);
 }
 
 }  // namespace ingot::runtime::vulkan

@@ -48,7 +48,7 @@ Pipeline create_pipeline(const Gpu& gpu, const kir::Kernel& kernel, const Binary
                                          api().wgpuPipelineLayoutRelease);
 
   const WGPUShaderSourceWGSL source{.chain = {.sType = WGPUSType_ShaderSourceWGSL},
-                                    .code = {reinterpret_cast<const char*>(binary.code.data()), binary.code.size()}};
+                                    .code = {binary.code.data(), binary.code.size()}};
   const WGPUShaderModuleDescriptor shader{.nextInChain = &source.chain};
   const Owned<WGPUShaderModule> module(api().wgpuDeviceCreateShaderModule(gpu.device, &shader),
                                        api().wgpuShaderModuleRelease);
@@ -148,8 +148,7 @@ class WgpuDriver final : public Driver {
   // wgpu takes nothing but source.
   Binary compile(const kir::Kernel& kernel, bool with_listings) override {
     const std::string source = codegen::wgsl::emit(kernel, target(), codegen::wgsl::features(state_.gpu.has_f64));
-    const std::span bytes = std::as_bytes(std::span(source));
-    Binary binary{{bytes.begin(), bytes.end()}, {}};
+    Binary binary{source};
     if (with_listings) binary.listings = {{"wgsl", source}};
     return binary;
   }

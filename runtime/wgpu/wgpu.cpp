@@ -13,7 +13,6 @@ ingot::runtime::CrossCompiler ingot_open_compiler() {
   return [](const ingot::kir::Kernel& kernel, const ingot::ir::Target& target) {
     namespace wgsl = ingot::codegen::wgsl;
     const std::string text = wgsl::emit(kernel, target, wgsl::features(true));
-    const auto bytes = std::as_bytes(std::span(text));
-    return ingot::runtime::Binary{{bytes.begin(), bytes.end()}, {{"wgsl", text}}};
+    return ingot::runtime::Binary{text, {{"wgsl", text}}};
   };
 }

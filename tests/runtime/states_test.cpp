@@ -87,16 +87,17 @@ std::vector<ir::Hash> kernels_of(const fusion::Optimization& optimization, const
 /// Returns how many optimizations the graph has.
 std::size_t check_trips(const ir::Graph& graph) {
   const ir::Target& target = codegen::find_target("sm_90a").target;
-  const fusion::Plan plan = fusion::plan(graph, target, std::vector(graph.nodes.size(), false));
-  const runtime::Choice choice{codegen::Sizes::Generic, 2};
-  for (const fusion::Optimization& optimization : plan.optimizations) {
-    const std::string text = runtime::optimization_text(optimization, choice);
-    INFO(text);
-    const runtime::OptimizationState read = runtime::read_optimization("a state", text);
-    CHECK(read.choice == choice);
-    CHECK(kernels_of(read.optimization, target) == kernels_of(optimization, target));
-  }
-  return plan.optimizations.size();
+  runtime::Blueprint written{.graph = std::make_shared<ir::Graph>(graph), .target = target};
+  written.plan = fusion::plan(graph, target, std::vector(graph.nodes.size(), false));
+  const std::size_t count = written.plan.optimizations.size();
+  written.choices.assign(count, {codegen::Sizes::Generic, 2});
+  const std::string text = runtime::plan_text(written, runtime::WithGraph::Yes);
+  INFO(text);
+  const runtime::Blueprint read = runtime::read_plan("a plan", text);
+  REQUIRE(read.choices == written.choices);
+  for (std::size_t step = 0; step < count; ++step)
+    CHECK(kernels_of(read.plan.optimizations[step], target) == kernels_of(written.plan.optimizations[step], target));
+  return count;
 }
 
 void replace_in(const fs::path& file, const std::string& from, const std::string& to) {

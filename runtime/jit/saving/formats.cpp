@@ -82,6 +82,12 @@ Json optimization_json(const Optimization& optimization, Choice choice) {
   return json;
 }
 
+/// An optimization, short of its place in a plan, with its tuning.
+struct OptimizationState {
+  Optimization optimization;
+  Choice choice;
+};
+
 OptimizationState read_optimization(const JsonField& field) {
   field.check_version(optimization_format, version);
   field.allow_only({"format", "version", "domain", "anchor", "tuning", "graph"});
@@ -193,14 +199,6 @@ std::vector<ir::Hash> read_hashes(const JsonField& field) {
 }
 
 }  // namespace
-
-std::string optimization_text(const Optimization& optimization, Choice choice) {
-  return ir::to_text(optimization_json(optimization, choice));
-}
-
-OptimizationState read_optimization(const std::string& name, std::string_view text) {
-  return read_optimization(ir::JsonDocument(name, text).root());
-}
 
 std::string target_text(const ir::Target& target) { return ir::to_text(ir::to_json(target)); }
 

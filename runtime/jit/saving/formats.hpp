@@ -7,14 +7,6 @@
 
 namespace ingot::runtime {
 
-/// An optimization, short of its place in a plan, with its tuning.
-struct OptimizationState {
-  fusion::Optimization optimization;
-  Choice choice;
-};
-std::string optimization_text(const fusion::Optimization& optimization, Choice choice);
-OptimizationState read_optimization(const std::string& name, std::string_view text);
-
 std::string target_text(const ir::Target& target);
 
 /// What the tuner found.

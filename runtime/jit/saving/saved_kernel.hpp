@@ -13,14 +13,11 @@ struct SavedKernel {
   Binary binary;     ///< with no listings
 
   /// The name, a newline, and the code.
-  std::string payload() const {
-    return (name + '\n').append(reinterpret_cast<const char*>(binary.code.data()), binary.code.size());
-  }
+  std::string payload() const { return name + '\n' + binary.code; }
 
   static SavedKernel from_payload(const ir::Hash& key, std::string_view payload) {
     const std::size_t end = payload.find('\n');
-    const auto code = std::as_bytes(std::span(payload.substr(end + 1)));
-    return {key, std::string(payload.substr(0, end)), {{code.begin(), code.end()}, {}}};
+    return {key, std::string(payload.substr(0, end)), {std::string(payload.substr(end + 1))}};
   }
 };
 

@@ -145,9 +145,7 @@ class PackedTiles {
         Values elements;
         for (int i = 0; i < piece_length; ++i)
           elements.push_back(b_.extract(pieces[i / 2], place_in_run(line_number, odd) + i % 2));
-        const Value swizzled =
-            b_.apply(ir::Op::Xor, {b_.add(b_.mul(piece, 2), odd), b_.remainder(outer, line / piece_length)});
-        const Value index = b_.add(b_.mul(outer, line), b_.mul(swizzled, piece_length));
+        const Value index = swizzled(b_, outer, b_.mul(b_.add(b_.mul(piece, 2), odd), piece_length), line);
         b_.store(stages_, b_.add(tile_start(turn, line_number), index), b_.pack(elements), piece_length);
       }
     }
