@@ -92,13 +92,13 @@ class Grouper {
       store(id, sites, home);
     } else if (is_end_of_epilogue(id, sites)) {
       causes_[id] = Cause::Product;
-      store(id, sites, add_group(id, sites, std::nullopt));
+      end_kernel_at(id, sites);
     } else if (!alone_[id] && products_.is_large_pick(id)) {
       causes_[id] = Cause::Pick;
-      store(id, sites, add_group(id, sites, std::nullopt));
+      end_kernel_at(id, sites);
     } else if (is_turned_first(id, sites)) {
       causes_[id] = is_output ? Cause::Asked : Cause::Cheaper;
-      store(id, sites, add_group(id, sites, std::nullopt));
+      end_kernel_at(id, sites);
     } else if (is_output || must_store(id, sites) || is_worth_storing(id, sites)) {
       causes_[id] = cause_of(id, sites, is_output);
       GroupId home = join_a_consumer(id, sites);
@@ -335,6 +335,8 @@ class Grouper {
     groups_.try_order(added, groups_of(sites));
     return added;
   }
+
+  void end_kernel_at(NodeId id, const Sites& sites) { store(id, sites, add_group(id, sites, own_domain(id))); }
 
   void store(NodeId id, const Sites& sites, GroupId home) {
     const ir::Node& node = graph_[id];

@@ -24,7 +24,7 @@ constexpr Fp8Layout fp8_layout(DType dtype) {
 
 /// Whether an operation is defined on operands that are 8-bit floats.
 constexpr bool takes_fp8(Op op) {
-  if (is_scalar(op)) return op >= Op::Select;
+  if (is_scalar(op)) return info(op).takes == Takes::Any;
   return !needs_schedule(op) || op == Op::Scatter || op == Op::Matmul || is_call(op);
 }
 

@@ -119,40 +119,101 @@ enum class Op : std::uint8_t {
 
 enum class OpClass : std::uint8_t { Source, Scalar, View, Move, Update, Scan, Sort, Product, Reduce, Call };
 
+/// The types that a scalar operation takes. Only `Any` includes the 8-bit floats.
+enum class Takes : std::uint8_t {
+  Any,
+  Ordered,  ///< numbers and Bool
+  Numbers,
+  Integers,
+  Logical,  ///< integers and Bool
+  Floats,
+  Inexact,  ///< floats, and it is not correctly rounded
+};
+
 struct OpInfo {
   std::string_view name;
   OpClass op_class;
   int arity;
   int cost;  ///< rough machine instructions for one element
+  Takes takes = Takes::Any;
 };
 
 inline constexpr auto op_table = [] {
   using enum OpClass;
+  using enum Takes;
   return std::to_array<OpInfo>({
-      {"input", Source, 0, 0},      {"number", Source, 0, 0},     {"literal", Source, 0, 0},
-      {"iota", Source, 0, 1},       {"random", Source, 2, 20},    {"neg", Scalar, 1, 1},
-      {"abs", Scalar, 1, 1},        {"add", Scalar, 2, 1},        {"sub", Scalar, 2, 1},
-      {"mul", Scalar, 2, 1},        {"min", Scalar, 2, 1},        {"max", Scalar, 2, 1},
-      {"eq", Scalar, 2, 1},         {"ne", Scalar, 2, 1},         {"lt", Scalar, 2, 1},
-      {"le", Scalar, 2, 1},         {"floor_div", Scalar, 2, 25}, {"mod", Scalar, 2, 25},
-      {"shl", Scalar, 2, 1},        {"shr", Scalar, 2, 1},        {"not", Scalar, 1, 1},
-      {"and", Scalar, 2, 1},        {"or", Scalar, 2, 1},         {"xor", Scalar, 2, 1},
-      {"div", Scalar, 2, 8},        {"fmod", Scalar, 2, 40},      {"fma", Scalar, 3, 1},
-      {"sqrt", Scalar, 1, 8},       {"floor", Scalar, 1, 1},      {"ceil", Scalar, 1, 1},
-      {"trunc", Scalar, 1, 1},      {"round", Scalar, 1, 1},      {"rsqrt", Scalar, 1, 4},
-      {"exp", Scalar, 1, 10},       {"expm1", Scalar, 1, 20},     {"log", Scalar, 1, 20},
-      {"log1p", Scalar, 1, 25},     {"sin", Scalar, 1, 30},       {"cos", Scalar, 1, 30},
-      {"tanh", Scalar, 1, 15},      {"erf", Scalar, 1, 20},       {"erfc", Scalar, 1, 25},
-      {"pow", Scalar, 2, 60},       {"atan2", Scalar, 2, 40},     {"select", Scalar, 3, 1},
-      {"cast", Scalar, 1, 1},       {"bitcast", Scalar, 1, 0},    {"reshape", View, 1, 0},
-      {"broadcast", View, 1, 0},    {"permute", View, 1, 0},      {"slice", View, 1, 0},
-      {"unfold", View, 1, 0},       {"barrier", View, 1, 0},      {"concat", Move, 2, 1},
-      {"gather", Move, 2, 4},       {"scatter", Update, 3, 4},    {"scatter_add", Update, 3, 4},
-      {"cumsum", Scan, 1, 4},       {"cumprod", Scan, 1, 4},      {"cummin", Scan, 1, 4},
-      {"cummax", Scan, 1, 4},       {"argsort", Sort, 1, 50},     {"matmul", Product, 2, 50},
-      {"sum", Reduce, 1, 1},        {"prod", Reduce, 1, 1},       {"reduce_min", Reduce, 1, 1},
-      {"reduce_max", Reduce, 1, 1}, {"argmin", Reduce, 1, 4},     {"argmax", Reduce, 1, 4},
-      {"arguments", Call, 2, 0},    {"call", Call, 1, 50},        {"result", Call, 1, 50},
+      {"input", Source, 0, 0},
+      {"number", Source, 0, 0},
+      {"literal", Source, 0, 0},
+      {"iota", Source, 0, 1},
+      {"random", Source, 2, 20},
+      {"neg", Scalar, 1, 1, Numbers},
+      {"abs", Scalar, 1, 1, Numbers},
+      {"add", Scalar, 2, 1, Numbers},
+      {"sub", Scalar, 2, 1, Numbers},
+      {"mul", Scalar, 2, 1, Numbers},
+      {"min", Scalar, 2, 1, Ordered},
+      {"max", Scalar, 2, 1, Ordered},
+      {"eq", Scalar, 2, 1, Ordered},
+      {"ne", Scalar, 2, 1, Ordered},
+      {"lt", Scalar, 2, 1, Ordered},
+      {"le", Scalar, 2, 1, Ordered},
+      {"floor_div", Scalar, 2, 25, Integers},
+      {"mod", Scalar, 2, 25, Integers},
+      {"shl", Scalar, 2, 1, Integers},
+      {"shr", Scalar, 2, 1, Integers},
+      {"not", Scalar, 1, 1, Logical},
+      {"and", Scalar, 2, 1, Logical},
+      {"or", Scalar, 2, 1, Logical},
+      {"xor", Scalar, 2, 1, Logical},
+      {"div", Scalar, 2, 8, Floats},
+      {"fmod", Scalar, 2, 40, Floats},
+      {"fma", Scalar, 3, 1, Floats},
+      {"sqrt", Scalar, 1, 8, Floats},
+      {"floor", Scalar, 1, 1, Floats},
+      {"ceil", Scalar, 1, 1, Floats},
+      {"trunc", Scalar, 1, 1, Floats},
+      {"round", Scalar, 1, 1, Floats},
+      {"rsqrt", Scalar, 1, 4, Inexact},
+      {"exp", Scalar, 1, 10, Inexact},
+      {"expm1", Scalar, 1, 20, Inexact},
+      {"log", Scalar, 1, 20, Inexact},
+      {"log1p", Scalar, 1, 25, Inexact},
+      {"sin", Scalar, 1, 30, Inexact},
+      {"cos", Scalar, 1, 30, Inexact},
+      {"tanh", Scalar, 1, 15, Inexact},
+      {"erf", Scalar, 1, 20, Inexact},
+      {"erfc", Scalar, 1, 25, Inexact},
+      {"pow", Scalar, 2, 60, Inexact},
+      {"atan2", Scalar, 2, 40, Inexact},
+      {"select", Scalar, 3, 1},
+      {"cast", Scalar, 1, 1},
+      {"bitcast", Scalar, 1, 0},
+      {"reshape", View, 1, 0},
+      {"broadcast", View, 1, 0},
+      {"permute", View, 1, 0},
+      {"slice", View, 1, 0},
+      {"unfold", View, 1, 0},
+      {"barrier", View, 1, 0},
+      {"concat", Move, 2, 1},
+      {"gather", Move, 2, 4},
+      {"scatter", Update, 3, 4},
+      {"scatter_add", Update, 3, 4},
+      {"cumsum", Scan, 1, 4},
+      {"cumprod", Scan, 1, 4},
+      {"cummin", Scan, 1, 4},
+      {"cummax", Scan, 1, 4},
+      {"argsort", Sort, 1, 50},
+      {"matmul", Product, 2, 50},
+      {"sum", Reduce, 1, 1},
+      {"prod", Reduce, 1, 1},
+      {"reduce_min", Reduce, 1, 1},
+      {"reduce_max", Reduce, 1, 1},
+      {"argmin", Reduce, 1, 4},
+      {"argmax", Reduce, 1, 4},
+      {"arguments", Call, 2, 0},
+      {"call", Call, 1, 50},
+      {"result", Call, 1, 50},
   });
 }();
 static_assert(op_table.size() == static_cast<std::size_t>(Op::Result) + 1);
@@ -169,6 +230,7 @@ constexpr bool needs_schedule(Op op) { return info(op).op_class >= OpClass::Upda
 /// It takes a schedule of its own kind, which is no reduction's.
 constexpr bool is_anchor(Op op) { return needs_schedule(op) && !is_reduction(op); }
 constexpr bool checks_indices(Op op) { return op == Op::Gather || is_update(op); }
+constexpr bool is_inexact(Op op) { return info(op).takes == Takes::Inexact; }
 constexpr bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Le; }
 constexpr bool is_constant(Op op) { return op == Op::Number || op == Op::Literal; }
 constexpr bool is_arg_reduction(Op op) { return op == Op::ArgMin || op == Op::ArgMax; }

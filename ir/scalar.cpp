@@ -226,6 +226,21 @@ double to_double(Bits value, DType from) { return std::bit_cast<double>(convert(
 
 std::int64_t to_integer(Bits value, DType from) { return static_cast<std::int64_t>(convert(value, from, DType::I64)); }
 
+bool is_defined_on(Op op, DType dtype) {
+  const Takes takes = info(op).takes;
+  if (is_fp8(dtype)) return takes == Takes::Any;
+  switch (takes) {
+    case Takes::Any:
+    case Takes::Ordered: break;
+    case Takes::Numbers: return dtype != DType::Bool;
+    case Takes::Integers: return is_integer(dtype);
+    case Takes::Logical: return !is_float(dtype);
+    case Takes::Floats:
+    case Takes::Inexact: return is_float(dtype);
+  }
+  return true;
+}
+
 Bits apply(Op op, DType result, DType operand, Bits a, Bits b, Bits c) {
   switch (op) {
     case Op::Select: return a != 0 ? b : c;

@@ -17,6 +17,8 @@ Bits from_integer(std::int64_t value, DType to);
 double to_double(Bits value, DType from);
 std::int64_t to_integer(Bits value, DType from);
 
+/// Whether a scalar operation takes operands of this type.
+bool is_defined_on(Op op, DType dtype);
 /// Applies a scalar operation. `operand` is the type of its last operand.
 Bits apply(Op op, DType result, DType operand, Bits a, Bits b = 0, Bits c = 0);
 

@@ -6,6 +6,7 @@
 
 #include "ir/fail.hpp"
 #include "ir/fp8.hpp"
+#include "ir/scalar.hpp"
 
 namespace ingot::ir {
 namespace {
@@ -14,15 +15,6 @@ bool broadcasts_to(const Shape& from, const Shape& to) {
   if (from.size() > to.size()) return false;
   const auto fits = [](std::int64_t extent, std::int64_t wanted) { return extent == 1 || extent == wanted; };
   return std::equal(from.begin(), from.end(), to.end() - from.size(), fits);
-}
-
-/// Whether a scalar operation is defined on operands of this type.
-bool is_defined_on(Op op, DType dtype) {
-  if (op >= Op::Select || op == Op::Min || op == Op::Max || is_comparison(op)) return true;
-  if (op >= Op::Div) return is_float(dtype);
-  if (op >= Op::Not) return !is_float(dtype);
-  if (op >= Op::FloorDiv) return is_integer(dtype);
-  return dtype != DType::Bool;
 }
 
 /// Whether `a * b + c * d` lies in [0, extent), however large the terms are.

@@ -11,9 +11,7 @@ namespace {
 using ir::Op;
 
 /// The flag is left off where it would change nothing, so that equal work is still seen to be equal.
-constexpr bool has_approximation(Op op) {
-  return op == Op::Div || op == Op::Sqrt || (op >= Op::Rsqrt && op <= Op::Atan2);
-}
+constexpr bool has_approximation(Op op) { return op == Op::Div || op == Op::Sqrt || ir::is_inexact(op); }
 
 }  // namespace
 

@@ -13,6 +13,9 @@ file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp autodiff/*.cpp opera
 include(sanitizers.cmake)
 add_executable(ingot-tests ${test_sources})
 target_link_libraries(ingot-tests PRIVATE ingot_test_support)
+if(NOT INGOT_SANITIZE)  # whose builds name the few that they need
+  add_dependencies(ingot-tests ingot-plugins)
+endif()
 set_source_files_properties(operations/table_test.cpp program/format_test.cpp runtime/states_test.cpp
                             support/python.cpp PROPERTIES COMPILE_DEFINITIONS
                             "INGOT_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";INGOT_PYTHON=\"${INGOT_PYTHON}\"")

@@ -3,6 +3,7 @@
 
 #include "codegen/approximations.hpp"
 #include "codegen/cxx/dialect.hpp"
+#include "codegen/cxx/scalar.hpp"
 
 namespace ingot::codegen::cxx {
 namespace {
@@ -97,12 +98,14 @@ void add_long_functions(Table& table) {
   for (const char* name : {"sin", "cos"}) {
     add(table, fmt::format("OUTLINE float far_{0}(float x) {{ return {0}f(x); }}", name));
   }
-  for (const char* name : {"exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "erf", "erfc"}) {
-    add(table, fmt::format("OUTLINE double {0}_f64(double x) {{ return {0}(x); }}", name));
-  }
-  for (const char* name : {"fmod", "pow", "atan2"}) {
-    add(table, fmt::format("OUTLINE float {0}_f32(float x, float y) {{ return {0}f(x, y); }}", name));
-    add(table, fmt::format("OUTLINE double {0}_f64(double x, double y) {{ return {0}(x, y); }}", name));
+  for (std::size_t number = 0; const ir::OpInfo& info : ir::op_table) {
+    const auto op = static_cast<ir::Op>(number++);
+    if (is_long_function(op, false))
+      add(table, fmt::format("OUTLINE float {0}_f32(float x, float y) {{ return {0}f(x, y); }}", info.name));
+    if (!is_long_function(op, true)) continue;
+    add(table, info.arity == 1
+                   ? fmt::format("OUTLINE double {0}_f64(double x) {{ return {0}(x); }}", info.name)
+                   : fmt::format("OUTLINE double {0}_f64(double x, double y) {{ return {0}(x, y); }}", info.name));
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include <utility>
 
 #include "ir/types.hpp"
@@ -49,7 +51,7 @@ std::string integer_operation(Op op, const Registers& x, const Registers& y, int
 /// transcendentals, whether or not they are marked approximate.
 std::string approximation(Op op, DType dtype, bool approximate) {
   const bool half = ir::is_half(dtype);
-  if (half ? op < Op::Rsqrt : !approximate || dtype != DType::F32) return "";
+  if (half ? !ir::is_inexact(op) : !approximate || dtype != DType::F32) return "";
   switch (op) {
     case Op::Tanh: return half ? "half_tanh" : "fast_tanh";
     case Op::Sqrt:
@@ -64,8 +66,7 @@ std::string approximation(Op op, DType dtype, bool approximate) {
 }
 
 bool has_helper(Op op, bool wide) {
-  if (op == Op::Min || op == Op::Max || op == Op::Fmod || op == Op::Sin || op == Op::Cos) return true;
-  return op >= (wide ? Op::Exp : Op::Pow);
+  return op == Op::Min || op == Op::Max || op == Op::Sin || op == Op::Cos || is_long_function(op, wide);
 }
 
 /// A helper, or a function of the vendor's math library, whose names are mostly ours.
@@ -90,6 +91,10 @@ std::string float_operation(Op op, bool approximate, std::span<const Registers> 
   }
   const std::string fast = approximation(op, dtype, approximate);
   return fmt::format("{}({})", fast.empty() ? precise_function(op, dtype) : fast, join(x, ", "));
+}
+
+bool is_packed(Op op) {
+  return std::ranges::count(std::array{Op::Neg, Op::Abs, Op::Add, Op::Sub, Op::Mul, Op::Min, Op::Max}, op) > 0;
 }
 
 /// Both lanes of a half type's register at once.
@@ -129,11 +134,15 @@ std::string select(std::span<const Registers> operands, int position) {
 
 }  // namespace
 
+bool is_long_function(Op op, bool wide) {
+  return op == Op::Fmod || (ir::is_inexact(op) && op != Op::Rsqrt && (wide || ir::info(op).arity == 2));
+}
+
 Expressions scalar_operation(Op op, bool approximate, kir::Type result, std::span<const Registers> operands) {
   const Registers &x = operands.front(), &y = operands.back();
   if (op == Op::Bitcast) return from_bits(result, [&](int lane) { return x.bits(lane); });
   if (op == Op::Select) return generate(register_count(result), [&](int i) { return select(operands, i); });
-  if (ir::is_half(result.dtype) && op <= Op::Max) {
+  if (ir::is_half(result.dtype) && is_packed(op)) {
     return generate(register_count(result), [&](int i) { return packed_operation(op, x, y, i); });
   }
   return from_numbers(result, [&](int lane) {

@@ -6,6 +6,7 @@
 #include "codegen/kir/matrices.hpp"
 #include "codegen/kir/print.hpp"
 #include "ir/fail.hpp"
+#include "ir/scalar.hpp"
 #include "ir/types.hpp"
 
 namespace ingot::kir {
@@ -29,15 +30,6 @@ bool is_identifier(std::string_view name) {
   return !name.empty() && !is_digit(name[0]) && std::ranges::all_of(name, [&](char c) {
     return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
   });
-}
-
-/// Follows the groups in which ir::Op lists the scalar operations.
-bool accepts(Op op, DType dtype) {
-  if (ir::is_fp8(dtype)) return op >= Op::Select;
-  if (op <= Op::Mul) return dtype != DType::Bool;
-  if (op <= Op::Le || op >= Op::Select) return true;
-  if (op <= Op::Shr) return ir::is_integer(dtype);
-  return ir::is_float(dtype) == (op > Op::Xor);
 }
 
 class Verifier {
@@ -188,7 +180,7 @@ class Verifier {
     for (std::size_t i = 0; i < arity; ++i) {
       require(operand(i) == (op == Op::Select && i == 0 ? condition : type), "an operand has the wrong type or lanes");
     }
-    require(accepts(op, type.dtype), "the operation does not take this type");
+    require(ir::is_defined_on(op, type.dtype), "the operation does not take this type");
     if (op == Op::Bitcast) {
       require(ir::size_of(type.dtype) == ir::size_of(result().dtype), "a bitcast changes the size");
       require(type != condition && result() != condition, "a bitcast involves bool");

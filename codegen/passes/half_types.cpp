@@ -69,7 +69,7 @@ struct HalfRule {
     if (!ir::is_half(result.dtype) && !ir::is_half(b.type(instruction.operands[0]).dtype)) return {};
     kir::Values operands = instruction.operands;
     for (kir::Value& operand : operands) operand = widen({&b, operand}).value;
-    const bool approximate = instruction.approximate && op >= Op::Rsqrt;
+    const bool approximate = instruction.approximate && ir::is_inexact(op);
     return convert({&b, op == Op::Cast ? operands[0] : b.apply(op, operands, approximate)}, result.dtype).value;
   }
 };

@@ -1,6 +1,7 @@
 #include "tests/autodiff/problems.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "ingot/ingot.hpp"
 #include "ir/types.hpp"
@@ -15,7 +16,8 @@ struct Domain {
 };
 
 /// A row gets the first of these on which it is finite.
-constexpr std::array<Domain, 4> domains{{{0.1, 1.9, true}, {0.1, 0.9, true}, {0.1, 1.9, false}, {1.1, 1.9, false}}};
+constexpr std::array<Domain, 5> domains{
+    {{0.1, 1.9, true}, {0.1, 0.9, true}, {0.1, 1.9, false}, {0.1, 0.9, false}, {1.1, 1.9, false}}};
 
 double draw(Points points, const Domain& domain, Dice& dice) {
   const double size = points == Points::Round ? dice.pick({0.0, 0.5, 1.0, 2.0}) : dice.uniform(domain.low, domain.high);
@@ -45,9 +47,9 @@ Problem make_problem(const Row& row, DType dtype, Points points) {
     problem.inputs = make_inputs(row, dtype, points, domain);
     const Tensor result = function(upload_all(problem.inputs));
     problem.seed = make_array(result.dtype(), result.shape(), Values::Plain, row.inputs.size());
-    if (points == Points::Round || all(isfinite(result)).item<bool>()) break;
+    if (points == Points::Round || all(isfinite(result)).item<bool>()) return problem;
   }
-  return problem;
+  throw std::logic_error(std::string(row.expression.text) + " is finite on none of the `domains` of problems.cpp");
 }
 
 bool takes_floats(const Row& row) {

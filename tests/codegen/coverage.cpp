@@ -1,5 +1,6 @@
 #include "tests/codegen/coverage.hpp"
 
+#include "ir/scalar.hpp"
 #include "ir/types.hpp"
 
 namespace ingot::test {
@@ -12,23 +13,19 @@ using kir::Value;
 constexpr std::array dtypes{DType::Bool, DType::I8,  DType::I16, DType::I32,  DType::I64, DType::U8, DType::U16,
                             DType::U32,  DType::U64, DType::F16, DType::BF16, DType::F32, DType::F64};
 
-bool takes(Op op, DType dtype) {
-  if (op <= Op::Mul) return dtype != DType::Bool;
-  if (op <= Op::Le) return true;
-  if (op <= Op::Shr) return ir::is_integer(dtype);
-  return ir::is_float(dtype) == (op > Op::Xor);
-}
-
-/// Applies each operation from `first` to `last` that takes `dtype`, each to the result of the one before.
-void write_operations(Builder& b, DType dtype, Op first, Op last, bool approximate = false) {
+/// Applies each of the float functions, or else each other operation that takes `dtype`, to the result of the one
+/// before.
+void write_operations(Builder& b, DType dtype, bool float_functions, bool approximate = false) {
   const kir::Memory memory = add_output(b, dtype, 1024);
-  const int lanes = ir::is_half(dtype) && last < Op::Div ? 2 : 1;
+  const int lanes = ir::is_half(dtype) && !float_functions ? 2 : 1;
   const Value other = b.load(memory, b.workgroup_id(), lanes);
   Value x = b.load(memory, b.thread_id(), lanes);
-  for (Op op = first; op <= last; op = static_cast<Op>(static_cast<int>(op) + 1)) {
-    if (!takes(op, dtype)) continue;
+  for (std::size_t number = 0; const ir::OpInfo& info : ir::op_table) {
+    const auto op = static_cast<Op>(number++);
+    if (info.takes == ir::Takes::Any || !ir::is_defined_on(op, dtype)) continue;
+    if (float_functions != (info.takes == ir::Takes::Floats || ir::is_inexact(op))) continue;
     const std::array operands{x, other, other};
-    const Value result = b.apply(op, std::span(operands).first(ir::info(op).arity), approximate);
+    const Value result = b.apply(op, std::span(operands).first(info.arity), approximate);
     x = ir::is_comparison(op) ? b.select(result, other, x) : result;
   }
   b.store(memory, b.thread_id(), x);
@@ -60,7 +57,7 @@ kir::Kernel map(DType dtype, const std::function<Value(Builder&, Value)>& functi
 kir::Kernel basic_operations() {
   return make_kernel(32, [](Builder& b) {
     for (const DType dtype : dtypes) {
-      write_operations(b, dtype, Op::Neg, Op::Xor);
+      write_operations(b, dtype, false);
       write_casts(b, dtype);
     }
   });
@@ -68,8 +65,8 @@ kir::Kernel basic_operations() {
 
 kir::Kernel float_functions() {
   return make_kernel(32, [](Builder& b) {
-    for (const DType dtype : dtypes) write_operations(b, dtype, Op::Div, Op::Atan2);
-    write_operations(b, DType::F32, Op::Div, Op::Atan2, true);
+    for (const DType dtype : dtypes) write_operations(b, dtype, true);
+    write_operations(b, DType::F32, true, true);
   });
 }
 

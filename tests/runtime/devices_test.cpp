@@ -33,8 +33,8 @@ TEST_SUITE("runtime: devices") {
   TEST_CASE("the available devices end with the host") {
     const std::vector<Device> devices = Device::available();
     CHECK(devices.back() == Device("host"));
-    const bool is_listed = !device_is("sim") && !device_is("remote") && !device_is("torch");
-    if (is_listed) CHECK(std::ranges::count(devices, default_device()) == 1);
+    constexpr std::array listed{"host", "cpu", "cuda", "rocm", "vulkan", "wgpu", "metal"};
+    if (std::ranges::any_of(listed, device_is)) CHECK(std::ranges::count(devices, default_device()) == 1);
   }
 
   TEST_CASE("a name that is no device is refused") {

@@ -71,7 +71,9 @@ TEST_SUITE("kernels here: settings") {
       CHECK(contains(texts[".spvasm"], "OpEntryPoint GLCompute"));
     } else if (device_is("wgpu") || device_is("metal")) {
       CHECK(contains(texts[".wgsl"], "@compute"));
-    } else {
+    } else if (device_is("rocm")) {
+      CHECK(contains(texts[".hip"], "__global__"));
+    } else if (device_is("cuda") || device_is("sim")) {
       CHECK(contains(texts[".cu"], "__global__"));
       if (device_is("cuda")) CHECK(contains(texts[".ptx"], ".entry"));
     }
