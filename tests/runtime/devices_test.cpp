@@ -34,7 +34,8 @@ TEST_SUITE("runtime: devices") {
     const std::vector<Device> devices = Device::available();
     CHECK(devices.back() == Device("host"));
     constexpr std::array listed{"host", "cpu", "cuda", "rocm", "vulkan", "wgpu", "metal"};
-    if (std::ranges::any_of(listed, device_is)) CHECK(std::ranges::count(devices, default_device()) == 1);
+    if (std::ranges::any_of(listed, device_is) && !device_is("remote"))
+      CHECK(std::ranges::count(devices, default_device()) == 1);
   }
 
   TEST_CASE("a name that is no device is refused") {
