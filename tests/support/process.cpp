@@ -10,6 +10,7 @@
 #include <fstream>
 #include <future>
 #include <iterator>
+#include <mutex>
 #include <system_error>
 
 namespace ingot::test {
@@ -32,6 +33,9 @@ pid_t spawn(std::vector<std::string> words, const std::filesystem::path& output)
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output.c_str(), O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  // One at a time, for the sake of compute-sanitizer: see "On a GPU" in docs/testing.md.
+  static std::mutex starting;
+  const std::scoped_lock lock(starting);
   pid_t child = 0;
   const int error = posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
