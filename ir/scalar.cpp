@@ -227,9 +227,8 @@ double to_double(Bits value, DType from) { return std::bit_cast<double>(convert(
 std::int64_t to_integer(Bits value, DType from) { return static_cast<std::int64_t>(convert(value, from, DType::I64)); }
 
 bool is_defined_on(Op op, DType dtype) {
-  const Takes takes = info(op).takes;
-  if (is_fp8(dtype)) return takes == Takes::Any;
-  switch (takes) {
+  if (is_fp8(dtype)) return takes_fp8(op);
+  switch (info(op).takes) {
     case Takes::Any:
     case Takes::Ordered: break;
     case Takes::Numbers: return dtype != DType::Bool;
